@@ -1,0 +1,8 @@
+"""Classification metrics as Polars expressions. Importing this registers `.binm`."""
+
+from polars_binmetrics._demo import demo_data
+from polars_binmetrics._metrics.catalog import catalog
+from polars_binmetrics._metrics.request import metric
+from polars_binmetrics._namespace import score
+
+__all__ = ["catalog", "demo_data", "metric", "score"]

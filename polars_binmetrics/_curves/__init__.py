@@ -1,0 +1,1 @@
+"""Curves, tables and threshold choice: what a sweep gives besides a scalar."""

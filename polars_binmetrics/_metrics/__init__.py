@@ -1,0 +1,1 @@
+"""Each metric's formula and catalogue entry, one module per family."""

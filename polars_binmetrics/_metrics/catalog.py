@@ -1,0 +1,73 @@
+"""The catalogue of binary scalar metrics, and looking one up by name."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._metrics import probability, ranking, threshold, top
+from polars_binmetrics._metrics.entry import Entry
+
+ENTRIES: dict[str, Entry] = {
+    entry.name: entry
+    for family in (threshold, ranking, top, probability)
+    for entry in family.ENTRIES
+}
+
+_SYNONYMS = {
+    "roc_auc": ("auc", "auroc", "roc", "auc_roc", "c_statistic"),
+    "average_precision": ("ap", "auprc", "aucpr"),
+    "recall": ("sensitivity", "tpr", "true_positive_rate", "hit_rate"),
+    "precision": ("ppv", "positive_predictive_value"),
+    "specificity": ("tnr", "true_negative_rate", "selectivity"),
+    "npv": ("negative_predictive_value",),
+    "fpr": ("false_positive_rate", "fall_out"),
+    "fnr": ("false_negative_rate", "miss_rate"),
+    "mcc": ("matthews_corrcoef", "phi"),
+    "cohen_kappa": ("kappa",),
+    "youden_j": ("informedness", "j_index"),
+    "f_beta": ("fbeta", "f2"),
+    "f1": ("dice", "f_measure"),
+    "jaccard": ("iou",),
+    "log_loss": ("logloss", "cross_entropy", "binary_crossentropy"),
+    "brier": ("brier_score_loss", "mse"),
+    "d2_brier": ("brier_skill",),
+    "prevalence": ("base_rate",),
+    "ece": ("expected_calibration_error", "calibration_error"),
+}
+
+
+def find_entry(name: object) -> Entry:
+    if not isinstance(name, str):
+        raise TypeError(f"binm: a metric is a name or binm.metric(...), got {name!r}")
+    if name in ENTRIES:
+        return ENTRIES[name]
+    if name in ("confusion_matrix", "multiclass_accuracy", "multiclass_log_loss"):
+        raise ValueError(f"binm: {name!r} is not a binary scalar metric; call .binm.{name}()")
+    spellings = {name.casefold(), name.casefold().removesuffix("_score")}
+    meant = [known for known in ENTRIES if spellings & {known, *_SYNONYMS.get(known, ())}]
+    hint = _options.did_you_mean(meant or _options.near_matches(name, ENTRIES))
+    raise ValueError(f"binm: unknown metric {name!r}{hint}; binm.catalog() lists them all")
+
+
+def catalog() -> pl.DataFrame:
+    """
+    List the binary scalar metrics.
+
+    Returns
+    -------
+    DataFrame
+        One row per metric: `name`, `kind` (`threshold`, `label`, `ranking` or `probability`),
+        `direction` (`higher` or `lower` is better, or `none`), `min`, `max` and `summary`.
+        An unbounded end of the range is infinite.
+
+    Examples
+    --------
+    >>> binm.catalog().filter(name="mcc").drop("summary").row(0)
+    ('mcc', 'threshold', 'higher', -1.0, 1.0)
+    """
+    return pl.DataFrame(
+        [(e.name, e.kind, e.direction, e.low, e.high, e.summary) for e in ENTRIES.values()],
+        schema=["name", "kind", "direction", "min", "max", "summary"],
+        orient="row",
+    )

@@ -1,0 +1,153 @@
+"""Metrics that read the score as a probability."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import inf
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._metrics.entry import Entry, Mean, Untested
+from polars_binmetrics._reductions.arithmetic import Sums, Value, log, quotient
+from polars_binmetrics._reductions.bins import Strategy, calibration_binning, in_uniform_bin
+from polars_binmetrics._reductions.steps import Swept
+from polars_binmetrics._reductions.summary import Plan
+from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
+from polars_binmetrics._rows.binary import Rows
+
+DEFAULT_EPS = 2**-52
+REMEDY = "this metric needs probabilities, so apply a sigmoid to logits or use a ranking metric"
+# Each streamed bin is one more pass over the rows; past this many, one sort is cheaper.
+MAX_STREAMED_BINS = 32
+
+
+def checked_eps(eps: object) -> float:
+    return _options.number("eps", eps, 0, 0.5, "[)")
+
+
+def surprise(true_class_probability: pl.Expr, eps: float) -> pl.Expr:
+    return -true_class_probability.clip(eps, 1 - eps).log()
+
+
+def mean_of(name: str, loss: Callable[[Rows], pl.Expr], remedy: str | None = REMEDY) -> Summed:
+    return Summed({name: Term(loss), **MASS}, lambda sums: sums[name] / sums["mass"], remedy)
+
+
+def _residual(rows: Rows) -> pl.Expr:
+    return rows.positive.cast(pl.Float64) - rows.probability
+
+
+def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
+    eps = checked_eps(eps)
+
+    def loss(rows: Rows) -> pl.Expr:
+        return surprise((rows.probability - (~rows.positive).cast(pl.Float64)).abs(), eps)
+
+    return mean_of(f"log loss {eps}", loss)
+
+
+def brier() -> Summed:
+    return mean_of("squared error", lambda rows: _residual(rows) ** 2)
+
+
+def _skill(loss: Summed, base_rate_loss: Callable[[Value, Value], Value]) -> Summed:
+    """1 minus the loss over that of always predicting the group's base rate."""
+
+    def formula(sums: Sums) -> Value:
+        shares = (sums[name] / sums["mass"] for name in (*POSITIVE_MASS, *NEGATIVE_MASS))
+        return 1 - quotient(loss.formula(sums), base_rate_loss(*shares))
+
+    return Summed({**loss.terms, **POSITIVE_MASS, **NEGATIVE_MASS}, formula, REMEDY)
+
+
+def d2_log_loss() -> Summed:
+    return _skill(log_loss(), lambda yes, no: -(yes * log(yes) + no * log(no)))
+
+
+def d2_brier() -> Summed:
+    return _skill(brier(), lambda yes, no: yes * no)
+
+
+def observed_expected_ratio() -> Summed:
+    return Summed(
+        {**POSITIVE_MASS, "expected": Term(lambda rows: rows.probability)},
+        lambda sums: quotient(sums["positive_mass"], sums["expected"]),
+        REMEDY,
+    )
+
+
+def ece(*, bins: int = 10, strategy: Strategy = "uniform") -> Plan:
+    binning = calibration_binning(bins, strategy)
+    name = f"miscalibration {binning.key}"
+    if strategy == "quantile" or bins > MAX_STREAMED_BINS:
+        return Swept(
+            {name: lambda steps: abs(steps.at("tp") - steps.at("expected"))},
+            lambda sums: sums[name] / (sums["positives"] + sums["negatives"]),
+            binning=binning,
+            unit_interval_remedy=REMEDY,
+        )
+
+    def residual_in_bin(rows: Rows, index: int) -> pl.Expr:
+        return _residual(rows) * in_uniform_bin(rows.score, bins, index).cast(pl.Float64)
+
+    gaps = {f"{name} {i}": Term(partial(residual_in_bin, index=i)) for i in range(bins)}
+    return Summed(
+        {**gaps, **MASS}, lambda sums: sum(abs(sums[gap]) for gap in gaps) / sums["mass"], REMEDY
+    )
+
+
+ENTRIES = (
+    Entry(
+        "log_loss",
+        "probability",
+        "Mean negative log of the probability given to the true class.",
+        log_loss,
+        "lower",
+        high=inf,
+        needs="rows",
+        inference=Mean(),
+    ),
+    Entry(
+        "brier",
+        "probability",
+        "Mean squared error of the probability.",
+        brier,
+        "lower",
+        needs="rows",
+        inference=Mean(),
+    ),
+    Entry(
+        "d2_log_loss",
+        "probability",
+        "Share of the base rate's log loss that the model removes.",
+        d2_log_loss,
+        low=-inf,
+    ),
+    Entry(
+        "d2_brier",
+        "probability",
+        "Share of the base rate's Brier score that the model removes.",
+        d2_brier,
+        low=-inf,
+    ),
+    Entry(
+        "observed_expected_ratio",
+        "probability",
+        "Positives observed over positives predicted; 1 is ideal.",
+        observed_expected_ratio,
+        "none",
+        high=inf,
+        needs="positives",
+    ),
+    Entry(
+        "ece",
+        "probability",
+        "Mean gap between predicted and observed rates, over score bins.",
+        ece,
+        "lower",
+        needs="rows",
+        inference=Untested(),
+    ),
+)

@@ -1,0 +1,146 @@
+"""A metric as the user asks for it: a catalogue entry with options and an output name."""
+
+from __future__ import annotations
+
+import inspect
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._metrics.catalog import find_entry
+from polars_binmetrics._metrics.entry import CountsFormula, Entry
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.binding import FIELDS, let, record
+from polars_binmetrics._reductions.counts import Counts, counted
+from polars_binmetrics._reductions.steps import Swept
+from polars_binmetrics._reductions.summary import Plan, summary
+from polars_binmetrics._reductions.sums import Summed
+from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.thresholds import Threshold
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Metric:
+    """A metric with its options, made by `binm.metric`. Its attributes are private."""
+
+    _entry: Entry
+    _output: str
+    _options: Mapping[str, Any]
+
+    def __repr__(self) -> str:
+        alias = {} if self._output == self._entry.name else {"alias": self._output}
+        options = "".join(f", {key}={value!r}" for key, value in {**alias, **self._options}.items())
+        return f"metric({self._entry.name!r}{options})"
+
+
+MetricLike = str | Metric
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A metric that is ready to compute."""
+
+    entry: Entry
+    name: str
+    plan: Plan
+    threshold: Threshold | None = None
+    counts_formula: CountsFormula | None = None
+    """With `threshold`, set for the metrics of the confusion matrix."""
+
+    def value(self, sums: Sums) -> pl.Expr:
+        return self.entry.finished(self.plan.formula(sums))
+
+    def value_of_counts(self, counts: Counts) -> pl.Expr:
+        assert self.counts_formula is not None
+        return self.entry.finished(self.counts_formula(counts))
+
+
+def metric(name: str, *, alias: str | None = None, **options: Any) -> Metric:
+    """
+    Name a metric together with its options, wherever a metric's name is accepted.
+
+    Parameters
+    ----------
+    name
+        A name from `binm.catalog()`.
+    alias
+        The output field's name; by default `name`.
+    **options
+        The options of the `.binm` method of that name. A `threshold` here overrides the shared
+        one.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"score": [0.9, 0.6, 0.4, 0.2], "y": [1, 0, 1, 0]})
+    >>> wanted = ["recall", binm.metric("recall", alias="lenient", threshold=0.3)]
+    >>> df.select(pl.col("score").binm.metrics("y", wanted)).item()
+    {'recall': 0.5, 'lenient': 1.0}
+    """
+    entry = find_entry(name)
+    if alias is not None and not (isinstance(alias, str) and alias):
+        raise TypeError(f"binm: alias must be a non-empty string, got {alias!r}")
+    _check_option_names(entry, options)
+    result = Metric(entry, alias or name, options)
+    request(result)  # Bad values fail here, where the user wrote them.
+    return result
+
+
+def request(wanted: MetricLike, threshold: object = None) -> Request:
+    """Resolve a metric; `threshold` serves if it needs one and has none of its own."""
+    if not isinstance(wanted, Metric):
+        wanted = Metric(find_entry(wanted), wanted, {})
+        _check_option_names(wanted._entry, {})
+    entry, options = wanted._entry, dict(wanted._options)
+    own = options.pop("threshold", None)
+    cut = Threshold.of(threshold if own is None else own)
+    defined = entry.define(**options)
+    if isinstance(defined, Summed | Swept):
+        return Request(entry, wanted._output, defined)
+    if entry.kind == "label":
+        cut = Threshold(-inf)
+    return Request(entry, wanted._output, counted(defined, cut), cut, defined)
+
+
+def requests(
+    wanted: MetricLike | Iterable[MetricLike],
+    threshold: object = None,
+    *,
+    reserved: Sequence[str] = (),
+) -> list[Request]:
+    """Resolve several metrics, whose output names must differ from each other and `reserved`."""
+    listed = [wanted] if isinstance(wanted, str | Metric) else wanted
+    if not isinstance(listed, Iterable):
+        raise TypeError(f"binm: metrics must be a list of metrics, got {wanted!r}")
+    resolved = [request(item, threshold) for item in listed]
+    uses = Counter([*reserved, *(item.name for item in resolved)])
+    if duplicates := [name for name, count in uses.items() if count > 1]:
+        raise ValueError(
+            f"binm: duplicate metric name {duplicates[0]!r}; "
+            "give each use its own name with binm.metric(name, alias=...)"
+        )
+    return resolved
+
+
+def values(rows: Rows, wanted: Sequence[Request]) -> pl.Expr:
+    """An aggregation that gives a struct with one field per metric."""
+    sums = summary(rows, [item.plan for item in wanted])
+    return let(sums, record({item.name: item.value(FIELDS) for item in wanted}))
+
+
+def _check_option_names(entry: Entry, options: Mapping[str, Any]) -> None:
+    parameters = inspect.signature(entry.define).parameters
+    allowed = [*parameters, *(["threshold"] if entry.kind == "threshold" else [])]
+    if unknown := [name for name in options if name not in allowed]:
+        takes = f"its options are {', '.join(allowed)}" if allowed else "it takes none"
+        raise TypeError(f"binm: {entry.name} has no option {unknown[0]!r}; {takes}")
+    required = [name for name, p in parameters.items() if p.default is inspect.Parameter.empty]
+    if missing := [name for name in required if name not in options]:
+        example = ", ".join(f"{name}=..." for name in required)
+        raise TypeError(
+            f"binm: {entry.name} needs {' and '.join(missing)}; "
+            f"write binm.metric({entry.name!r}, {example})"
+        )

@@ -1,0 +1,76 @@
+"""Metrics of the highest-scoring rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf
+
+from polars_binmetrics import _options
+from polars_binmetrics._metrics import threshold
+from polars_binmetrics._metrics.entry import CountsFormula, Entry
+from polars_binmetrics._reductions.arithmetic import Sums, Value, share_or_zero
+from polars_binmetrics._reductions.counts import Counts
+from polars_binmetrics._reductions.steps import Steps, Swept
+
+
+def within_cut(steps: Steps, cut: Value, mass: str) -> Value:
+    """The part of a step's `mass` among the top `cut`; a tie across the cut counts pro rata."""
+    size = steps.selected - steps.selected_above
+    room = (cut - steps.selected_above).clip(0.0, None)
+    return steps.at(mass) * share_or_zero(room.clip(None, size), size)
+
+
+def lift(counts: Counts) -> Value:
+    return threshold.precision(counts) / threshold.prevalence(counts)
+
+
+def _at_top(formula: CountsFormula) -> Callable[..., Swept]:
+    def define(*, k: float | None = None, fraction: float | None = None) -> Swept:
+        if (k is None) == (fraction is None):
+            raise ValueError("binm: pass exactly one of k and fraction")
+        if k is not None:
+            k = _options.positive("k", k)
+        else:
+            fraction = _options.number("fraction", fraction, 0, 1, "(]")
+        tp, fp, fn = (f"{cell} top {k} {fraction}" for cell in ("tp", "fp", "fn"))
+
+        def taken(steps: Steps, mass: str) -> Value:
+            return within_cut(steps, k if k is not None else fraction * steps.size, mass)
+
+        def from_sums(sums: Sums) -> Value:
+            return formula(Counts(sums[tp], sums[fp], sums[fn], sums["negatives"] - sums[fp]))
+
+        terms: dict[str, Callable[[Steps], Value]] = {
+            tp: lambda steps: taken(steps, "tp"),
+            fp: lambda steps: taken(steps, "fp"),
+            fn: lambda steps: steps.at("tp") - taken(steps, "tp"),
+        }
+        return Swept(terms, from_sums)
+
+    return define
+
+
+ENTRIES = (
+    Entry(
+        "precision_at_top",
+        "ranking",
+        "Share of the top rows that are positive.",
+        _at_top(threshold.precision),
+        needs="positives",
+    ),
+    Entry(
+        "recall_at_top",
+        "ranking",
+        "Share of positives among the top rows, out of all positives.",
+        _at_top(threshold.recall),
+        needs="positives",
+    ),
+    Entry(
+        "lift_at_top",
+        "ranking",
+        "Precision of the top rows over the base rate.",
+        _at_top(lift),
+        high=inf,
+        needs="positives",
+    ),
+)

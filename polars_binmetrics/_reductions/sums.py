@@ -1,0 +1,57 @@
+"""Weighted sums of a per-row value. They stream, and pieces merge by addition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_binmetrics._reductions.arithmetic import Sums, Value
+from polars_binmetrics._rows.binary import Rows
+
+
+@dataclass(frozen=True)
+class Term:
+    """The sum of `value` times the weight to the power `weight_power`, over the kept rows."""
+
+    value: Callable[[Rows], pl.Expr]
+    is_boolean: bool = False
+    weight_power: int = 1
+
+    def per_row(self, rows: Rows) -> pl.Expr:
+        """What each row adds; null or false where it adds nothing."""
+        value = self.value(rows)
+        weight = rows.weight if self.weight_power else None
+        if weight is not None and self.weight_power > 1:
+            weight = weight**self.weight_power
+        if not self.is_boolean:
+            return pl.when(rows.kept).then(value if weight is None else value * weight)
+        counted = rows.kept & value
+        return counted if weight is None else pl.when(counted).then(weight)
+
+    def total(self, rows: Rows) -> pl.Expr:
+        per_row = self.per_row(rows)
+        if self.is_boolean and (rows.weight is None or not self.weight_power):
+            # A Boolean sum is UInt32, and would wrap; a UInt8 sum is Int64.
+            return per_row.cast(pl.UInt8).sum().cast(pl.Float64)
+        return per_row.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Summed:
+    """A formula over sums. Terms of equal name are equal, so that plans can share them."""
+
+    terms: Mapping[str, Term]
+    formula: Callable[[Sums], Value]
+    unit_interval_remedy: str | None = None
+    """If scores must lie in [0, 1], what to tell a user whose scores do not."""
+
+
+def every_row(weight_power: int = 1) -> Term:
+    return Term(lambda rows: rows.present, is_boolean=True, weight_power=weight_power)
+
+
+MASS = {"mass": every_row()}
+POSITIVE_MASS = {"positive_mass": Term(lambda rows: rows.positive, is_boolean=True)}
+NEGATIVE_MASS = {"negative_mass": Term(lambda rows: ~rows.positive, is_boolean=True)}

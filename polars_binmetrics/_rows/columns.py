@@ -1,0 +1,65 @@
+"""Arguments as expressions, and their dtypes once Polars knows them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A single-output expression with its dtype."""
+
+    expr: pl.Expr
+    dtype: pl.DataType
+
+    @cached_property
+    def name(self) -> str:
+        return self.expr.meta.output_name()
+
+    def numeric(self, role: str) -> Column:
+        """This column as numbers that order as it does; `role` names it in the error."""
+        if self.dtype == pl.Boolean:
+            return self._cast(pl.UInt8())
+        if self.dtype == pl.Null:
+            return self._cast(pl.Float64())
+        if not self.dtype.is_numeric():
+            raise TypeError(
+                f"binm: {role} {self.name!r} has dtype {self.dtype}; "
+                "cast it to a numeric dtype or Boolean"
+            )
+        return self
+
+    def is_same_column(self, other: Column) -> bool:
+        mine, theirs = self.expr.meta.undo_aliases(), other.expr.meta.undo_aliases()
+        return mine.meta.is_column() and mine.meta.eq(theirs)
+
+    def _cast(self, dtype: pl.DataType) -> Column:
+        return Column(self.expr.cast(dtype), dtype)
+
+
+def single_column(role: str, value: object) -> pl.Expr:
+    """A column name or an expression, refused if it could expand to several columns."""
+    if isinstance(value, str):
+        value = pl.col(value)
+    if not isinstance(value, pl.Expr):
+        raise TypeError(
+            f"binm: {role} must be a column name or an expression, got {type(value).__name__}"
+        )
+    if value.meta.has_multiple_outputs():
+        raise ValueError(
+            f"binm: {role} must be one column, but {value} can expand to several; "
+            "name its columns one by one, without a selector, regex or wildcard"
+        )
+    return value
+
+
+def with_dtypes(exprs: Sequence[pl.Expr], build: Callable[[list[Column]], pl.Expr]) -> pl.Expr:
+    """Call `build` at plan time, once for each column that `exprs` expand to.
+
+    Polars marks `pipe_with_dtype` unstable, so this is its only caller.
+    """
+    return pl.pipe_with_dtype(exprs, lambda inputs: build([Column(*pair) for pair in inputs]))

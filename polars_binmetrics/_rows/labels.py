@@ -1,0 +1,70 @@
+"""Which rows are positive."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._rows.guards import Problem, nan_problems
+
+
+def positive_rows(label: Column, pos_label: object) -> tuple[pl.Expr, list[Problem]]:
+    """A Boolean expression, null where the label is, and the label's possible problems."""
+    if label.dtype == pl.Null:
+        return label.expr.cast(pl.Boolean), []
+    problems = nan_problems("label", label)
+    if pos_label is not None:
+        return label.expr == label_literal(label, pos_label, "pos_label"), problems
+    if label.dtype == pl.Boolean:
+        return label.expr, []
+    if not label.dtype.is_numeric():
+        raise TypeError(
+            f"binm: label {label.name!r} has dtype {label.dtype}, so the positive class is "
+            "unknown; name it with pos_label"
+        )
+    positive = label.expr == 1
+    stray = Problem(
+        ~positive & (label.expr != 0),
+        f"label {label.name!r} has values other than 0 and 1; name the positive class with "
+        "pos_label, filter those rows out, or check that score and label are not swapped",
+    )
+    return positive, [*problems, stray]
+
+
+def label_literal(label: Column, value: Any, option: str) -> pl.Expr:
+    """`value` as a literal to compare with `label`, refused if no label could equal it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    dtype = label.dtype
+    subject = f"binm: {option} {value!r}"
+    wrong_type = TypeError(
+        f"{subject} is a {type(value).__name__}, but label {label.name!r} has dtype {dtype}; "
+        "pass a value of the label's type"
+    )
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        if not isinstance(value, str):
+            raise wrong_type
+        if isinstance(dtype, pl.Enum) and value not in dtype.categories:
+            raise ValueError(
+                f"{subject} is not a category of label {label.name!r}; "
+                f"choose from {dtype.categories.to_list()}"
+            )
+        return pl.lit(value, dtype=pl.String)
+    if dtype == pl.Boolean or dtype.is_numeric():
+        if not isinstance(value, Real | Decimal):
+            raise wrong_type
+        literal = pl.Series([value]).cast(dtype, strict=False)
+        held = literal.item()
+        # Floats round to the label's dtype, as thresholds do; other dtypes must hold it exactly.
+        fits = held == held if dtype.is_float() else held == Decimal(str(value + 0))
+        if held is None or not fits:
+            raise ValueError(f"{subject} cannot occur in label {label.name!r} of dtype {dtype}")
+        return pl.lit(held, dtype=dtype)
+    if dtype.is_nested() or pl.Series([value]).dtype.base_type() != dtype.base_type():
+        raise wrong_type
+    return pl.lit(value).cast(dtype)

@@ -1,0 +1,143 @@
+"""The rows of a multiclass model: one probability per class, and the true class."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
+from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._rows.guards import Problem, nan_problems
+from polars_binmetrics._rows.labels import label_literal
+from polars_binmetrics._rows.weights import checked_weight
+
+SUM_TOLERANCE = 1e-3
+
+
+def checked_classes(classes: object) -> list[Any] | None:
+    if classes is None:
+        return None
+    if isinstance(classes, str | bytes | set | frozenset) or not hasattr(classes, "__iter__"):
+        raise TypeError(f"binm: classes must be a list of labels in order, got {classes!r}")
+    listed = list(classes)
+    if len(listed) < 2 or None in listed or len(set(listed)) < len(listed):
+        raise ValueError(f"binm: classes must be two or more distinct labels, got {listed!r}")
+    return listed
+
+
+@dataclass(frozen=True, eq=False)
+class _Classes:
+    probabilities: pl.Expr
+    """A List(Float64)."""
+    names: Sequence[Any] | None
+
+
+def true_class_rows(
+    score: Column,
+    label: Column,
+    weight: Column | None,
+    *,
+    classes: Sequence[Any] | None,
+    must_sum_to_one: bool,
+) -> Rows:
+    """Binary rows whose score is the true class's probability; positive if that class wins."""
+    refuse_label_as_score(score, label)
+    found = _read_classes(score, classes)
+    probabilities = found.probabilities
+    length = probabilities.list.len().cast(pl.Int64)
+    position = _position_of(label, found.names, names_are_given=classes is not None)
+    subject = f"score {score.name!r}"
+
+    def any_value(condition: pl.Expr) -> pl.Expr:
+        return probabilities.list.eval(condition).list.any()
+
+    value = pl.element()
+    # Without names, a List's rows can only be held against each other.
+    wrong_length = length != (length.max() if found.names is None else len(found.names))
+    problems = [
+        *nan_problems("label", label),
+        Problem(any_value(value.is_nan()), f"{subject} contains NaN; fix or drop those rows"),
+        Problem(
+            wrong_length,
+            f"{subject} has rows of the wrong length; give each row one probability per class",
+        ),
+        Problem(
+            any_value((value < 0) | (value > 1)),
+            f"{subject} has values outside [0, 1]; apply a softmax to logits first",
+        ),
+        Problem(
+            position.is_null() | (position < 0) | (position >= length),
+            f"label {label.name!r} has an unknown class; list every class in classes, "
+            "in the order of the probabilities",
+        ),
+    ]
+    if must_sum_to_one:
+        problems.append(
+            Problem(
+                (probabilities.list.sum() - 1).abs() > SUM_TOLERANCE,
+                f"{subject} has rows that do not sum to 1 within {SUM_TOLERANCE}; "
+                "normalise them, or add the missing classes",
+            )
+        )
+    complete = probabilities.is_not_null() & ~any_value(value.is_null())
+    present = complete & label.expr.is_not_null()
+    weight_value = None
+    if weight is not None:
+        weight_value, weight_problems = checked_weight(weight)
+        present &= weight_value.is_not_null()
+        problems += weight_problems
+    true_probability = Column(probabilities.list.get(position, null_on_oob=True), pl.Float64())
+    wins = probabilities.list.arg_max() == position
+    return Rows(true_probability, wins, weight_value, present, tuple(problems))
+
+
+def _read_classes(score: Column, classes: Sequence[Any] | None) -> _Classes:
+    dtype = score.dtype
+    inner: list[Any]
+    if isinstance(dtype, pl.Struct):
+        default: Sequence[Any] | None = [field.name for field in dtype.fields]
+        inner = [field.dtype for field in dtype.fields]
+        fields = (score.expr.struct[index].cast(pl.Float64) for index in range(len(inner)))
+        probabilities = pl.concat_list(*fields)
+    elif isinstance(dtype, pl.List | pl.Array):
+        default = range(dtype.size) if isinstance(dtype, pl.Array) else None
+        inner = [dtype.inner]
+        probabilities = score.expr.cast(pl.List(pl.Float64))
+    else:
+        inner = []
+    if not inner or not all(part.is_numeric() or part in (pl.Boolean, pl.Null) for part in inner):
+        raise TypeError(
+            f"binm: score {score.name!r} has dtype {dtype}; a multiclass metric needs a List, "
+            "Array or Struct of class probabilities, such as pl.struct('a', 'b', 'c')"
+        )
+    if classes is not None and default is not None and len(classes) != len(default):
+        raise ValueError(
+            f"binm: classes names {len(classes)} classes, but score {score.name!r} "
+            f"has {len(default)} probabilities per row"
+        )
+    return _Classes(probabilities, default if classes is None else classes)
+
+
+def _position_of(label: Column, names: Sequence[Any] | None, *, names_are_given: bool) -> pl.Expr:
+    """Where each row's class stands among the probabilities; null if it is unknown."""
+    if label.dtype == pl.Null:
+        return label.expr.cast(pl.Int64)
+    if names is None or isinstance(names, range):
+        if not (label.dtype.is_numeric() or label.dtype == pl.Boolean):
+            raise TypeError(
+                f"binm: label {label.name!r} has dtype {label.dtype}; "
+                "pass classes to say which position belongs to which label"
+            )
+        whole = label.expr.cast(pl.Int64, strict=False)
+        return pl.when(whole == label.expr.cast(pl.Float64)).then(whole)
+    if isinstance(label.dtype, pl.Enum) or (label.dtype.is_integer() and not names_are_given):
+        # An Enum need not hold every class, and a Struct's field names are always text.
+        label = Column(label.expr.cast(pl.String), pl.String())
+    option = "class" if names_are_given else "without classes, the field name"
+    return pl.coalesce(
+        pl.when(label.expr == label_literal(label, name, option)).then(pl.lit(index, pl.Int64))
+        for index, name in enumerate(names)
+    )

@@ -1,0 +1,96 @@
+"""Comparing scores with a threshold, in the score's own dtype."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Integral, Real
+
+import polars as pl
+
+from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
+from polars_binmetrics._rows.guards import guarded, nan_problems
+
+Number = int | float | Decimal
+_INT128_MAX = 2**127 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold:
+    """A checked `threshold` argument."""
+
+    value: Number | pl.Expr
+    is_default: bool = False
+
+    @classmethod
+    def of(cls, threshold: object) -> Threshold:
+        if threshold is None:
+            return cls(0.5, is_default=True)
+        if isinstance(threshold, str | pl.Expr):
+            return cls(single_column("threshold", threshold))
+        return cls(threshold_number(threshold))
+
+    @property
+    def key(self) -> str:
+        """Equal for equal thresholds, so that metrics share their counts."""
+        if isinstance(self.value, pl.Expr):
+            return hashlib.sha256(self.value.meta.serialize()).hexdigest()[:16]
+        return repr(self.value)
+
+    def selects(self, score: Column) -> pl.Expr:
+        """Whether each row is predicted positive; null where the score or threshold is."""
+        if isinstance(self.value, pl.Expr):
+            return with_dtypes([self.value], lambda columns: _meets_column(score, columns[0]))
+        if score.dtype.is_float():
+            return score.expr >= pl.lit(float(self.value), dtype=pl.Float64).cast(score.dtype)
+        return score.expr.to_physical() >= _lowest_selected(self.value, score.dtype)
+
+
+def threshold_number(value: object) -> Number:
+    if isinstance(value, Integral):
+        return int(value)
+    if not isinstance(value, Real | Decimal):
+        raise TypeError(f"binm: a threshold must be a number, got {value!r}")
+    if math.isnan(value):
+        raise ValueError("binm: a threshold must not be NaN")
+    return value if isinstance(value, Decimal) else float(value)
+
+
+def comparable(score: Column, thresholds: Sequence[Number]) -> tuple[pl.Expr, pl.Series]:
+    """The score and the thresholds in one dtype, in which `>=` agrees with `Threshold.selects`."""
+    if score.dtype.is_float():
+        return score.expr, pl.Series([float(value) for value in thresholds]).cast(score.dtype)
+    lowest = [_lowest_selected(value, score.dtype) for value in thresholds]
+    return score.expr.to_physical().cast(pl.Int128), pl.Series(lowest, dtype=pl.Int128)
+
+
+def _lowest_selected(threshold: Number, dtype: pl.DataType) -> int:
+    """The smallest stored integer that meets `threshold`; floats would merge large scores."""
+    if math.isinf(threshold):
+        return _INT128_MAX if threshold > 0 else -_INT128_MAX
+    if isinstance(dtype, pl.Decimal):
+        # Read as typed: a Decimal score of 0.1 meets 0.1, though that float is a little larger.
+        exact = Fraction(str(threshold)) * 10**dtype.scale
+    else:
+        exact = Fraction(threshold)
+    return max(-_INT128_MAX, min(_INT128_MAX, math.ceil(exact)))
+
+
+def _meets_column(score: Column, threshold: Column) -> pl.Expr:
+    cut = threshold.numeric("threshold")
+    if score.dtype.is_float():
+        meets = score.expr >= cut.expr.cast(score.dtype)
+    elif not cut.dtype.is_float():
+        meets = score.expr >= cut.expr
+    elif score.dtype.is_decimal():
+        meets = score.expr.cast(cut.dtype) >= cut.expr
+    else:
+        limit = float(2**126)
+        whole = cut.expr.cast(pl.Float64).ceil().clip(-limit, limit).cast(pl.Int128, strict=False)
+        meets = score.expr >= whole
+    present = score.expr.is_not_null() & cut.expr.is_not_null()
+    return pl.when(guarded(present, nan_problems("threshold", cut))).then(meets)

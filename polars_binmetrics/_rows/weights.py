@@ -1,0 +1,44 @@
+"""Row weights, and what they mean to an interval."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._rows.columns import Column, single_column
+from polars_binmetrics._rows.guards import Problem, nan_problems
+
+WeightKind = Literal["frequency", "sampling"]
+
+
+def weight_expression(weight: object) -> pl.Expr | None:
+    if weight is None:
+        return None
+    if isinstance(weight, str | pl.Expr):
+        return single_column("weight", weight)
+    return pl.lit(_options.non_negative("weight", weight), dtype=pl.Float64)
+
+
+def checked_weight(weight: Column) -> tuple[pl.Expr, list[Problem]]:
+    """The weight as Float64, and its possible problems."""
+    value = weight.numeric("weight").expr.cast(pl.Float64)
+    subject = f"weight {weight.name!r}"
+    remedy = "weights must be finite and >= 0, so fix those rows or filter them out"
+    problems = nan_problems("weight", weight)
+    problems.append(Problem(value < 0, f"{subject} has negative values; {remedy}"))
+    if weight.dtype.is_float():
+        problems.append(Problem(value.is_infinite(), f"{subject} has infinite values; {remedy}"))
+    return value, problems
+
+
+def is_sampling(weight: object, weight_kind: object) -> bool:
+    """Whether a row is one observation whatever its weight. Intervals and tests must be told."""
+    _options.choice("weight_kind", weight_kind, (None, "frequency", "sampling"))
+    if weight is not None and weight_kind is None:
+        raise ValueError(
+            "binm: an interval or test with weight needs weight_kind: 'frequency' if weight k "
+            "stands for k observations, 'sampling' if each row is one observation"
+        )
+    return weight is not None and weight_kind == "sampling"
