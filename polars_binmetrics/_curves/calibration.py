@@ -5,14 +5,14 @@ from __future__ import annotations
 import polars as pl
 
 from polars_binmetrics._curves.points import curve
-from polars_binmetrics._metrics.probability import REMEDY
+from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES
 from polars_binmetrics._reductions.bins import Strategy, calibration_binning
 from polars_binmetrics._reductions.sweep import Sweep
 from polars_binmetrics._rows.binary import Rows
 
 
 def calibration_curve(rows: Rows, bins: int, strategy: Strategy) -> pl.Expr:
-    sweep = Sweep(rows.within_unit_interval(REMEDY))
+    sweep = Sweep(rows.with_checks(NEEDS_PROBABILITIES))
     binned = sweep.binned(calibration_binning(bins, strategy))
 
     def edge(index: pl.Expr) -> pl.Expr:

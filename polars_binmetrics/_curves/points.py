@@ -25,7 +25,9 @@ def curve(
         point = origin.append(point)
     points = sweep.steps().list.eval(point)
     found = pl.element()
-    return let(points, pl.when(found.list.len() > int(origin is not None)).then(found))
+    return sweep.rows.checked(
+        let(points, pl.when(found.list.len() > int(origin is not None)).then(found))
+    )
 
 
 def _spread_along_curve(sweep: Sweep, max_points: int, *, has_origin: bool) -> pl.Expr:

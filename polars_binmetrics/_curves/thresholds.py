@@ -113,4 +113,5 @@ def best_threshold(rows: Rows, objective: Request, limits: Sequence[Constraint])
     cells = counts.as_output(weighted=rows.weight is not None)
     candidate = record({"threshold": threshold, "value": value, **cells})
     # Steps descend, so the first of the tied candidates has the highest threshold.
-    return sweep.steps().list.agg(candidate.filter(merit >= merit.max() - TIE_TOLERANCE).first())
+    best = candidate.filter(merit >= merit.max() - TIE_TOLERANCE).first()
+    return rows.checked(sweep.steps().list.agg(best))

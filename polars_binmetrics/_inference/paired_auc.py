@@ -12,8 +12,9 @@ from polars_binmetrics._inference.delong import (
 )
 from polars_binmetrics._inference.estimate import normal_p_value, unless_zero, wald_bounds
 from polars_binmetrics._reductions.binding import FIELDS, field, let, record
+from polars_binmetrics._reductions.ranked import ranked_rows_carrying
 from polars_binmetrics._reductions.steps import Steps, row_mass
-from polars_binmetrics._reductions.sweep import ends_run, ranked_rows
+from polars_binmetrics._reductions.sweep import ends_run
 from polars_binmetrics._rows.binary import Rows
 
 # Two scores that rank alike still differ by the rounding of fractional weights' running totals.
@@ -28,7 +29,7 @@ class _RowSteps(Steps):
         self.carried = [field("positive"), *([field("weight")] if weighted else [])]
 
     def at(self, mass: str) -> pl.Expr:
-        return row_mass(mass, field("score"), field("positive"), self._weight)
+        return row_mass(mass, field("key"), field("positive"), self._weight)
 
     def through(self, mass: str) -> pl.Expr:
         return pl.when(field("last")).then(field(mass)).backward_fill()
@@ -41,12 +42,12 @@ class _RowSteps(Steps):
 
     def placed(self, ranked: pl.Expr, other: str) -> pl.Expr:
         """The list `ranked` with each row's `misplacement`, keeping the field `other`."""
-        score = field("score")
+        key = field("key")
         running = pl.struct(
             *self.carried,
             field(other),
-            first=score.ne_missing(score.shift()),
-            last=ends_run(score),
+            first=key.ne_missing(key.shift()),
+            last=ends_run(key),
             tp=self.at("tp").cum_sum(),
             fp=self.at("fp").cum_sum(),
         )
@@ -61,20 +62,20 @@ class _RowSteps(Steps):
 def compare_auc(rows: Rows, baseline: Rows, confidence: float, *, sampling: bool) -> pl.Expr:
     """An aggregation that gives `{difference, se, ci_low, ci_high, p_value}`."""
     steps = _RowSteps(weighted=rows.weight is not None)
-    ranked = ranked_rows(rows.shared_with(baseline), baseline=baseline.score.expr)
-    placed = steps.placed(ranked.list.filter(field("score").is_not_null()), "baseline")
+    rows = rows.shared_with(baseline)
+    placed = steps.placed(ranked_rows_carrying(rows, baseline=baseline.score.expr), "baseline")
     reranked = placed.list.eval(
-        pl.struct(*steps.carried, score=field("baseline"), own=field("misplacement"))
-    ).list.eval(pl.element().gather(field("score").arg_sort(descending=True)))
+        pl.struct(*steps.carried, key=field("baseline"), own=field("misplacement"))
+    ).list.eval(pl.element().gather(field("key").arg_sort(descending=True)))
     gain = field("misplacement") - field("own")
     gains = steps.placed(reranked, "own").list.eval(
-        pl.struct(*steps.carried, score=pl.when(gain.abs() < _ROUNDING).then(0.0).otherwise(gain))
+        pl.struct(*steps.carried, gain=pl.when(gain.abs() < _ROUNDING).then(0.0).otherwise(gain))
     )
-    terms = moment_terms(lambda _steps, _mass: field("score"), sampling=sampling)
+    terms = moment_terms(lambda _steps, _mass: field("gain"), sampling=sampling)
     sums = gains.list.agg(
         record(
             {
-                "gain": (steps.at("tp") * field("score")).sum(),
+                "gain": (steps.at("tp") * field("gain")).sum(),
                 **{total: steps.at(mass).sum() for mass, total in CLASS_TOTALS.items()},
                 **{name: term(steps).sum() for name, term in terms.items()},
             }
@@ -88,4 +89,5 @@ def compare_auc(rows: Rows, baseline: Rows, confidence: float, *, sampling: bool
         se=class_variances(FIELDS, mean, sampling=sampling).sqrt(),
     )
     p_value = normal_p_value(difference / unless_zero(se))
-    return let(sums, estimate, pl.struct(difference, se, ci_low=low, ci_high=high, p_value=p_value))
+    result = pl.struct(difference, se, ci_low=low, ci_high=high, p_value=p_value)
+    return rows.checked(let(sums, estimate, result))

@@ -9,9 +9,9 @@ from polars_binmetrics._reductions.sums import Summed
 
 
 def multiclass_accuracy() -> Summed:
-    return mean_of("correct", lambda rows: rows.positive.cast(pl.Float64), remedy=None)
+    return mean_of("correct", lambda rows: rows.positive.cast(pl.Float64), checks=())
 
 
 def multiclass_log_loss(eps: float) -> Summed:
     eps = checked_eps(eps)
-    return mean_of("log loss", lambda rows: surprise(rows.probability, eps), remedy=None)
+    return mean_of("log loss", lambda rows: surprise(rows.probability, eps), checks=())

@@ -15,10 +15,14 @@ from polars_binmetrics._reductions.bins import Strategy, calibration_binning, in
 from polars_binmetrics._reductions.steps import Swept
 from polars_binmetrics._reductions.summary import Plan
 from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
-from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.binary import Check, Rows, within_unit_interval
 
 DEFAULT_EPS = 2**-52
-REMEDY = "this metric needs probabilities, so apply a sigmoid to logits or use a ranking metric"
+NEEDS_PROBABILITIES = (
+    within_unit_interval(
+        "this metric needs probabilities, so apply a sigmoid to logits or use a ranking metric"
+    ),
+)
 # Each streamed bin is one more pass over the rows; past this many, one sort is cheaper.
 MAX_STREAMED_BINS = 32
 
@@ -31,8 +35,10 @@ def surprise(true_class_probability: pl.Expr, eps: float) -> pl.Expr:
     return -true_class_probability.clip(eps, 1 - eps).log()
 
 
-def mean_of(name: str, loss: Callable[[Rows], pl.Expr], remedy: str | None = REMEDY) -> Summed:
-    return Summed({name: Term(loss), **MASS}, lambda sums: sums[name] / sums["mass"], remedy)
+def mean_of(
+    name: str, loss: Callable[[Rows], pl.Expr], checks: tuple[Check, ...] = NEEDS_PROBABILITIES
+) -> Summed:
+    return Summed({name: Term(loss), **MASS}, lambda sums: sums[name] / sums["mass"], checks)
 
 
 def _residual(rows: Rows) -> pl.Expr:
@@ -59,7 +65,7 @@ def _skill(loss: Summed, base_rate_loss: Callable[[Value, Value], Value]) -> Sum
         shares = (sums[name] / sums["mass"] for name in (*POSITIVE_MASS, *NEGATIVE_MASS))
         return 1 - quotient(loss.formula(sums), base_rate_loss(*shares))
 
-    return Summed({**loss.terms, **POSITIVE_MASS, **NEGATIVE_MASS}, formula, REMEDY)
+    return Summed({**loss.terms, **POSITIVE_MASS, **NEGATIVE_MASS}, formula, NEEDS_PROBABILITIES)
 
 
 def d2_log_loss() -> Summed:
@@ -74,7 +80,7 @@ def observed_expected_ratio() -> Summed:
     return Summed(
         {**POSITIVE_MASS, "expected": Term(lambda rows: rows.probability)},
         lambda sums: quotient(sums["positive_mass"], sums["expected"]),
-        REMEDY,
+        NEEDS_PROBABILITIES,
     )
 
 
@@ -86,7 +92,7 @@ def ece(*, bins: int = 10, strategy: Strategy = "uniform") -> Plan:
             {name: lambda steps: abs(steps.at("tp") - steps.at("expected"))},
             lambda sums: sums[name] / (sums["positives"] + sums["negatives"]),
             binning=binning,
-            unit_interval_remedy=REMEDY,
+            checks=NEEDS_PROBABILITIES,
         )
 
     def residual_in_bin(rows: Rows, index: int) -> pl.Expr:
@@ -94,7 +100,9 @@ def ece(*, bins: int = 10, strategy: Strategy = "uniform") -> Plan:
 
     gaps = {f"{name} {i}": Term(partial(residual_in_bin, index=i)) for i in range(bins)}
     return Summed(
-        {**gaps, **MASS}, lambda sums: sum(abs(sums[gap]) for gap in gaps) / sums["mass"], REMEDY
+        {**gaps, **MASS},
+        lambda sums: sum(abs(sums[gap]) for gap in gaps) / sums["mass"],
+        NEEDS_PROBABILITIES,
     )
 
 

@@ -21,12 +21,15 @@ from polars_binmetrics._reductions.arithmetic import (
 from polars_binmetrics._reductions.bins import MAX_BINS, keras_binning
 from polars_binmetrics._reductions.pairs import misordered
 from polars_binmetrics._reductions.steps import Steps, Swept
+from polars_binmetrics._rows.binary import within_unit_interval
 
 
 def _area(name: str, shortfall: Callable[[Steps], Value]) -> Swept:
     """1 minus the mean shortfall of a positive."""
     return Swept(
-        {name: shortfall}, lambda sums: (sums["positives"] - sums[name]) / sums["positives"]
+        {name: shortfall},
+        lambda sums: (sums["positives"] - sums[name]) / sums["positives"],
+        over_positives=True,
     )
 
 
@@ -50,11 +53,12 @@ def partial_auc(*, max_fpr: float, min_fpr: float = 0.0, standardize: bool = Tru
     name = f"above roc {low} {high}"
 
     def area_above_curve(steps: Steps) -> Value:
+        # The strip of a step's positives reaches from `low` to the curve, or to `high`.
         start, end = steps.rate_above("fp"), steps.rate("fp")
         left, right = start.clip(low, high), end.clip(low, high)
-        progress = share_or_zero((left + right) / 2 - start, end - start)
-        missed = steps.total("tp") - steps.above("tp") - steps.at("tp") * progress.clip(0.0, 1.0)
-        return (right - left) * missed
+        beyond = (end - high).clip(0.0, None) - (start - high).clip(0.0, None)
+        sloped = (right - left) * (right - left) / 2 + beyond * (right - left)
+        return steps.at("tp") * (left - low + share_or_zero(sloped, end - start))
 
     def formula(sums: Sums) -> Value:
         shortfall = _if_both_classes(sums[name] / sums["positives"], sums).clip(0.0, high - low)
@@ -63,7 +67,7 @@ def partial_auc(*, max_fpr: float, min_fpr: float = 0.0, standardize: bool = Tru
         shortfall_by_chance = (high - low) * (1 - (low + high) / 2)
         return 1 - shortfall / (2 * shortfall_by_chance)
 
-    return Swept({name: area_above_curve}, formula)
+    return Swept({name: area_above_curve}, formula, over_positives=True)
 
 
 def _false_discovery_rate(steps: Steps) -> Value:
@@ -98,15 +102,26 @@ def keras_auc(*, curve: str = "ROC", num_thresholds: int = 200) -> Swept:
     return replace(
         _area(f"above {curve} {binning.key}", shortfall),
         binning=binning,
-        unit_interval_remedy="keras_auc needs probabilities, so apply a sigmoid or use roc_auc",
+        over_positives=False,
+        checks=(
+            within_unit_interval(
+                "keras_auc needs probabilities, so apply a sigmoid or use roc_auc"
+            ),
+        ),
     )
 
 
 def ks() -> Swept:
+    # The gap peaks just after some positives, and bottoms out just before some.
+    terms: dict[str, Callable[[Steps], Value]] = {
+        "tpr lead": lambda steps: steps.rate("tp") - steps.rate("fp"),
+        "fpr lead": lambda steps: steps.rate_above("fp") - steps.rate_above("tp"),
+    }
     return Swept(
-        {"largest gap": lambda steps: abs(steps.rate("tp") - steps.rate("fp"))},
-        lambda sums: _if_both_classes(sums["largest gap"], sums),
+        terms,
+        lambda sums: _if_both_classes(sums["tpr lead"].clip(sums["fpr lead"], None), sums),
         combine="max",
+        over_positives=True,
     )
 
 

@@ -46,7 +46,7 @@ def keras_binning(num_thresholds: int) -> Binning:
 
     def index(steps: ScoredSteps) -> pl.Expr:
         scaled = steps.score.cast(pl.Float32) * pl.lit(num_thresholds - 1, dtype=pl.Float32)
-        return (scaled.ceil() - 1).clip(lower_bound=0).cast(pl.Int64)
+        return (scaled.ceil() - 1).clip(lower_bound=0)
 
     return Binning(f"keras {num_thresholds}", index)
 
@@ -64,4 +64,8 @@ def _quantile_index(steps: ScoredSteps, bins: int) -> pl.Expr:
     """
     below: pl.Expr = steps.size - steps.selected
     rank_share: pl.Expr = (below / (steps.size - steps.unit)).fill_nan(0.0)
-    return (((rank_share - _RANK_SLACK) * bins).ceil() - 1).clip(0, bins - 1).cast(pl.Int64)
+    return (
+        (((rank_share - _RANK_SLACK) * bins).ceil() - 1)
+        .clip(0, bins - 1)
+        .cast(pl.Int64, strict=False)
+    )

@@ -12,8 +12,6 @@ from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import Threshold
 
-DEFAULT_THRESHOLD_REMEDY = "the default threshold of 0.5 needs probabilities, so pass threshold"
-
 
 class Counts(NamedTuple):
     tp: Value
@@ -59,5 +57,5 @@ def read_counts(sums: Sums, terms: dict[str, Term]) -> Counts:
 def counted(formula: Callable[[Counts], Value], threshold: Threshold) -> Summed:
     """The plan of a formula over the confusion matrix at `threshold`."""
     terms = cell_terms(threshold)
-    remedy = DEFAULT_THRESHOLD_REMEDY if threshold.is_default else None
-    return Summed(terms, lambda sums: formula(read_counts(sums, terms)), remedy)
+
+    return Summed(terms, lambda sums: formula(read_counts(sums, terms)), threshold.checks)

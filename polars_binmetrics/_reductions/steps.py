@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_binmetrics._reductions.arithmetic import Sums, Value
 from polars_binmetrics._reductions.counts import Counts
+from polars_binmetrics._rows.binary import Check
 
 
 class Steps(ABC):
@@ -106,4 +107,11 @@ class Swept:
     formula: Callable[[Sums], Value]
     combine: Literal["sum", "max"] = "sum"
     binning: Binning | None = None
-    unit_interval_remedy: str | None = None
+    checks: tuple[Check, ...] = ()
+    over_positives: bool = False
+    """Whether the terms also hold with one step per positive row, and no others."""
+
+    def combined(self, steps: Steps) -> dict[str, pl.Expr]:
+        """Aggregations of the terms over steps that are in Polars."""
+        values = {name: term(steps) for name, term in self.terms.items()}
+        return {n: v.sum() if self.combine == "sum" else v.max() for n, v in values.items()}

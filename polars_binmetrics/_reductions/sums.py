@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_binmetrics._reductions.arithmetic import Sums, Value
-from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.binary import Check, Rows
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Summed:
 
     terms: Mapping[str, Term]
     formula: Callable[[Sums], Value]
-    unit_interval_remedy: str | None = None
-    """If scores must lie in [0, 1], what to tell a user whose scores do not."""
+    checks: tuple[Check, ...] = ()
 
 
 def every_row(weight_power: int = 1) -> Term:

@@ -7,21 +7,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_binmetrics._reductions.binding import field, record
+from polars_binmetrics._reductions.keys import score_of_key
+from polars_binmetrics._reductions.ranked import ranked_rows
 from polars_binmetrics._reductions.steps import Binning, ScoredSteps, Steps, Swept, row_mass
 from polars_binmetrics._rows.binary import Rows
 
 
 def ends_run(value: pl.Expr) -> pl.Expr:
-    """Marks the last of each run of equal values, and no trailing null."""
+    """Marks the last of each run of equal values."""
     return value.ne_missing(value.shift(-1))
-
-
-def ranked_rows(rows: Rows, **carried: pl.Expr) -> pl.Expr:
-    """A list of `{score, positive, weight}`, highest first; left-out rows last, with no score."""
-    score = pl.when(rows.kept).then(rows.score.expr)
-    weight = {} if rows.weight is None else {"weight": rows.weight}
-    row = record({"score": score, "positive": rows.positive, **weight, **carried})
-    return row.sort_by(score, descending=True, nulls_last=True).implode()
 
 
 class Sweep(ScoredSteps):
@@ -32,26 +26,26 @@ class Sweep(ScoredSteps):
 
     def __init__(self, rows: Rows) -> None:
         self.dtype = rows.score.dtype
-        self._rows = rows
+        self.rows = rows
+        self._row_score = score_of_key(field("key"), self.dtype)
         self._weight = None if rows.weight is None else field("weight")
         self._running: dict[str, pl.Expr] = {}
         self._stages: list[dict[str, pl.Expr]] = [{}]
 
     @property
     def score(self) -> pl.Expr:
-        self._running["score"] = field("score")
+        self._running["score"] = self._row_score
         return field("score")
 
     @property
     def unit(self) -> pl.Expr:
         if self._weight is None:
             return pl.lit(1.0)
-        kept_weight = self._weight.filter(field("score").is_not_null())
-        self._running["unit"] = kept_weight.min().clip(upper_bound=1.0)
+        self._running["unit"] = self._weight.min().clip(upper_bound=1.0)
         return field("unit")
 
     def through(self, mass: str) -> pl.Expr:
-        added = row_mass(mass, field("score"), field("positive"), self._weight)
+        added = row_mass(mass, self._row_score, field("positive"), self._weight)
         self._running[mass] = added.cum_sum()
         return field(mass)
 
@@ -75,8 +69,8 @@ class Sweep(ScoredSteps):
 
     def steps(self) -> pl.Expr:
         """The list of steps, in which the expressions handed out so far can be evaluated."""
-        running = record({**self._running, "last": ends_run(field("score"))})
-        steps = ranked_rows(self._rows).list.eval(running).list.filter(field("last"))
+        running = record({**self._running, "last": ends_run(field("key"))})
+        steps = ranked_rows(self.rows).list.eval(running).list.filter(field("last"))
         names = list(self._running)
         for stage in filter(None, self._stages):
             steps = steps.list.eval(record({name: field(name) for name in names} | stage))
@@ -109,8 +103,5 @@ def swept_sums(rows: Rows, plans: Sequence[Swept]) -> pl.Expr:
     bins = {key: sweep.binned(binning) for key, binning in binnings.items()}
     sums = {"positives": sweep.total("tp"), "negatives": sweep.total("fp")}
     for plan in plans:
-        steps = bins[plan.binning.key] if plan.binning else sweep
-        for name, term in plan.terms.items():
-            value = term(steps)
-            sums[name] = value.sum() if plan.combine == "sum" else value.max()
+        sums |= plan.combined(bins[plan.binning.key] if plan.binning else sweep)
     return sweep.steps().list.agg(record(sums))

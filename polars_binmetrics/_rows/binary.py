@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
-from polars_binmetrics._rows.guards import Problem, guarded, nan_problems
+from polars_binmetrics._rows.guards import Problem, all_clean, nan_problems
 from polars_binmetrics._rows.labels import positive_rows
 from polars_binmetrics._rows.weights import checked_weight, weight_expression
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Scores, labels and weights. Only the rows of `kept` count, and reading it checks them."""
+    """Scores, labels and weights. Only the rows of `kept` count."""
 
     source: Column
     """The score as the caller gave it."""
@@ -51,16 +51,16 @@ class Rows:
 
     @cached_property
     def kept(self) -> pl.Expr:
-        checked = guarded(self.present, self.problems)
-        return checked if self.weight is None else checked & (self.weight > 0)
+        return self.present if self.weight is None else self.present & (self.weight > 0)
 
-    def within_unit_interval(self, remedy: str) -> Rows:
-        """These rows, failing on a score outside [0, 1]."""
-        outside = Problem(
-            (self.score.expr < 0) | (self.score.expr > 1),
-            f"score {self.source.name!r} has values outside [0, 1]; {remedy}",
-        )
-        return replace(self, problems=(*self.problems, outside))
+    def with_checks(self, checks: Iterable[Check]) -> Rows:
+        return replace(self, problems=(*self.problems, *(check(self) for check in checks)))
+
+    def checked(self, result: pl.Expr) -> pl.Expr:
+        """The aggregation `result`, failing if these rows hold a bad value."""
+        if not self.problems:
+            return result
+        return pl.when(all_clean(self.present, self.problems)).then(result)
 
     def shared_with(self, other: Rows) -> Rows:
         """These rows, where the other model has a score too."""
@@ -69,6 +69,17 @@ class Rows:
             present=self.present & other.source.expr.is_not_null(),
             problems=(*self.problems, *nan_problems("score", other.source)),
         )
+
+
+Check = Callable[[Rows], Problem]
+"""A demand that only some metrics make."""
+
+
+def within_unit_interval(remedy: str) -> Check:
+    return lambda rows: Problem(
+        (rows.score.expr < 0) | (rows.score.expr > 1),
+        f"score {rows.source.name!r} has values outside [0, 1]; {remedy}",
+    )
 
 
 def refuse_label_as_score(score: Column, label: Column) -> None:

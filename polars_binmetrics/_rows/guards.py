@@ -17,23 +17,27 @@ class Problem(NamedTuple):
     message: str
 
 
-def guarded(present: pl.Expr, problems: Sequence[Problem]) -> pl.Expr:
-    """The mask `present`, which raises when one of its rows has a problem.
+def all_clean(present: pl.Expr, problems: Sequence[Problem]) -> pl.Expr:
+    """An aggregation that is true, or raises the first problem that a `present` row has.
 
-    The message is cast to a number, which fails with the message in the error. On clean rows
-    Polars skips the cast, so this costs one comparison per problem and streams. Keep the result
-    out of `then` and `otherwise` branches: Polars may skip those.
+    The message is cast to a number, which fails with the message in the error. That streams, and
+    costs a comparison per problem. Use the result as the condition of the outermost `when`:
+    Polars may skip what stands in a branch.
     """
-    if not problems:
-        return present
-    message = pl.lit(None, dtype=pl.String)
-    for where, text in reversed(problems):
-        message = pl.when(present & where).then(pl.lit(f"binm: {text}")).otherwise(message)
-    return present & message.cast(pl.Int8).is_null()
+    where_of = {f"binm: {message}": where for where, message in problems}
+    code = pl.lit(None, dtype=pl.UInt8)
+    for index, where in reversed(list(enumerate(where_of.values()))):
+        code = pl.when(present & where).then(pl.lit(index, dtype=pl.UInt8)).otherwise(code)
+    message = code.min().replace_strict(
+        dict(enumerate(where_of)), default=None, return_dtype=pl.String
+    )
+    return message.cast(pl.Int8).is_null()
+
+
+def nan_problem(role: str, name: str, value: pl.Expr) -> Problem:
+    remedy = "fix those rows, or use fill_nan(None) to leave them out"
+    return Problem(value.is_nan(), f"{role} {name!r} contains NaN; {remedy}")
 
 
 def nan_problems(role: str, column: Column) -> list[Problem]:
-    if not column.dtype.is_float():
-        return []
-    remedy = "fix those rows, or use fill_nan(None) to leave them out"
-    return [Problem(column.expr.is_nan(), f"{role} {column.name!r} contains NaN; {remedy}")]
+    return [nan_problem(role, column.name, column.expr)] if column.dtype.is_float() else []

@@ -12,11 +12,15 @@ from numbers import Integral, Real
 
 import polars as pl
 
+from polars_binmetrics._rows.binary import Check, within_unit_interval
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
-from polars_binmetrics._rows.guards import guarded, nan_problems
+from polars_binmetrics._rows.guards import nan_problem
 
 Number = int | float | Decimal
 _INT128_MAX = 2**127 - 1
+_DEFAULT_NEEDS_PROBABILITIES = within_unit_interval(
+    "the default threshold of 0.5 needs probabilities, so pass threshold"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,13 @@ class Threshold:
         if isinstance(self.value, pl.Expr):
             return hashlib.sha256(self.value.meta.serialize()).hexdigest()[:16]
         return repr(self.value)
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        if isinstance(cut := self.value, pl.Expr):
+            name = cut.meta.output_name()
+            return (lambda rows: nan_problem("threshold", name, cut.cast(pl.Float64)),)
+        return (_DEFAULT_NEEDS_PROBABILITIES,) if self.is_default else ()
 
     def selects(self, score: Column) -> pl.Expr:
         """Whether each row is predicted positive; null where the score or threshold is."""
@@ -92,5 +103,4 @@ def _meets_column(score: Column, threshold: Column) -> pl.Expr:
         limit = float(2**126)
         whole = cut.expr.cast(pl.Float64).ceil().clip(-limit, limit).cast(pl.Int128, strict=False)
         meets = score.expr >= whole
-    present = score.expr.is_not_null() & cut.expr.is_not_null()
-    return pl.when(guarded(present, nan_problems("threshold", cut))).then(meets)
+    return meets
