@@ -1,0 +1,26 @@
+"""Settings and fixtures shared by the whole suite."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Every run draws the same examples, so a failure is never down to luck or to a slow machine.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data() -> Path:
+    """The folder of other people's data sets, which their licences keep out of this repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"the reference data sets are not at {folder}")
+    return folder
