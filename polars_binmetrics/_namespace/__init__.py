@@ -6,11 +6,13 @@ import polars as pl
 
 from polars_binmetrics._namespace.combined import CombinedMethods
 from polars_binmetrics._namespace.curves import CurveMethods
+from polars_binmetrics._namespace.cutoffs import CutoffMethods
 from polars_binmetrics._namespace.multiclass import MulticlassMethods
 from polars_binmetrics._namespace.probability import ProbabilityMethods
 from polars_binmetrics._namespace.ranking import RankingMethods
 from polars_binmetrics._namespace.rates import RateMethods
 from polars_binmetrics._namespace.threshold import ThresholdMethods
+from polars_binmetrics._namespace.top import TopMethods
 from polars_binmetrics._namespace.uncertainty import UncertaintyMethods
 
 
@@ -19,10 +21,12 @@ class BinmNamespace(
     RateMethods,
     ThresholdMethods,
     RankingMethods,
+    TopMethods,
     ProbabilityMethods,
     MulticlassMethods,
     CombinedMethods,
     CurveMethods,
+    CutoffMethods,
     UncertaintyMethods,
 ):
     """Classification metrics of a score, as aggregations: `pl.col("score").binm`."""

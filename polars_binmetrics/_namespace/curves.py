@@ -1,17 +1,11 @@
-"""Curves, tables and the choice of a threshold."""
+"""ROC, precision-recall, calibration and gains curves."""
 
 from __future__ import annotations
-
-from collections.abc import Iterable, Mapping
-from decimal import Decimal
-from typing import Any
 
 import polars as pl
 
 from polars_binmetrics._curves import calibration, ranking
-from polars_binmetrics._curves import thresholds as cuts
 from polars_binmetrics._curves.points import checked_max_points
-from polars_binmetrics._metrics.request import MetricLike, request, requests
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight, Methods
 from polars_binmetrics._reductions.bins import Strategy, calibration_binning, checked_bins
 
@@ -25,6 +19,38 @@ class CurveMethods(Methods):
         weight: IntoWeight = None,
         pos_label: object = None,
     ) -> pl.Expr:
+        """
+        How does recall trade against false alarms?
+
+        One point per distinct score, highest first, after a starting point at `(inf, 0, 0)`. A
+        point's rates are those of selecting `score >= threshold`.
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+        max_points
+            Keep at most this many points, at least 2. They are points of the full curve, and
+            include both of its ends.
+
+        Returns
+        -------
+        Expr
+            List of Struct `{threshold, fpr, tpr}`; null for an empty group. After the starting
+            point, the rate of a class that does not occur is null.
+
+        Notes
+        -----
+        scikit-learn's `roc_curve(drop_intermediate=False)`.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.9, 0.6, 0.4, 0.2], "y": [1, 0, 1, 0]})
+        >>> curve = df.select(pl.col("score").binm.roc_curve("y")).item()
+        >>> curve.struct.unnest().rows()
+        [(inf, 0.0, 0.0), (0.9, 0.0, 0.5), (0.6, 0.5, 0.5), (0.4, 0.5, 1.0), (0.2, 1.0, 1.0)]
+        """
         limit = checked_max_points(max_points)
         return self._apply(
             "roc_curve", label, weight, pos_label, lambda rows: ranking.roc_curve(rows, limit)
@@ -38,30 +64,41 @@ class CurveMethods(Methods):
         weight: IntoWeight = None,
         pos_label: object = None,
     ) -> pl.Expr:
+        """
+        How does precision trade against recall?
+
+        One point per distinct score, highest first, for selecting `score >= threshold`.
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+        max_points
+            Keep at most this many points, at least 2. They are points of the full curve, and
+            include both of its ends.
+
+        Returns
+        -------
+        Expr
+            List of Struct `{threshold, recall, precision}`; null for an empty group. Without
+            positives, `recall` is null.
+
+        Notes
+        -----
+        scikit-learn's `precision_recall_curve` in reverse order, and without the point at recall 0
+        and precision 1 that it adds.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.9, 0.6, 0.4, 0.2], "y": [1, 0, 1, 0]})
+        >>> curve = df.select(pl.col("score").binm.pr_curve("y", max_points=2)).item()
+        >>> curve.struct.unnest().rows()
+        [(0.9, 0.5, 1.0), (0.2, 1.0, 0.5)]
+        """
         limit = checked_max_points(max_points)
         return self._apply(
             "pr_curve", label, weight, pos_label, lambda rows: ranking.pr_curve(rows, limit)
-        )
-
-    def threshold_table(
-        self,
-        label: IntoColumn,
-        metrics: MetricLike | Iterable[MetricLike] = (),
-        *,
-        thresholds: Iterable[float | Decimal] | None = None,
-        max_points: int | None = None,
-        weight: IntoWeight = None,
-        pos_label: object = None,
-    ) -> pl.Expr:
-        wanted = list(map(cuts.at_any_threshold, requests(metrics, reserved=cuts.TABLE_FIELDS)))
-        limit = checked_max_points(max_points)
-        given = cuts.descending_thresholds(thresholds, limit)
-        return self._apply(
-            "threshold_table",
-            label,
-            weight,
-            pos_label,
-            lambda rows: cuts.threshold_table(rows, wanted, given, limit),
         )
 
     def calibration_curve(
@@ -73,6 +110,40 @@ class CurveMethods(Methods):
         weight: IntoWeight = None,
         pos_label: object = None,
     ) -> pl.Expr:
+        """
+        Do the predicted rates come true?
+
+        For each bin of scores, the mean score and the share of positives; they are close in a
+        calibrated model. Scores must lie in [0, 1].
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+        bins
+            The number of score bins. Each includes its upper edge.
+        strategy
+            `"uniform"` for bins of equal width, `"quantile"` for bins of about equal size.
+
+        Returns
+        -------
+        Expr
+            List of Struct `{low, high, n, mean_score, positive_rate}`, lowest bin first, without
+            the empty bins; null for an empty group. With weights, `n` is their sum.
+
+        Notes
+        -----
+        scikit-learn's `calibration_curve`, which returns only `positive_rate` and `mean_score`, and
+        takes no weights.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.875, 0.625, 0.375, 0.125], "y": [1, 1, 1, 0]})
+        >>> curve = df.select(pl.col("score").binm.calibration_curve("y", bins=2)).item()
+        >>> curve.struct.unnest().rows()
+        [(0.0, 0.5, 2, 0.25, 0.5), (0.5, 1.0, 2, 0.75, 1.0)]
+        """
         calibration_binning(bins, strategy)  # Bad options fail here, not when the query is planned.
         return self._apply(
             "calibration_curve",
@@ -90,32 +161,38 @@ class CurveMethods(Methods):
         weight: IntoWeight = None,
         pos_label: object = None,
     ) -> pl.Expr:
+        """
+        What do you gain by acting on the top 10%, 20% and so on?
+
+        `precision_at_top`, `recall_at_top` and `lift_at_top` at evenly spaced fractions.
+        `threshold` is the lowest score that the fraction reaches.
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+        bins
+            The number of fractions: 10 gives deciles.
+
+        Returns
+        -------
+        Expr
+            List of Struct `{fraction, threshold, precision, recall, lift}`; null for an empty
+            group. Without positives, `recall` and `lift` are null.
+
+        Notes
+        -----
+        scikit-learn has no equivalent.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.9, 0.6, 0.4, 0.2], "y": [1, 0, 0, 0]})
+        >>> curve = df.select(pl.col("score").binm.gains_table("y", bins=2)).item()
+        >>> curve.struct.unnest().rows()
+        [(0.5, 0.6, 0.5, 1.0, 2.0), (1.0, 0.2, 0.25, 1.0, 1.0)]
+        """
         count = checked_bins(bins)
         return self._apply(
             "gains_table", label, weight, pos_label, lambda rows: ranking.gains_table(rows, count)
-        )
-
-    def best_threshold(
-        self,
-        label: IntoColumn,
-        metric: MetricLike = "youden_j",
-        *,
-        at_least: Mapping[Any, float] | None = None,
-        at_most: Mapping[Any, float] | None = None,
-        weight: IntoWeight = None,
-        pos_label: object = None,
-    ) -> pl.Expr:
-        objective = cuts.at_any_threshold(request(metric))
-        if objective.entry.direction == "none":
-            raise ValueError(
-                f"binm: {objective.entry.name} has no better direction to optimise; "
-                "use it in at_least or at_most"
-            )
-        limits = cuts.constraints(at_least, at_most)
-        return self._apply(
-            f"{objective.name}_best_threshold",
-            label,
-            weight,
-            pos_label,
-            lambda rows: cuts.best_threshold(rows, objective, limits),
         )

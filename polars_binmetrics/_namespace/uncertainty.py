@@ -29,6 +29,48 @@ class UncertaintyMethods(Methods):
         weight_kind: WeightKind | None = None,
         pos_label: object = None,
     ) -> pl.Expr:
+        """
+        How uncertain is a metric?
+
+        `roc_auc` and `gini` get DeLong's interval, plain proportions such as `recall` get Wilson's,
+        and `log_loss` and `brier` get Student's t. Rows are taken to be independent. Other metrics
+        are refused: `binm.evaluate` bootstraps them.
+
+        Parameters
+        ----------
+        label, threshold, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one), the lowest
+            score selected (by default 0.5, for scores in [0, 1]) and optional row weights.
+        metric
+            A name, or `binm.metric(...)`.
+        confidence
+            The level of the two-sided interval, between 0 and 1.
+        method
+            For `roc_auc` and `gini`: `"logit"` (the default) builds the interval on the logit
+            scale, and `"wald"` clips a symmetric one to the metric's range.
+        weight_kind
+            Required with `weight`: `"frequency"` if a row of weight k is k observations,
+            `"sampling"` if each row is one.
+
+        Returns
+        -------
+        Expr
+            Struct `{value, se, ci_low, ci_high}`, named `{score}_{metric}_ci`. The bounds are null
+            when the value is. DeLong's also need two rows of each class and an `se` above 0, and
+            Student's two rows.
+
+        Notes
+        -----
+        With `method="wald"`, pROC's `ci.auc`. Wilson's bounds are those of SciPy's
+        `binomtest(...).proportion_ci(method="wilson")`.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": range(8), "y": [0, 0, 1, 0, 1, 0, 1, 1]})
+        >>> found = df.select(pl.col("score").binm.ci("y", "roc_auc")).item()
+        >>> {name: round(value, 2) for name, value in found.items()}
+        {'value': 0.81, 'se': 0.17, 'ci_low': 0.33, 'ci_high': 0.97}
+        """
         wanted = request(metric, threshold)
         level = _options.confidence_level(confidence)
         form = closed_form(wanted, method, sampling=is_sampling(weight, weight_kind))
@@ -51,6 +93,44 @@ class UncertaintyMethods(Methods):
         weight_kind: WeightKind | None = None,
         pos_label: object = None,
     ) -> pl.Expr:
+        """
+        Does this score rank better than a baseline on the same rows?
+
+        DeLong's paired test of this score's `roc_auc` minus the baseline's, on the rows that have
+        both scores. The p-value is two-sided, and not adjusted for the number of groups:
+        `binm.compare` does that.
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+        baseline
+            The other model's score: a column name or an expression.
+        confidence
+            The level of the two-sided interval, between 0 and 1.
+        weight_kind
+            Required with `weight`: `"frequency"` if a row of weight k is k observations,
+            `"sampling"` if each row is one.
+
+        Returns
+        -------
+        Expr
+            Struct `{difference, se, ci_low, ci_high, p_value}`. The bounds and the p-value are null
+            when `se` is 0 or a class has fewer than two rows.
+
+        Notes
+        -----
+        pROC's `roc.test(method="delong", paired=TRUE)`.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"new": range(8), "y": [0, 0, 1, 0, 1, 0, 1, 1]})
+        >>> df = df.with_columns(old=pl.Series([3, 0, 1, 6, 2, 4, 7, 5]))
+        >>> found = df.select(pl.col("new").binm.compare_auc("y", baseline="old")).item()
+        >>> round(found["difference"], 2), round(found["p_value"], 2)
+        (0.25, 0.16)
+        """
         other = single_column("baseline", baseline)
         level = _options.confidence_level(confidence)
         sampling = is_sampling(weight, weight_kind)
