@@ -1,0 +1,51 @@
+# Each target installs what it needs into $(VENV), and again when pyproject.toml changes.
+PYTHON ?= python3
+VENV ?= .venv
+# Further requirements for a new environment, as in: make test VENV=.venv-oldest PINS=polars==2.0.0
+PINS ?=
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PINS) --editable
+
+.PHONY: demo test lint docs bench bench-scale simulate
+# Two installs into one environment would collide, and two benchmarks would disturb each other.
+.NOTPARALLEL:
+
+demo: $(VENV)/.has-cli
+	$(BIN)/python examples/segments.py
+	$(BIN)/binm demo
+
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest -n 2
+
+# mypy reads the types of the optional dependencies too.
+lint: $(VENV)/.has-lint $(VENV)/.has-cli $(VENV)/.has-dask
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy docs/build_metrics.py examples tests/project/typing_usage.py
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/build_metrics.py
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks
+
+bench-scale: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.scale
+
+simulate: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.interval_coverage
+	$(BIN)/python -m benchmarks.audit_error_rates
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@
