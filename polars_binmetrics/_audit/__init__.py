@@ -1,0 +1,1 @@
+"""Audits: metrics, intervals and tests over many slices of a whole frame."""

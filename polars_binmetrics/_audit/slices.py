@@ -1,0 +1,144 @@
+"""Slicings: which columns to group by, how a slice is named, and how many there may be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb, prod
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._audit.source import Collect, expand
+
+IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
+IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None
+
+MAX_SLICES_TESTED = 100_000
+MAX_SLICES_EVALUATED = 5_000_000
+MAX_SLICINGS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A column to slice by."""
+
+    name: str
+    source: pl.Expr
+    column: str
+    """Its private name in the audit's frame, so that `name` can be anything."""
+
+
+@dataclass(frozen=True, eq=False)
+class Slicing:
+    """The slices of one column, or of several crossed. With no keys, the whole frame."""
+
+    keys: tuple[Key, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return ", ".join(key.name for key in self.keys) if self.keys else "overall"
+
+    @property
+    def columns(self) -> list[str]:
+        return [key.column for key in self.keys]
+
+    def aggregate(self, frame: pl.LazyFrame, aggregations: Iterable[pl.Expr]) -> pl.LazyFrame:
+        """One row per slice, always in the same order, so that results line up without joins."""
+        if not self.keys:
+            return frame.select(aggregations)
+        return frame.group_by(self.columns).agg(aggregations).sort(self.columns, nulls_last=True)
+
+    def labels(self, slices: pl.DataFrame) -> pl.Series:
+        if not self.keys:
+            return pl.Series(["overall"])
+        parts = (f"{key.name}=" + readable(slices[key.column]) for key in self.keys)
+        return pl.select(pl.concat_str(parts, separator=", ")).to_series()
+
+
+def readable(values: pl.Series) -> pl.Series:
+    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration):
+        values = pl.Series([v if v is None else str(v) for v in values.to_list()], dtype=pl.String)
+    return values.cast(pl.String).fill_null("null")
+
+
+def slice_items(slices: IntoSlices) -> list[IntoSlice]:
+    if slices is None:
+        return []
+    if isinstance(slices, str | pl.Expr):
+        return [slices]
+    if not isinstance(slices, Iterable):
+        raise TypeError(f"binm: slices must be a list of columns, got {slices!r}")
+    return list(slices)
+
+
+def slicings_of(slices: IntoSlices, depth: int, schema: pl.Schema) -> list[Slicing]:
+    """The slicings as listed, then every cross of up to `depth` single items."""
+    _options.whole_number("depth", depth, 1)
+    keys: dict[str, Key] = {}
+
+    def keys_of(item: object) -> list[Key]:
+        found = []
+        for expr in expand(item, "a slice", schema):
+            name = expr.meta.output_name()
+            key = keys.setdefault(name, Key(name, expr, f"key {len(keys)}"))
+            if not key.source.meta.eq(expr):
+                raise ValueError(f"binm: two different slices are called {name!r}; alias one")
+            found.append(key)
+        return found
+
+    listed: list[tuple[Key, ...]] = []
+    singles: list[Key] = []
+    for item in slice_items(slices):
+        if isinstance(item, tuple | list):
+            listed.append(tuple(dict.fromkeys(key for part in item for key in keys_of(part))))
+        else:
+            found = keys_of(item)
+            singles += [key for key in found if key not in singles]
+            listed += [(key,) for key in found]
+    sizes = range(2, min(depth, len(singles)) + 1)
+    if (count := sum(comb(len(singles), size) for size in sizes)) > MAX_SLICINGS:
+        raise ValueError(
+            f"binm: {len(singles)} columns at depth {depth} give {count:,} crosses, over the limit "
+            f"of {MAX_SLICINGS:,}; lower depth or use fewer columns"
+        )
+    distinct: dict[frozenset[Key], Slicing] = {}
+    for crossed in (*listed, *(cross for size in sizes for cross in combinations(singles, size))):
+        distinct.setdefault(frozenset(crossed), Slicing(crossed))
+    return [slicing for slicing in distinct.values() if slicing.keys]
+
+
+def keys_in(slicings: Iterable[Slicing]) -> list[Key]:
+    return list(dict.fromkeys(key for slicing in slicings for key in slicing.keys))
+
+
+def refuse_too_many(
+    frame: pl.LazyFrame, rows: int, slicings: Sequence[Slicing], limit: int, collect: Collect
+) -> None:
+    """Estimates settle nearly every case in one pass; only a close call is counted."""
+    if rows * len(slicings) <= limit:
+        return
+
+    def estimates(groups: Sequence[Sequence[Key]]) -> tuple[int, ...]:
+        hashes = (pl.struct(key.column for key in keys).hash() for keys in groups)
+        counts = (hashed.approx_n_unique().alias(str(i)) for i, hashed in enumerate(hashes))
+        return collect(frame.select(counts)).row(0)
+
+    margin = 1.2
+    keys = keys_in(slicings)
+    distinct = dict(zip(keys, estimates([[key] for key in keys]), strict=True))
+    if sum(min(rows, prod(distinct[key] * margin for key in s.keys)) for s in slicings) <= limit:
+        return
+    widest = max(keys, key=distinct.__getitem__)
+    total = distinct[widest]
+    if total <= limit * margin:
+        total = sum(estimates([slicing.keys for slicing in slicings]))
+    if limit / margin < total <= limit * margin:
+        total = sum(collect(frame.unique(s.columns).select(pl.len())).item() for s in slicings)
+    if total > limit:
+        raise ValueError(
+            f"binm: this asks for about {total:,} slices or more, over the limit of {limit:,}. "
+            f"{widest.name!r} has about {distinct[widest]:,} values: bin it, for example with "
+            f"pl.col({widest.name!r}).qcut(10) for numbers, leave it out, or cross fewer columns"
+        )

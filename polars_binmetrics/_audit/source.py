@@ -1,0 +1,114 @@
+"""The frame an audit reads, and the checks that only a whole frame allows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from polars_binmetrics import _options
+from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._rows.labels import label_literal
+
+IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
+Collect = Callable[[pl.LazyFrame], pl.DataFrame]
+"""Runs a query whose result is small: here, or on a cluster."""
+
+_LISTED_VALUES = 10
+
+
+def parquet_paths(frame: object) -> list[str] | None:
+    """The paths or globs that `frame` names, if it names any."""
+    items: Sequence[Any] = frame if isinstance(frame, list | tuple) else [frame]
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fspath(item) for item in items]
+    return None
+
+
+def as_lazy(frame: Any) -> pl.LazyFrame:
+    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
+        return frame.lazy()
+    if paths := parquet_paths(frame):
+        return pl.scan_parquet(paths[0] if len(paths) == 1 else paths)
+    return pl.DataFrame(frame).lazy()
+
+
+def require_columns(schema: pl.Schema, exprs: Iterable[str | pl.Expr]) -> None:
+    """Refuse, all at once, the columns that `exprs` read and the frame lacks."""
+    names = [n for e in exprs for n in ([e] if isinstance(e, str) else e.meta.root_names())]
+    missing = [
+        repr(name) + _options.did_you_mean(_options.near_matches(name, schema))
+        for name in dict.fromkeys(names)
+        if name not in schema
+    ]
+    if missing:
+        shown = ", ".join(map(repr, schema.names()[:30])) + (", ..." if len(schema) > 30 else "")
+        raise ValueError(f"binm: missing columns: {', '.join(missing)}. The frame has {shown}")
+
+
+def expand(item: object, role: str, schema: pl.Schema, skip: Iterable[str] = ()) -> list[pl.Expr]:
+    """A name, expression or selector as single columns; a selector leaves out those in `skip`."""
+    if isinstance(item, str) and (item in schema or not pl.col(item).meta.has_multiple_outputs()):
+        return [_column_named(item, schema)]
+    expr = pl.col(item) if isinstance(item, str) else item
+    if not isinstance(expr, pl.Expr):
+        raise TypeError(f"binm: {role} must be a column name, expression or selector, got {item!r}")
+    if not expr.meta.has_multiple_outputs():
+        return [expr]
+    if expr.meta.is_column_selection():
+        skipped = set(skip)
+        names = cs.expand_selector(schema, expr, strict=False)
+        return [_column_named(name, schema) for name in names if name not in skipped]
+    if len(pl.LazyFrame(schema=schema).select(expr).collect_schema()) == 1:
+        return [expr]
+    raise ValueError(f"binm: {role} {expr} expands to several columns; list them one by one")
+
+
+def score_columns(score: IntoScores, schema: pl.Schema, skip: Iterable[str] = ()) -> list[pl.Expr]:
+    items = score if isinstance(score, Iterable) and not isinstance(score, str) else [score]
+    skipped = list(skip)
+    scores = [column for item in items for column in expand(item, "score", schema, skipped)]
+    if not scores:
+        raise ValueError(f"binm: score {score} matches no column")
+    names = [column.meta.output_name() for column in scores]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"binm: score {repeated[0]!r} is given twice; drop or alias one")
+    return scores
+
+
+def require_rows(count: int) -> None:
+    if count == 0:
+        raise ValueError("binm: the frame has no rows to audit; check its filters and weights")
+
+
+def check_labels(
+    frame: pl.LazyFrame, label: Column, pos_label: object, collect: Collect = pl.LazyFrame.collect
+) -> None:
+    """Refuse more than two classes, and a positive class that is unnamed or never occurs."""
+    present = label.expr.drop_nulls()
+    if label.dtype.is_float():
+        present = present.drop_nans()  # NaN has its own error
+    found = collect(frame.select(present.unique()).head(_LISTED_VALUES + 1)).to_series().sort()
+    listed = ", ".join(map(repr, found.head(_LISTED_VALUES)))
+    values = f"{listed}, ..." if len(found) > _LISTED_VALUES else listed or "none"
+    subject = f"binm: label {label.name!r}"
+    if len(found) > 2:
+        raise ValueError(
+            f"{subject} has more than two values: {values}. Filter out the extra rows, or pass "
+            f"a Boolean expression such as pl.col({label.name!r}) == {found[-1]!r}"
+        )
+    if pos_label is None:
+        if not (label.dtype.is_numeric() or label.dtype in (pl.Boolean, pl.Null)):
+            raise TypeError(f"{subject} has the values {values}; name the positive with pos_label")
+    elif not pl.select((found == label_literal(label, pos_label, "pos_label")).any()).item():
+        raise ValueError(f"{subject} never equals pos_label {pos_label!r}; its values are {values}")
+
+
+def _column_named(name: str, schema: pl.Schema) -> pl.Expr:
+    """The column of exactly this name, even one that Polars would read as a pattern."""
+    if name in schema and pl.col(name).meta.has_multiple_outputs():
+        return pl.nth(schema.names().index(name)).alias(name)
+    return pl.col(name)
