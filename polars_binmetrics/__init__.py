@@ -1,9 +1,12 @@
 """Classification metrics as Polars expressions. Importing this registers `.binm`."""
 
+from polars_binmetrics._audit.compare import compare
 from polars_binmetrics._audit.evaluate import evaluate
+from polars_binmetrics._audit.gaps import gaps
+from polars_binmetrics._audit.search import worst_slices
 from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
 from polars_binmetrics._metrics.request import metric
 from polars_binmetrics._namespace import score
 
-__all__ = ["catalog", "demo_data", "evaluate", "metric", "score"]
+__all__ = ["catalog", "compare", "demo_data", "evaluate", "gaps", "metric", "score", "worst_slices"]

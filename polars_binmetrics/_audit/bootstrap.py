@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from polars_binmetrics._audit.progress import Advance
@@ -55,7 +54,10 @@ class Bootstrap:
         self, totals: Totals, tasks: Sequence[Task], advance: Advance
     ) -> dict[Task, list[pl.DataFrame]]:
         """For each task and each of its statistics, every slice's `se` and replicate `mean`."""
-        slices = self._slice_of_rows(totals)
+        if not tasks:
+            advance(1)
+            return {}
+        slices = totals.slicing.slice_of_rows(self._frame)
         over_rows = [task for task in tasks if not task.only_counts]
         groups = [[task] for task in tasks if task.only_counts] + ([over_rows] if over_rows else [])
         found: dict[Task, list[pl.DataFrame]] = {}
@@ -148,14 +150,6 @@ class Bootstrap:
         )
         arrays = {mass.name: mass.to_numpy() for mass in masses}
         return SweepLayout(slices, count, *self._rankings[key], arrays)
-
-    def _slice_of_rows(self, totals: Totals) -> Integers:
-        indexed = self._frame.lazy().with_row_index("row")
-        members = totals.slicing.aggregate(indexed, [pl.col("row").implode()]).collect()["row"]
-        slices = np.empty(self._frame.height, dtype=np.int32)
-        sizes = members.list.len().to_numpy()
-        slices[members.explode().to_numpy()] = np.repeat(np.arange(len(members)), sizes)
-        return slices
 
 
 class _Scores(ScoredSteps):

@@ -61,6 +61,13 @@ def measures_of(study: Study, *, inference: bool) -> list[Measure]:
     ]
 
 
+def jobs_of(study: Study, measures: Sequence[Measure]) -> list[Job]:
+    return [
+        Job(model.rows, [plan for m in measures if m.model is model for plan in m.plans])
+        for model in study.models
+    ]
+
+
 class Evaluation:
     """The sums that `evaluate` needs, and its table once they are known."""
 
@@ -70,10 +77,7 @@ class Evaluation:
         self.slicings = [Slicing(), *study.slicings]
         self.measures = measures_of(study, inference=confidence is not None)
         self.resampled = [measure for measure in self.measures if measure.is_resampled]
-        self.jobs = [
-            Job(model.rows, [p for m in self.measures if m.model is model for p in m.plans])
-            for model in study.models
-        ]
+        self.jobs = jobs_of(study, self.measures)
 
     def in_memory(self) -> pl.DataFrame:
         study = self.study

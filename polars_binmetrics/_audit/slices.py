@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import comb, prod
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from polars_binmetrics import _options
 from polars_binmetrics._audit.source import Collect, expand
@@ -49,6 +51,15 @@ class Slicing:
         if not self.keys:
             return frame.select(aggregations)
         return frame.group_by(self.columns).agg(aggregations).sort(self.columns, nulls_last=True)
+
+    def slice_of_rows(self, frame: pl.DataFrame) -> NDArray[np.int32]:
+        """Each row's position in the result of `aggregate`."""
+        indexed = frame.lazy().with_row_index("row")
+        members = self.aggregate(indexed, [pl.col("row").implode()]).collect()["row"]
+        slices = np.empty(frame.height, dtype=np.int32)
+        sizes = members.list.len().to_numpy()
+        slices[members.explode().to_numpy()] = np.repeat(np.arange(len(members)), sizes)
+        return slices
 
     def labels(self, slices: pl.DataFrame) -> pl.Series:
         if not self.keys:

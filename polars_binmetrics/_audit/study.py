@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import polars as pl
@@ -52,6 +52,11 @@ class Arguments:
     seed: int
     progress: bool | None
     baseline: str | pl.Expr | None = None
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Arguments:
+        """Pick these out of an audit's parameters."""
+        return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given})
 
     def check(self, *, inference: bool) -> None:
         _options.whole_number("min_per_class", self.min_per_class, 0)

@@ -1,0 +1,68 @@
+"""Two-sided p-values for many slices at once. NaN in gives NaN out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from polars_binmetrics._inference.resampling import Floats
+
+# Tables whose probabilities differ by less than this are equally extreme.
+_LOG_TIE = 1e-7
+_NEGLIGIBLE_SKEW = 1e-4
+
+
+def fisher_exact(hits: Floats, size: Floats, other_hits: Floats, other_size: Floats) -> Floats:
+    """The probability of the tables with these margins that are no likelier than this one."""
+    from scipy.special import gammaln
+    from scipy.stats import hypergeom
+
+    known = (size > 0) & (other_size > 0) & np.isfinite(hits + other_hits)
+    hits, size, other_size = hits[known], size[known], other_size[known]
+    total, all_hits = size + other_size, hits + other_hits[known]
+    # Count whichever outcome the slice has too few of, so that its own tail is the lower one.
+    flip = hits * total > all_hits * size
+    hits, all_hits = np.where(flip, size - hits, hits), np.where(flip, total - all_hits, all_hits)
+
+    def log_weight(x: Floats) -> Floats:
+        cells = (x, size - x, all_hits - x, other_size - all_hits + x)
+        return np.asarray(-sum(gammaln(cell + 1) for cell in cells))
+
+    # Bisect for the start of the upper tail.
+    observed = log_weight(hits) + _LOG_TIE
+    mode = np.floor((size + 1) * (all_hits + 1) / (total + 2))
+    low, high = np.maximum(mode, hits + 1), np.minimum(size, all_hits) + 1
+    while (searching := low < high).any():
+        middle = (low + high) // 2
+        in_tail = log_weight(middle) <= observed
+        low = np.where(searching & ~in_tail, middle + 1, low)
+        high = np.where(searching & in_tail, middle, high)
+    margins = (total, all_hits, size)
+    result = np.full(len(known), np.nan)
+    result[known] = hypergeom.cdf(hits, *margins) + hypergeom.sf(high - 1, *margins)
+    return result.clip(max=1.0)
+
+
+def sign_test(wins: Floats, losses: Floats) -> Floats:
+    """The exact binomial test of even odds: on discordant pairs, McNemar's."""
+    from scipy.stats import binom
+
+    return np.asarray(np.minimum(2 * binom.cdf(np.minimum(wins, losses), wins + losses, 0.5), 1.0))
+
+
+def student_test(t: Floats, freedom: Floats) -> Floats:
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(freedom, -np.abs(t)))
+
+
+def skewed_test(z: Floats, skewness: Floats) -> Floats:
+    """A gamma tail on the side that `skewness` lengthens, and never less than the normal tail.
+
+    On its short side the gamma has a hard end, beyond which any slice would get a p-value of 0.
+    """
+    from scipy.special import gammaincc, ndtr
+
+    is_long = (z * skewness > 0) & (np.abs(skewness) > _NEGLIGIBLE_SKEW)
+    shape = 4 / np.where(is_long, skewness, 1.0) ** 2
+    gamma = np.where(is_long, gammaincc(shape, shape + np.abs(z) * np.sqrt(shape)), 0.0)
+    return np.asarray(np.minimum(2 * np.maximum(gamma, ndtr(-np.abs(z))), 1.0))
