@@ -142,7 +142,7 @@ def prepare(
     slicings = slicings_of(arguments.slices, arguments.depth, schema)
     label = single_column("label", arguments.label)
     weight = weight_expression(arguments.weight)
-    wanted = _listed_metrics(arguments.metrics)
+    wanted = listed_metrics(arguments.metrics)
     cut_columns = _threshold_columns(wanted, arguments.threshold)
     others = [label, *(key.source for key in keys_in(slicings)), *cut_columns.values()]
     others += [] if weight is None else [weight]
@@ -172,13 +172,13 @@ def prepare(
     models = []
     for column, is_probability in zip(columns, are_probabilities, strict=True):
         threshold = _threshold_for(column.name, arguments.threshold)
-        found = requests(wanted or _default_metrics(threshold, is_probability), threshold)
+        found = requests(wanted or default_metrics(threshold, is_probability), threshold)
         rows = Rows.of(column, truth, weights[0] if weights else None, arguments.pos_label)
         models.append(Model(column.name, rows, [_reading(cuts, item) for item in found]))
     return Study(arguments, projected, projection, height, models, slicings)
 
 
-def _listed_metrics(metrics: IntoMetrics) -> list[MetricLike] | None:
+def listed_metrics(metrics: IntoMetrics) -> list[MetricLike] | None:
     if metrics is None:
         return None
     listed = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
@@ -235,11 +235,13 @@ def _survey(
         (((score >= 0) & (score <= 1)).all() if ranges else pl.lit(False)).alias(str(index))
         for index, score in enumerate(numbers)
     ]
-    height, *flags = collect(frame.select(pl.len(), *inside)).row(0)
+    # `pl.len()` fails past 2^32 rows; a UInt8 sum is Int64.
+    ones = pl.col("label").is_null().cast(pl.UInt8).clip(lower_bound=1)
+    height, *flags = collect(frame.select(ones.sum(), *inside)).row(0)
     return height, flags
 
 
-def _default_metrics(threshold: object, is_probability: bool) -> list[MetricLike]:
+def default_metrics(threshold: object, is_probability: bool) -> list[MetricLike]:
     return [
         *_RANKING_DEFAULTS,
         *(_THRESHOLD_DEFAULTS if threshold is not None or is_probability else ()),
