@@ -13,6 +13,7 @@ from tests.project.layout import PACKAGE, ROOT, SOURCES
 
 LAYERS = [
     "_options",
+    "_extras",
     "_rows",
     "_reductions",
     "_metrics",
@@ -20,7 +21,6 @@ LAYERS = [
     "_inference",
     "_namespace",
     "_demo",
-    "_scale",
     "_audit",
     "_plot",
     "plot",
