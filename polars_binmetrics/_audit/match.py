@@ -15,7 +15,7 @@ from polars_binmetrics._audit.table import stacked
 from polars_binmetrics._audit.totals import Job, Totals, struct_per_slice
 from polars_binmetrics._inference import paired
 from polars_binmetrics._inference.differences import test_result, untested
-from polars_binmetrics._inference.estimate import normal_p_value, unless_zero, wald_bounds
+from polars_binmetrics._inference.estimate import Estimate, normal_p_value, unless_zero, wald_bounds
 from polars_binmetrics._inference.paired_auc import compare_auc
 from polars_binmetrics._metrics.entry import Concordance, Mean, Proportion, Untested
 from polars_binmetrics._metrics.request import Request
@@ -72,7 +72,8 @@ class Match:
             if pair.closed:
                 test = pair.closed.result(sums, self._confidence)
             elif pair in errors:
-                test = self._normal_test(pair, described.with_columns(se=errors[pair]))
+                size = sums.select(size=pair.sizes.information(COLUMNS))
+                test = self._test(pair, described.hstack(size).with_columns(se=errors[pair]))
             else:
                 test = untested(sums)
             yield pair.own, described.hstack(test)
@@ -115,9 +116,14 @@ class Match:
             lambda ours, theirs: [own.formula(ours) - against.formula(theirs)],
         )
 
-    def _normal_test(self, pair: _Pair, estimates: pl.DataFrame) -> pl.DataFrame:
-        difference, se = pl.col("difference"), pl.col("se")
+    def _test(self, pair: _Pair, estimates: pl.DataFrame) -> pl.DataFrame:
+        found = Estimate(pl.col("difference"), pl.col("se"), pl.col("size"))
+        if pair.is_resampled:
+            # In a small slice the models part on a few rows, so the standard error is itself noisy.
+            return paired.student_result(
+                estimates, found._replace(size=found.size + 1), self._confidence
+            )
         width = pair.own.entry.high - pair.own.entry.low
-        z = difference / unless_zero(se)
-        bounds = wald_bounds(difference, se, self._confidence, -width, width)
+        z = found.value / unless_zero(found.se)
+        bounds = wald_bounds(found.value, found.se, self._confidence, -width, width)
         return test_result(estimates, bounds, normal_p_value(z), z)

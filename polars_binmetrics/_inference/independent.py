@@ -25,7 +25,6 @@ from polars_binmetrics._inference.estimate import (
     Bounds,
     ClosedForm,
     Estimate,
-    normal_p_value,
     unless_zero,
     wald_bounds,
 )
@@ -33,6 +32,9 @@ from polars_binmetrics._inference.scales import Scale
 from polars_binmetrics._inference.student import PowerSums
 from polars_binmetrics._reductions.binding import COLUMNS, Lookup
 
+# With balanced classes this makes the degrees of freedom the number of rows. A normal tail let
+# through twice as many false findings on average precision.
+_FREEDOM_PER_SIZE = 4
 OTHER = "other "
 OTHER_COLUMNS = Lookup(lambda name: pl.col(OTHER + name))
 
@@ -85,7 +87,7 @@ def widest_se(scale: Scale, size: pl.Expr) -> pl.Expr:
 
 
 def standard_errors(estimates: pl.DataFrame, scale: Scale, confidence: float) -> pl.DataFrame:
-    """A normal test on the stretched scale, from each side's `value`, `se`, `size` and `bias`.
+    """A t test on the stretched scale, from each side's `value`, `se`, `size` and `bias`.
 
     The variance is the larger of the sides' own and their pooled one. The gap that small-sample
     bias alone would make counts as further noise.
@@ -122,4 +124,7 @@ def standard_errors(estimates: pl.DataFrame, scale: Scale, confidence: float) ->
 
     z = either(pl.col("z"), gap / unless_zero(cautious))
     low, high = map(either, bounds, cautious_bounds)
-    return test_result(estimates, (low, high), normal_p_value(z), z)
+    freedom = _FREEDOM_PER_SIZE * pl.min_horizontal(own.size, other.size)
+    return test_result(
+        estimates, (low, high), p_values(estimates, tails.student_test, z, freedom), z
+    )

@@ -33,6 +33,14 @@ class PairedTest:
     result: Callable[[pl.DataFrame, float], pl.DataFrame]
 
 
+def student_result(frame: pl.DataFrame, difference: Estimate, confidence: float) -> pl.DataFrame:
+    """A t interval and test with `size - 1` degrees of freedom; null if the standard error is 0."""
+    found = difference._replace(se=unless_zero(difference.se))
+    t = found.value / found.se
+    p_value = p_values(frame, tails.student_test, t, found.size - 1)
+    return test_result(frame, student_bounds(found, confidence), p_value, t)
+
+
 def paired_means(request: Request, baseline: Rows, *, sampling: bool) -> PairedTest:
     """Student's t on each row's change in loss."""
     own = PowerSums.of(request, sampling=sampling)
@@ -41,10 +49,7 @@ def paired_means(request: Request, baseline: Rows, *, sampling: bool) -> PairedT
 
     def result(sums: pl.DataFrame, confidence: float) -> pl.DataFrame:
         estimates = sums.select(**powers.estimate(COLUMNS)._asdict())
-        found = Estimate.named(pl.col)._replace(se=unless_zero(pl.col("se")))
-        t = found.value / found.se
-        p_value = p_values(estimates, tails.student_test, t, found.size - 1)
-        return test_result(estimates, student_bounds(found, confidence), p_value, t)
+        return student_result(estimates, Estimate.named(pl.col), confidence)
 
     return PairedTest(powers.terms(2), result)
 

@@ -1,0 +1,1 @@
+"""Speed, memory and error rates, measured beside other libraries."""

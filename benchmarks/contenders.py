@@ -1,0 +1,156 @@
+"""Each library's way to compute metrics per group. Each is imported only in its own process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from benchmarks import data
+from benchmarks.harness import Setup
+
+Work = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    metrics: Sequence[str]
+    groups: int
+    scores: Sequence[str] = ("m0",)
+    weight: str | None = None
+    from_parquet: bool = False
+    with_overall: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"g{self.groups}"
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.key, "y", *self.scores, *([self.weight] if self.weight else [])]
+
+    @property
+    def outputs(self) -> list[tuple[str, str]]:
+        return [(score, metric) for score in self.scores for metric in self.metrics]
+
+    def source(self, folder: Path) -> pl.LazyFrame:
+        if self.from_parquet:
+            return pl.scan_parquet(folder / "scores.parquet").select(self.columns)
+        return data.load(folder, *self.columns).lazy()
+
+
+def with_expressions(job: Job, build: Callable[[str, str], pl.Expr]) -> Setup:
+    def setup(folder: Path) -> Work:
+        source = job.source(folder)
+
+        def work() -> Work:
+            exprs = [build(*output).alias(str(i)) for i, output in enumerate(job.outputs)]
+            overall = [source.select(exprs).collect()] if job.with_overall else []
+            grouped = source.group_by(job.key).agg(exprs).collect()
+            return lambda: pl.concat([*overall, grouped.sort(job.key).drop(job.key)]).to_numpy()
+
+        return work
+
+    return setup
+
+
+def binm(job: Job) -> Setup:
+    def build(score: str, metric: str) -> pl.Expr:
+        import polars_binmetrics
+
+        expr: pl.Expr = getattr(polars_binmetrics.score(score), metric)("y", weight=job.weight)
+        return expr
+
+    return with_expressions(job, build)
+
+
+def plain_mean(job: Job) -> Setup:
+    return with_expressions(job, lambda score, _metric: pl.col(score).mean())
+
+
+def polarbearings(job: Job) -> Setup:
+    def build(score: str, metric: str) -> pl.Expr:
+        import polarbearings as library
+
+        name = "matthews_corrcoef" if metric == "mcc" else metric
+        expr: pl.Expr = getattr(library, name)("y", score, weight=job.weight)
+        return expr
+
+    return with_expressions(job, build)
+
+
+def polars_ds(job: Job) -> Setup | None:
+    def build(score: str, metric: str) -> pl.Expr:
+        import polars_ds as library
+
+        if metric == "mcc":
+            return library.query_mcc("y", (pl.col(score) >= 0.5).cast(pl.Int8))
+        if metric == "average_precision":
+            return library.query_binary_metrics("y", score).struct.field("avg_precision")
+        expr: pl.Expr = getattr(library, f"query_{metric}")("y", score)
+        return expr
+
+    return None if job.weight else with_expressions(job, build)
+
+
+def rapidstats(job: Job) -> Setup | None:
+    """It has no grouping, so this loops over the partitions; and it has no log loss."""
+
+    def setup(folder: Path) -> Work:
+        from rapidstats import metrics
+
+        source = job.source(folder)
+
+        def values(part: pl.DataFrame) -> list[float]:
+            weight = part[job.weight] if job.weight else None
+            return [getattr(metrics, m)(part["y"], part[s], weight) for s, m in job.outputs]
+
+        def work() -> Work:
+            parts = source.collect().partition_by(job.key, as_dict=True)
+            found = {key: values(part) for key, part in parts.items()}
+            return lambda: [found[key] for key in sorted(found)]
+
+        return work
+
+    return None if "log_loss" in job.metrics else setup
+
+
+def scikit_learn(job: Job) -> Setup:
+    def setup(folder: Path) -> Work:
+        import pandas as pd
+        from sklearn import metrics
+
+        functions = {
+            "roc_auc": metrics.roc_auc_score,
+            "average_precision": metrics.average_precision_score,
+            "mcc": lambda y, s, **options: metrics.matthews_corrcoef(y, s >= 0.5, **options),
+            "log_loss": lambda y, s, **options: metrics.log_loss(y, s, labels=[0, 1], **options),
+        }
+        loaded = None if job.from_parquet else job.source(folder).collect().to_pandas()
+
+        def values(part: Any) -> list[float]:
+            weight = part[job.weight] if job.weight else None
+            return [functions[m](part["y"], part[s], sample_weight=weight) for s, m in job.outputs]
+
+        def work() -> list[list[float]]:
+            path = folder / "scores.parquet"
+            frame = pd.read_parquet(path, columns=job.columns) if loaded is None else loaded
+            overall = [values(frame)] if job.with_overall else []
+            return overall + [values(part) for _, part in frame.groupby(job.key)]
+
+        return work
+
+    return setup
+
+
+def peers(job: Job) -> dict[str, Setup]:
+    found = {
+        "polars-ds": polars_ds(job),
+        "polarbearings": polarbearings(job),
+        "rapidstats": rapidstats(job),
+        "scikit-learn": scikit_learn(job),
+    }
+    return {name: setup for name, setup in found.items() if setup}
