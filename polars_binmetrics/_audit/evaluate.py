@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._audit.evaluation import Evaluation
+from polars_binmetrics._audit.pieces.run import evaluate_in_pieces
 from polars_binmetrics._audit.slices import (
     IntoSlices,
 )
@@ -57,9 +58,11 @@ def evaluate(
     confidence
         Adds intervals at this level: closed-form where the metric has one, else bootstrapped.
     memory_limit
-        Work in pieces that fit in this much memory: a size such as `"1GB"`, or bytes.
+        Work in pieces that fit in this much memory: a size such as `"1GB"`, or bytes. Results
+        stay exact. Ranking metrics spill to a temporary folder; the bootstrap is refused.
     client
-        A `dask.distributed.Client` whose workers run those pieces.
+        A `dask.distributed.Client` whose workers run those pieces. `frame` must then name parquet
+        files that the workers can read, and `memory_limit` (by default 500 MB) is per task.
     metrics
         Names or `binm.metric(...)`. By default `roc_auc` and `average_precision`; `precision`,
         `recall`, `fpr` and `mcc` given a threshold or scores in [0, 1]; and `log_loss` and
@@ -116,5 +119,5 @@ def evaluate(
         progress=progress,
     )
     if memory_limit is not None or client is not None:
-        raise NotImplementedError("binm: memory_limit and client are not available yet")
+        return evaluate_in_pieces(frame, arguments, level, memory_limit, client)
     return Evaluation(prepare(frame, arguments, inference=level is not None), level).in_memory()

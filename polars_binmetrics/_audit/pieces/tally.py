@@ -1,0 +1,72 @@
+"""Each slice's masses in some pieces: what one score range carries down to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_binmetrics._audit.pieces.scatter import POSITIVE, WEIGHT, slice_column
+from polars_binmetrics._audit.pieces.steps import SCORE
+from polars_binmetrics._audit.pieces.work import Ranking
+from polars_binmetrics._reductions.steps import row_mass
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Of one slicing: an entry per slice."""
+
+    rows: NDArray[np.int64]
+    masses: Mapping[str, Floats]
+    unit: Floats
+    """The smallest weight, and at most 1."""
+
+    def __add__(self, other: Tally) -> Tally:
+        masses = {name: mass + other.masses[name] for name, mass in self.masses.items()}
+        return Tally(self.rows + other.rows, masses, np.minimum(self.unit, other.unit))
+
+
+Tallies = Sequence[Tally]
+"""One per slicing."""
+
+
+def nothing(ranking: Ranking, counts: Sequence[int]) -> Tallies:
+    return [
+        Tally(np.zeros(n, np.int64), {mass: np.zeros(n) for mass in ranking.masses}, np.ones(n))
+        for n in counts
+    ]
+
+
+def tallies_of(ranking: Ranking, counts: Sequence[int], piece: pl.DataFrame) -> Tallies:
+    """The same to the last bit each time, so that they can be computed again, not kept."""
+    if piece.is_empty():
+        return nothing(ranking, counts)
+    masses = {name: mass.to_numpy() for name, mass in row_masses(ranking, piece).to_dict().items()}
+
+    def tally(slicing: int, count: int) -> Tally:
+        slices = piece[slice_column(slicing)].to_numpy().astype(np.intp)
+        unit = np.ones(count)
+        if WEIGHT in piece:
+            np.minimum.at(unit, slices, piece[WEIGHT].to_numpy())
+        sums = {name: np.bincount(slices, mass, count) for name, mass in masses.items()}
+        floats = {name: mass.astype(np.float64, copy=False) for name, mass in sums.items()}
+        return Tally(np.bincount(slices, minlength=count), floats, unit)
+
+    return [tally(slicing, count) for slicing, count in enumerate(counts)]
+
+
+def added(first: Tallies, second: Tallies) -> Tallies:
+    return [mine + theirs for mine, theirs in zip(first, second, strict=True)]
+
+
+def row_masses(ranking: Ranking, rows: pl.DataFrame) -> pl.DataFrame:
+    weight = pl.col(WEIGHT) if WEIGHT in rows else None
+    return rows.select(
+        row_mass(mass, pl.col(SCORE), pl.col(POSITIVE), weight).alias(mass)
+        for mass in ranking.masses
+    )
