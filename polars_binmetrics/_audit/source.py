@@ -18,14 +18,21 @@ Collect = Callable[[pl.LazyFrame], pl.DataFrame]
 """Runs a query whose result is small: here, or on a cluster."""
 
 _LISTED_VALUES = 10
+_NOT_PARQUET = (".csv", ".tsv", ".xlsx", ".json", ".ndjson", ".jsonl", ".arrow", ".ipc", ".feather")
 
 
 def parquet_paths(frame: object) -> list[str] | None:
     """The paths or globs that `frame` names, if it names any."""
     items: Sequence[Any] = frame if isinstance(frame, list | tuple) else [frame]
-    if items and all(isinstance(item, str | os.PathLike) for item in items):
-        return [os.fspath(item) for item in items]
-    return None
+    if not (items and all(isinstance(item, str | os.PathLike) for item in items)):
+        return None
+    paths = [os.fspath(item) for item in items]
+    if other := [path for path in paths if path.lower().endswith(_NOT_PARQUET)]:
+        raise ValueError(
+            f"binm: a path must be parquet, got {other[0]!r}; read the file with Polars and pass "
+            "the frame, as in pl.scan_csv(path, infer_schema_length=None), or use `binm audit`"
+        )
+    return paths
 
 
 def as_lazy(frame: Any) -> pl.LazyFrame:

@@ -70,7 +70,7 @@ def resample(
     def block(index: int) -> list[Spread]:
         rng = np.random.default_rng([seed, index])
         shape = (len(multiplicity), sizes[index])
-        factors = _poisson_table().take(rng.integers(0, 2**16, shape, dtype=np.uint16), mode="wrap")
+        factors = _poisson_table().take(rng.integers(0, 2**16, shape, dtype=np.uint16), mode="clip")
         factors[repeated] = rng.poisson(copies, (len(repeated), sizes[index])) / copies
         with np.errstate(all="ignore"):
             return [Spread.of(replicates) for replicates in statistics(factors)]
