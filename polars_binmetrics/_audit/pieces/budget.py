@@ -24,6 +24,8 @@ _TERM_BYTES = 16
 # Below these sizes the memory saved is far less than Polars' own.
 _MIN_PIECE_ROWS = 1000
 _MIN_BATCH_ROWS = 50_000
+# Smaller shares would cut the rows into too many small parcels.
+_MIN_THREAD_BYTES = 100_000_000
 # Polars indexes a frame's rows with 32 bits.
 _MAX_ROWS = 2**30
 
@@ -49,16 +51,21 @@ def limit_in_bytes(limit: object) -> int:
 
 @dataclass(frozen=True)
 class Budget:
+    threads: int
+    """How many batches, or pieces, are worked on at once."""
     batch_rows: int
-    """Read from the source at once."""
     piece_rows: int
-    """Sorted at once, on average."""
+    """On average."""
 
     @classmethod
-    def of(cls, limit: int, *, columns: int, terms: int, masses: int, slicings: int) -> Budget:
+    def of(
+        cls, limit: int, threads: int, *, columns: int, terms: int, masses: int, slicings: int
+    ) -> Budget:
+        threads = max(min(threads, limit // _MIN_THREAD_BYTES), 1)
         batch_row = _BATCH_COLUMN_BYTES * columns + _TERM_BYTES * terms + _SLICING_BYTES * slicings
         piece_row = _PIECE_ROW_BYTES + _MASS_BYTES * masses + _SLICING_BYTES * slicings
         return cls(
-            min(max(limit // batch_row, _MIN_BATCH_ROWS), _MAX_ROWS),
-            min(max(limit // piece_row, _MIN_PIECE_ROWS), _MAX_ROWS),
+            threads,
+            min(max(limit // threads // batch_row, _MIN_BATCH_ROWS), _MAX_ROWS),
+            min(max(limit // threads // piece_row, _MIN_PIECE_ROWS), _MAX_ROWS),
         )

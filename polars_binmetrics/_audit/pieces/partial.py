@@ -39,11 +39,7 @@ class Partial:
 def partial_of(ranking: Ranking, steps: pl.DataFrame, whole: Tally) -> Partial:
     """`steps` come by slice, then from the highest score down."""
     columns = StepColumns(ranking.rows.score.dtype)
-    unbinned = _plans(ranking, None)
-    counted = steps
-    if all(plan.over_positives for plan in unbinned):
-        counted = steps.filter(columns.at("tp") > 0)
-    terms = _combined(ranking, unbinned, counted, whole)
+    terms = _combined(ranking, _plans(ranking, None), steps, whole)
     open_bins = {}
     for key, binning in {p.binning.key: p.binning for p in ranking.plans if p.binning}.items():
         index = binning.index(columns).alias(_BIN)

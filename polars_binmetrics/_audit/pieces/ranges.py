@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_binmetrics._reductions.keys import order_key
-from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._audit.pieces.order import rank_key
 
 SAMPLES_PER_PIECE = 200
 
@@ -77,9 +76,3 @@ class Ranges:
         if sizes.max() > 1:
             pieces += np.arange(len(scores)) % sizes[ascending]
         return pieces
-
-
-def rank_key(scores: pl.Series) -> pl.Series:
-    """Integers that order and tie as the scores do."""
-    key = order_key(Column(pl.first(), scores.dtype)).to_physical()
-    return scores.to_frame().select(key).to_series()

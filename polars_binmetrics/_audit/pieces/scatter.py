@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,11 +45,12 @@ def slice_column(slicing: int) -> str:
     return f"{SLICE} {slicing}"
 
 
-def scattered(work: Work, layout: Layout, batch: pl.DataFrame) -> Iterator[tuple[int, bytes]]:
+def scattered(work: Work, layout: Layout, batch: pl.DataFrame) -> list[tuple[int, bytes]]:
     """Piece numbers, each with a parcel of its rows."""
     positions = [
         _positions(layout, i, batch).alias(slice_column(i)) for i in range(len(layout.slices))
     ]
+    parcels = []
     for ranking, ranges in zip(work.rankings, layout.ranges, strict=True):
         rows = ranking.rows
         weight = {} if rows.weight is None else {WEIGHT: rows.weight}
@@ -57,7 +58,8 @@ def scattered(work: Work, layout: Layout, batch: pl.DataFrame) -> Iterator[tuple
         kept = batch.select(positions, **columns, kept=rows.kept).filter("kept").drop("kept")
         dealt = kept.with_columns(piece=ranges.pieces_of(kept[SCORE]))
         for (piece,), part in dealt.partition_by("piece", as_dict=True, include_key=False).items():
-            yield piece, part.write_ipc_stream(None).getvalue()
+            parcels.append((piece, part.write_ipc_stream(None).getvalue()))
+    return parcels
 
 
 def unpacked(parcels: Iterable[bytes]) -> pl.DataFrame:

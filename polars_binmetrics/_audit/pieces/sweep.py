@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from polars_binmetrics._audit.pieces.order import descending
 from polars_binmetrics._audit.pieces.partial import Partial, partial_of
-from polars_binmetrics._audit.pieces.ranges import rank_key
 from polars_binmetrics._audit.pieces.scatter import POSITIVE, WEIGHT, slice_column
 from polars_binmetrics._audit.pieces.steps import SCORE, SLICE, above, through
 from polars_binmetrics._audit.pieces.tally import Tallies, Tally, row_masses
@@ -24,18 +24,20 @@ def swept_piece(
     if piece.is_empty():
         no_score = pl.Series([None], dtype=ranking.rows.score.dtype)
         return swept_tie(ranking, no_score, before, after, whole)
-    ranked = piece.with_columns(key=rank_key(piece[SCORE])).sort(
-        "key", descending=True, maintain_order=True
-    )
-    ranks = ranked["key"].rle_id().to_numpy()
-    rows = ranked.select(name for name in (SCORE, POSITIVE, WEIGHT) if name in ranked)
-    partials = []
-    for slicing, (start, end, total) in enumerate(zip(before, after, whole, strict=True)):
-        slices = ranked[slice_column(slicing)].to_numpy()
-        steps = _steps(ranking, rows, ranks, slices, start, end)
-        partials.append(partial_of(ranking, steps, total))
-        del steps  # Or two slicings' steps would be held at once.
-    return partials
+    order, keys = descending(piece[SCORE])
+    ranked = {name: piece[name].to_numpy()[order] for name in (POSITIVE, WEIGHT) if name in piece}
+
+    def steps(slicing: int) -> pl.DataFrame:
+        slices = piece[slice_column(slicing)].to_numpy()[order]
+        by_slice = np.argsort(slices, kind="stable") if slices.any() else slice(None)
+        rows = pl.DataFrame({name: values[by_slice] for name, values in ranked.items()})
+        if ranking.reads_scores:
+            rows = rows.with_columns(piece[SCORE].gather(order[by_slice]))
+        return _steps(
+            ranking, rows, keys[by_slice], slices[by_slice], before[slicing], after[slicing]
+        )
+
+    return [partial_of(ranking, steps(slicing), total) for slicing, total in enumerate(whole)]
 
 
 def swept_tie(
@@ -60,42 +62,54 @@ def swept_tie(
 def _steps(
     ranking: Ranking,
     rows: pl.DataFrame,
-    ranks: NDArray[Any],
+    keys: NDArray[Any],
     slices: NDArray[Any],
     start: Tally,
     end: Tally,
 ) -> pl.DataFrame:
-    """By slice, then from the highest score down, as `rows` already are."""
-    if len(start.rows) > 1:
-        order = np.argsort(slices, kind="stable")
-        rows, ranks, slices = rows[order], ranks[order], slices[order]
-    ends_slice = np.append(slices[1:] != slices[:-1], True)
-    step_ends = np.flatnonzero(ends_slice | np.append(ranks[1:] != ranks[:-1], True))
-    lasts = np.flatnonzero(ends_slice[step_ends])
-    lengths = np.diff(lasts, prepend=-1)
-    present = slices[ends_slice]
+    """Rows, and so steps, come by slice, then from the highest score down."""
+    # Entry i stands between rows i - 1 and i.
+    is_slice_edge = _edges(slices)
+    step_edges = np.flatnonzero(is_slice_edge | _edges(keys))
+    firsts, lasts = step_edges[:-1], step_edges[1:] - 1
+    if ranking.over_positives:
+        has_positive = rows[POSITIVE].to_numpy()
+        if len(firsts) < len(rows):
+            has_positive = np.logical_or.reduceat(has_positive, firsts)
+        kept = np.flatnonzero(has_positive)
+        firsts, lasts = firsts[kept], lasts[kept]
+    owners = slices[firsts].astype(np.intp)
+    opens_slice = is_slice_edge[firsts]
+    slice_lasts = np.flatnonzero(is_slice_edge[1:])
 
-    running = _running_totals(row_masses(ranking, rows), slices, len(present))
-    columns = {SLICE: slices[step_ends], SCORE: rows[SCORE].gather(step_ends)}
-    for mass in ranking.masses:
-        within = running.drop_in_place(mass).to_numpy()[step_ends]
-        carried, final = start.masses[mass][present], end.masses[mass][present]
-        reached = within + np.repeat(carried, lengths)
+    columns: dict[str, Any] = {SLICE: owners}
+    if SCORE in rows:
+        columns[SCORE] = rows[SCORE].gather(firsts)
+    for mass in _running_totals(row_masses(ranking, rows), slices):
+        running, carried = mass.to_numpy(), start.masses[mass.name][owners]
+        here = {above: np.where(opens_slice, 0.0, running[firsts - 1]), through: running[lasts]}
+        reached = {side: carried + values for side, values in here.items()}
         if WEIGHT in rows:
             # The tally added the weights in another order. End on its very bits, so that a rate
             # reaches exactly 1 and a perfect ranking keeps a standard error of exactly 0.
-            finals = np.repeat(final, lengths)
-            is_complete = within == np.repeat(within[lasts], lengths)
-            reached = np.where(is_complete, finals, np.minimum(reached, finals))
-        previous = np.roll(reached, 1)
-        previous[lasts - lengths + 1] = carried
-        columns |= {above(mass): previous, through(mass): reached}
+            in_piece = np.zeros(len(end.rows))
+            in_piece[slices[slice_lasts]] = running[slice_lasts]
+            complete, final = in_piece[owners], end.masses[mass.name][owners]
+            for side, values in here.items():
+                reached[side] = np.where(
+                    values == complete, final, np.minimum(reached[side], final)
+                )
+        columns |= {side(mass.name): values for side, values in reached.items()}
     return pl.DataFrame(columns)
 
 
-def _running_totals(masses: pl.DataFrame, slices: NDArray[Any], count: int) -> pl.DataFrame:
+def _edges(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.concatenate([[True], values[1:] != values[:-1], [True]])
+
+
+def _running_totals(masses: pl.DataFrame, slices: NDArray[Any]) -> pl.DataFrame:
     running = pl.exclude(SLICE).cum_sum()
-    if count == 1:
+    if slices[0] == slices[-1]:
         return masses.select(running)
     by_slice = masses.with_columns(pl.Series(SLICE, slices).set_sorted())
     return by_slice.select(running.over(SLICE))

@@ -47,15 +47,19 @@ def tallies_of(ranking: Ranking, counts: Sequence[int], piece: pl.DataFrame) -> 
     if piece.is_empty():
         return nothing(ranking, counts)
     masses = {name: mass.to_numpy() for name, mass in row_masses(ranking, piece).to_dict().items()}
+    weights = piece[WEIGHT].to_numpy() if WEIGHT in piece else None
 
     def tally(slicing: int, count: int) -> Tally:
-        slices = piece[slice_column(slicing)].to_numpy().astype(np.intp)
         unit = np.ones(count)
-        if WEIGHT in piece:
-            np.minimum.at(unit, slices, piece[WEIGHT].to_numpy())
+        if count == 1:
+            sums = {name: mass.sum(keepdims=True) for name, mass in masses.items()}
+            lightest = unit if weights is None else np.minimum(unit, weights.min())
+            return Tally(np.array([piece.height]), sums, lightest)
+        slices = piece[slice_column(slicing)].to_numpy().astype(np.intp)
+        if weights is not None:
+            np.minimum.at(unit, slices, weights)
         sums = {name: np.bincount(slices, mass, count) for name, mass in masses.items()}
-        floats = {name: mass.astype(np.float64, copy=False) for name, mass in sums.items()}
-        return Tally(np.bincount(slices, minlength=count), floats, unit)
+        return Tally(np.bincount(slices, minlength=count), sums, unit)
 
     return [tally(slicing, count) for slicing, count in enumerate(counts)]
 

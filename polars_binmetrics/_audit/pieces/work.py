@@ -25,6 +25,16 @@ class Ranking:
     plans: Sequence[Swept]
     masses: Sequence[str]
 
+    @property
+    def reads_scores(self) -> bool:
+        """Whether the plans need the scores' values as well as their order."""
+        return "expected" in self.masses or any(plan.binning for plan in self.plans)
+
+    @property
+    def over_positives(self) -> bool:
+        """Whether steps without a positive can be left out."""
+        return all(plan.over_positives and not plan.binning for plan in self.plans)
+
 
 @dataclass(frozen=True, eq=False)
 class Work:
@@ -34,7 +44,7 @@ class Work:
     budget: Budget
 
     @classmethod
-    def of(cls, evaluation: Evaluation, limit: int) -> Work:
+    def of(cls, evaluation: Evaluation, limit: int, threads: int = 1) -> Work:
         rankings = [
             Ranking(index, job.rows, job.swept, masses_read(job.swept, job.rows.score.dtype))
             for index, job in enumerate(evaluation.jobs)
@@ -42,6 +52,7 @@ class Work:
         ]
         budget = Budget.of(
             limit,
+            threads,
             columns=len(evaluation.study.projection.exprs),
             terms=sum(len(job.terms) for job in evaluation.jobs),
             masses=max((len(ranking.masses) for ranking in rankings), default=0),
