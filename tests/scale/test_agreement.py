@@ -14,6 +14,7 @@ from tests.scale.samples import (
     EVERY_METRIC,
     TINY,
     assert_as_in_memory,
+    assert_same,
     predictions,
 )
 
@@ -134,6 +135,19 @@ def test_same_bits_in_every_run():
     assert binm.evaluate(frame, "p", "y", **options).equals(
         binm.evaluate(frame, "p", "y", **options)
     )
+
+
+def test_scores_that_differ_only_in_their_last_bits():
+    near = 1 + np.random.default_rng(0).integers(0, 50, 600) * 2.0**-52
+    frame = pl.DataFrame({"p": [-1e300, *near], "y": [True, *(near > np.roll(near, 1))]})
+    assert_as_in_memory(frame, metrics=RANKING)
+
+
+def test_several_threads():
+    frame = predictions(700_000)
+    options = {"metrics": [*RANKING, *BINNED], "slices": ["segment"]}
+    found = binm.evaluate(frame.lazy(), "p", "y", memory_limit="200MB", **options)
+    assert_same(found, binm.evaluate(frame, "p", "y", **options))
 
 
 def test_one_row():

@@ -1,6 +1,7 @@
 """The pieces on a real cluster of worker processes."""
 
 import contextlib
+import logging
 import os
 import signal
 from pathlib import Path
@@ -82,9 +83,31 @@ def test_caller_needs_no_access_to_the_files(client, files):
     assert_same(found, binm.evaluate(files, "p", "y", slices=["day"]))
 
 
-def test_expression_that_needs_other_rows_is_refused(client, files):
-    with pytest.raises(ValueError, match=r"each worker sees only some rows, but .*median"):
-        binm.evaluate(files, "p", "y", threshold=pl.col("p").median(), client=client)
+def test_run_leaves_no_tasks_and_upsets_no_scheduler(client, files, caplog):
+    scheduler_log = logging.getLogger("distributed.core")
+    scheduler_log.addHandler(caplog.handler)
+    try:
+        binm.evaluate(files, "p", "y", slices=["day"], client=client)
+        # Messages arrive in order, so by this task's end the scheduler has let the run's go.
+        last = client.submit(int)
+        last.result()
+    finally:
+        scheduler_log.removeHandler(caplog.handler)
+    assert set(client.cluster.scheduler.tasks) == {last.key}
+    assert [record for record in caplog.records if record.levelno >= logging.ERROR] == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"threshold": pl.col("p").median()},
+        {"slices": [pl.col("cut").rank() > 100]},
+        {"weight": pl.col("w").map_batches(pl.Series.reverse, pl.Float64)},
+    ],
+)
+def test_expression_that_needs_other_rows_is_refused(client, files, options):
+    with pytest.raises(ValueError, match="each worker sees only some rows"):
+        binm.evaluate(files, "p", "y", client=client, **options)
 
 
 def test_frame_in_memory_is_refused(client):
@@ -130,7 +153,7 @@ class KillOnce(WorkerPlugin):
                 os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.parametrize("kind", ["count", "shuffle_p2p", "sweep"])
+@pytest.mark.parametrize("kind", ["shuffle-transfer", "p2pshuffle", "sweep"])
 def test_same_result_when_a_worker_is_killed(client, files, tmp_path, kind):
     options = {"slices": ["segment"], "weight": "w", "memory_limit": TINY, "client": client}
     client.wait_for_workers(2)

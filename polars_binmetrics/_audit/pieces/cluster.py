@@ -27,9 +27,9 @@ _BATCHES_PER_PART = 4
 def evaluate_on_cluster(
     frame: Any, arguments: Arguments, confidence: float | None, limit: int, client: Any
 ) -> pl.DataFrame:
-    for module in ("pandas", "pyarrow"):
+    for module in ("distributed", "pandas", "pyarrow"):
         require(module, "dask")
-    if not isinstance(client, require("dask.distributed", "dask").Client):
+    if not isinstance(client, require("distributed", "dask").Client):
         raise TypeError(f"binm: client must be a dask.distributed.Client, got {client!r}")
     if (paths := parquet_paths(frame)) is None:
         raise TypeError(
@@ -57,7 +57,9 @@ def evaluate_on_cluster(
             sweeps = _sweeps(setup, layout, parts, ranges)
             totals = start(_task(tasks.totals, setup, census, sweeps)).result()
     finally:
-        client.cancel(started)
+        # A traceback would keep the futures alive, and their tasks running.
+        for future in started:
+            future.release()
     # Slicings are told apart by identity, and each result came with its own copies.
     pairs = zip(totals, ready.evaluation.slicings, strict=True)
     return ready.evaluation.table([replace(part, slicing=own) for part, own in pairs], {})

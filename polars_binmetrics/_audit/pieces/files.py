@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_binmetrics._audit.pieces.failures import source_changed
+
 _FILE, _ROWS = "binm file", "binm rows"
 
 
@@ -17,6 +19,7 @@ class Part:
     """Consecutive rows of one file."""
 
     file: str
+    file_rows: int
     offset: int
     length: int
     partition: Mapping[str, pl.Series]
@@ -25,6 +28,8 @@ class Part:
     def scan(self, schema: pl.Schema) -> pl.LazyFrame:
         stored = {name: dtype for name, dtype in schema.items() if name not in self.partition}
         rows = pl.scan_parquet(self.file, glob=False, hive_partitioning=False, schema=stored)
+        if rows.select(pl.len()).collect().item() != self.file_rows:
+            raise source_changed()
         values = {name: pl.lit(value).first() for name, value in self.partition.items()}
         return rows.slice(self.offset, self.length).with_columns(**values).select(schema.names())
 
@@ -38,9 +43,11 @@ def parts_of(paths: Sequence[str], rows: int) -> list[Part]:
         in_path = [n for n in scan.collect_schema() if n not in stored and n != _FILE]
         files = scan.group_by(_FILE, *in_path).len(_ROWS).sort(_FILE).collect()
         for file in files.iter_slices(1):
-            partition = {name: file[name] for name in in_path}
-            offsets = range(0, file[_ROWS].item(), rows)
-            parts += [Part(file[_FILE].item(), offset, rows, partition) for offset in offsets]
+            partition = {column: file[column] for column in in_path}
+            name, height = file.select(_FILE, _ROWS).row(0)
+            parts += [
+                Part(name, height, start, rows, partition) for start in range(0, height, rows)
+            ]
     return parts
 
 

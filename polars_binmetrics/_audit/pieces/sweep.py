@@ -13,7 +13,7 @@ from polars_binmetrics._audit.pieces.order import descending
 from polars_binmetrics._audit.pieces.partial import Partial, partial_of
 from polars_binmetrics._audit.pieces.scatter import POSITIVE, WEIGHT, slice_column
 from polars_binmetrics._audit.pieces.steps import SCORE, SLICE, above, through
-from polars_binmetrics._audit.pieces.tally import Tallies, Tally, row_masses
+from polars_binmetrics._audit.pieces.tally import Floats, Tallies, Tally, row_masses
 from polars_binmetrics._audit.pieces.work import Ranking
 
 
@@ -85,8 +85,8 @@ def _steps(
     columns: dict[str, Any] = {SLICE: owners}
     if SCORE in rows:
         columns[SCORE] = rows[SCORE].gather(firsts)
-    for mass in _running_totals(row_masses(ranking, rows), slices):
-        running, carried = mass.to_numpy(), start.masses[mass.name][owners]
+    for mass, running in _running_totals(ranking, rows, slices, slice_lasts).items():
+        carried = start.masses[mass][owners]
         here = {above: np.where(opens_slice, 0.0, running[firsts - 1]), through: running[lasts]}
         reached = {side: carried + values for side, values in here.items()}
         if WEIGHT in rows:
@@ -94,12 +94,12 @@ def _steps(
             # reaches exactly 1 and a perfect ranking keeps a standard error of exactly 0.
             in_piece = np.zeros(len(end.rows))
             in_piece[slices[slice_lasts]] = running[slice_lasts]
-            complete, final = in_piece[owners], end.masses[mass.name][owners]
+            complete, final = in_piece[owners], end.masses[mass][owners]
             for side, values in here.items():
                 reached[side] = np.where(
                     values == complete, final, np.minimum(reached[side], final)
                 )
-        columns |= {side(mass.name): values for side, values in reached.items()}
+        columns |= {side(mass): values for side, values in reached.items()}
     return pl.DataFrame(columns)
 
 
@@ -107,9 +107,19 @@ def _edges(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.concatenate([[True], values[1:] != values[:-1], [True]])
 
 
-def _running_totals(masses: pl.DataFrame, slices: NDArray[Any]) -> pl.DataFrame:
-    running = pl.exclude(SLICE).cum_sum()
-    if slices[0] == slices[-1]:
-        return masses.select(running)
-    by_slice = masses.with_columns(pl.Series(SLICE, slices).set_sorted())
-    return by_slice.select(running.over(SLICE))
+def _running_totals(
+    ranking: Ranking, rows: pl.DataFrame, slices: NDArray[Any], slice_lasts: NDArray[Any]
+) -> dict[str, Floats]:
+    """Each mass added up from its slice's first row."""
+    masses = row_masses(ranking, rows)
+    if WEIGHT in rows or SCORE in rows:
+        by_slice = masses.with_columns(pl.Series(SLICE, slices).set_sorted())
+        running = by_slice.select(pl.exclude(SLICE).cum_sum().over(SLICE))
+        return {mass.name: mass.to_numpy() for mass in running}
+    # Counts are exact, so one faster sum can run on through all the slices.
+    totals = {mass.name: mass.cum_sum().to_numpy() for mass in masses}
+    lengths = np.diff(slice_lasts, prepend=-1)
+    return {
+        name: total - np.repeat(np.append(0.0, total[slice_lasts[:-1]]), lengths)
+        for name, total in totals.items()
+    }

@@ -54,11 +54,15 @@ def set_up(
 
 
 def _refuse_unless_row_by_row(expr: pl.Expr) -> None:
-    if not (expr.meta.is_column_selection(allow_aliasing=True) or expr.meta.is_row_separable()):
+    try:
+        is_safe = expr.meta.is_column_selection(allow_aliasing=True) or expr.meta.is_row_separable()
+    except pl.exceptions.PolarsError:  # Polars cannot tell for a Python function or a selector.
+        is_safe = False
+    if not is_safe:
         raise ValueError(
             f"binm: with client, each worker sees only some rows, but {expr} may depend on the "
-            "others; write its values to the files first, or put numbers in place of its "
-            "aggregates"
+            "others; write its values to the files first, or use named columns and row-by-row "
+            "Polars operations, with numbers in place of aggregates"
         )
 
 

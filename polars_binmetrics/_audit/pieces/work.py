@@ -26,14 +26,23 @@ class Ranking:
     masses: Sequence[str]
 
     @property
+    def is_binned(self) -> bool:
+        return any(plan.binning for plan in self.plans)
+
+    @property
+    def masses_held(self) -> int:
+        """Fine bins hold as much again as the steps do."""
+        return len(self.masses) * (2 if self.is_binned else 1)
+
+    @property
     def reads_scores(self) -> bool:
         """Whether the plans need the scores' values as well as their order."""
-        return "expected" in self.masses or any(plan.binning for plan in self.plans)
+        return "expected" in self.masses or self.is_binned
 
     @property
     def over_positives(self) -> bool:
         """Whether steps without a positive can be left out."""
-        return all(plan.over_positives and not plan.binning for plan in self.plans)
+        return not self.is_binned and all(plan.over_positives for plan in self.plans)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +64,12 @@ class Work:
             threads,
             columns=len(evaluation.study.projection.exprs),
             terms=sum(len(job.terms) for job in evaluation.jobs),
-            masses=max((len(ranking.masses) for ranking in rankings), default=0),
+            masses=max((ranking.masses_held for ranking in rankings), default=0),
             slicings=len(evaluation.slicings),
         )
         return cls(evaluation.slicings, evaluation.jobs, rankings, budget)
 
     def batches(self, frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         """One read of `frame`. The chunks are joined so that rounding is the same in every run."""
-        for batch in frame.collect_batches(chunk_size=self.budget.batch_rows):
+        for batch in frame.collect_batches(chunk_size=self.budget.batch_rows, engine="streaming"):
             yield batch.rechunk()
