@@ -102,6 +102,8 @@ def test_run_leaves_no_tasks_and_upsets_no_scheduler(client, files, caplog):
     [
         {"threshold": pl.col("p").median()},
         {"slices": [pl.col("cut").rank() > 100]},
+        {"slices": [pl.col("day").is_in(pl.col("copies").implode())]},
+        {"slices": [pl.col("day").replace(pl.int_range(3), pl.col("copies").head(3))]},
         {"weight": pl.col("w").map_batches(pl.Series.reverse, pl.Float64)},
     ],
 )

@@ -15,6 +15,7 @@ from polars_binmetrics._audit.pieces.outcome import Sweeps, totals_from
 from polars_binmetrics._audit.pieces.partial import Partial
 from polars_binmetrics._audit.pieces.ranges import Range
 from polars_binmetrics._audit.pieces.scatter import Layout, scattered
+from polars_binmetrics._audit.pieces.separable import refuse_unless_row_by_row
 from polars_binmetrics._audit.pieces.shuffle import parcel_table, piece_rows
 from polars_binmetrics._audit.pieces.sweep import swept_piece
 from polars_binmetrics._audit.pieces.tally import Tallies, tallies_of
@@ -46,24 +47,11 @@ def set_up(
     source = as_lazy(paths)
     study = prepare(source, arguments, inference=confidence is not None)
     for expr in study.projection.exprs.values():
-        _refuse_unless_row_by_row(expr)
+        refuse_unless_row_by_row(expr)
     study.refuse_more_slices_than(MAX_SLICES_EVALUATED)
     no_rows = pl.LazyFrame(schema=study.frame.collect_schema())
     evaluation = Evaluation(replace(study, frame=no_rows), confidence)
     return Setup(evaluation, Work.of(evaluation, limit), source.collect_schema())
-
-
-def _refuse_unless_row_by_row(expr: pl.Expr) -> None:
-    try:
-        is_safe = expr.meta.is_column_selection(allow_aliasing=True) or expr.meta.is_row_separable()
-    except pl.exceptions.PolarsError:  # Polars cannot tell for a Python function or a selector.
-        is_safe = False
-    if not is_safe:
-        raise ValueError(
-            f"binm: with client, each worker sees only some rows, but {expr} may depend on the "
-            "others; write its values to the files first, or use named columns and row-by-row "
-            "Polars operations, with numbers in place of aggregates"
-        )
 
 
 def count(setup: Setup, part: Part, index: int) -> Census:
