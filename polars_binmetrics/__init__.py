@@ -1,5 +1,6 @@
 """Classification metrics as Polars expressions. Importing this registers `.binm`."""
 
+from polars_binmetrics import plot
 from polars_binmetrics._audit.compare import compare
 from polars_binmetrics._audit.evaluate import evaluate
 from polars_binmetrics._audit.gaps import gaps
@@ -8,5 +9,17 @@ from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
 from polars_binmetrics._metrics.request import metric
 from polars_binmetrics._namespace import score
+from polars_binmetrics._report.api import report
 
-__all__ = ["catalog", "compare", "demo_data", "evaluate", "gaps", "metric", "score", "worst_slices"]
+__all__ = [
+    "catalog",
+    "compare",
+    "demo_data",
+    "evaluate",
+    "gaps",
+    "metric",
+    "plot",
+    "report",
+    "score",
+    "worst_slices",
+]

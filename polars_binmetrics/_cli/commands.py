@@ -1,0 +1,170 @@
+"""The commands and their flags."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal
+
+import typer
+
+from polars_binmetrics._cli import display
+from polars_binmetrics._cli.audit import Flags, run_audit
+from polars_binmetrics._cli.errors import BAD_INPUT, EXPECTED, explained
+from polars_binmetrics._cli.metric_flags import parse_metrics
+from polars_binmetrics._cli.requirements import Requirement
+from polars_binmetrics._cli.terminal import note
+from polars_binmetrics._demo import demo_data
+from polars_binmetrics._metrics.catalog import catalog
+
+app = typer.Typer(
+    help="Audit binary classifiers: how good they are, and where they fail.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _flag(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except EXPECTED as error:
+        note(f"binm: {explained(error)}", "red")
+        raise typer.Exit(BAD_INPUT) from error
+    except Exception as error:
+        # A bug. Python would exit with 1, which a pipeline reads as a failed requirement.
+        traceback.print_exc()
+        raise typer.Exit(BAD_INPUT) from error
+
+
+@app.command()
+def audit(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="Parquet, CSV, TSV, Arrow IPC, NDJSON or xlsx files, globs or folders.",
+        ),
+    ],
+    score: Annotated[list[str], _flag("COL", "A model's scores. Repeat for more models.")],
+    label: Annotated[str, _flag("COL", "The true class.")],
+    slices: Annotated[
+        list[str] | None, _flag("COL", "A column to slice by. Repeatable.", "--slice")
+    ] = None,
+    depth: Annotated[int, _flag("N", "Also cross up to N slice columns. Default 1.")] = 1,
+    metric: Annotated[
+        list[str] | None,
+        _flag("NAME[:option=value]", "A metric from `binm metrics`. Repeatable."),
+    ] = None,
+    threshold: Annotated[
+        float | None, _flag("X", "Predict positive when score >= X. Default 0.5.")
+    ] = None,
+    pos_label: Annotated[
+        str | None, _flag("V", "The positive class, unless labels are 0/1 or true/false.")
+    ] = None,
+    weight: Annotated[str | None, _flag("COL", "Row weights.")] = None,
+    weight_kind: Annotated[
+        Literal["frequency", "sampling"] | None,
+        _flag("KIND", "frequency (weight k is k rows) or sampling. Intervals and tests need it."),
+    ] = None,
+    baseline: Annotated[str | None, _flag("COL", "Scores to compare the models with.")] = None,
+    confidence: Annotated[
+        float | None, _flag("X", "Add intervals at this level, such as 0.95.")
+    ] = None,
+    seed: Annotated[int, _flag("N", "The bootstrap's seed. Default 0.")] = 0,
+    separator: Annotated[
+        str | None, _flag("C", "The CSV separator (\\t for a tab). Detected by default.")
+    ] = None,
+    encoding: Annotated[
+        str | None, _flag("NAME", "The text files' encoding. Default UTF-8.")
+    ] = None,
+    decimal_comma: Annotated[
+        bool, typer.Option("--decimal-comma", help="Numbers are written like 0,75.")
+    ] = False,
+    sheet: Annotated[str | None, _flag("NAME", "The worksheet. Default: the first.")] = None,
+    memory_limit: Annotated[
+        str | None, _flag("SIZE", "Work in pieces that fit in this much memory, such as 1GB.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, _flag("ADDRESS", "Run on this Dask cluster. Parquet files only.")
+    ] = None,
+    output: Annotated[
+        Path | None, _flag("FILE", "Write the full table as .csv, .json or .parquet.")
+    ] = None,
+    html: Annotated[Path | None, _flag("FILE", "Write a report.")] = None,
+    require: Annotated[
+        list[str] | None,
+        _flag("RULE", "Such as 'roc_auc>=0.7', for every model and slice. Repeatable."),
+    ] = None,
+) -> None:
+    """Compute metrics for each model, overall and on each slice.
+
+    Exit status: 0, 1 when a requirement fails, 2 on bad input.
+    """
+    with _reported():
+        wanted = parse_metrics(metric or [])
+        flags = Flags(
+            files=files,
+            scores=score,
+            label=label,
+            slices=slices or [],
+            depth=depth,
+            metrics=wanted,
+            threshold=threshold,
+            pos_label=pos_label,
+            weight=weight,
+            weight_kind=weight_kind,
+            baseline=baseline,
+            confidence=confidence,
+            seed=seed,
+            separator="\t" if separator == "\\t" else separator,
+            encoding=encoding,
+            decimal_comma=decimal_comma,
+            sheet=sheet,
+            memory_limit=memory_limit,
+            scheduler=scheduler,
+            output=output,
+            html=html,
+            requirements=[Requirement.parse(text, wanted or []) for text in require or []],
+        )
+        status = run_audit(flags)
+    raise typer.Exit(status)
+
+
+@app.command()
+def demo(
+    html: Annotated[
+        Path | None, _flag("FILE", "Where to write the report. Default demo-output/report.html.")
+    ] = None,
+) -> None:
+    """Audit three models on synthetic loan data, and write a report."""
+    with _reported(), TemporaryDirectory(prefix="binm-") as folder:
+        if html is None:
+            html = Path("demo-output", "report.html")
+            html.parent.mkdir(exist_ok=True)
+        data = Path(folder, "loans.parquet")
+        demo_data().write_parquet(data)
+        flags = Flags(
+            files=[str(data)],
+            scores=["linear", "forest", "boosted"],
+            label="y",
+            slices=["region", "channel"],
+            depth=2,
+            metrics=["roc_auc", "recall", "fpr", "log_loss"],
+            html=html,
+        )
+        run_audit(flags, title="Loan default models (synthetic data)")
+
+
+@app.command()
+def metrics() -> None:
+    """List the metrics that --metric and --require take."""
+    display.show_catalog(catalog())

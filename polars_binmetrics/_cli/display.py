@@ -1,0 +1,100 @@
+"""The audits' results as the terminal shows them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._cli.requirements import Outcome
+from polars_binmetrics._cli.terminal import print_table, say
+from polars_binmetrics._plot.selection import slices_that_matter, with_distinct_slices
+from polars_binmetrics._report.wording import count, counted, number, percent
+
+_MOST_SLICES = 60
+_MOST_FAILURES = 20
+
+
+def show_evaluation(result: pl.DataFrame, confidence: float | None) -> None:
+    """A table for each model: a row for each slice, a column for each metric."""
+    shown = _that_fit(result)
+    for (model,), rows in shown.group_by("model", maintain_order=True):
+        by_metric = rows.partition_by("metric")
+        sizes = by_metric[0]
+        say(str(model), "bold")
+        numbers = {
+            "rows used": [count(n) for n in sizes["n"]],
+            "positives": [count(n) for n in sizes["n_positive"]],
+            **{part["metric"][0]: list(map(_estimate, part.to_dicts())) for part in by_metric},
+        }
+        print_table({"slice": sizes["slice"].to_list()}, numbers)
+    if confidence is not None:
+        say(f"In brackets: {percent(confidence)} intervals.")
+    if shown["too_small"].any():
+        say("* too small: too few rows of a class that the metric needs.")
+    _say_left_out(shown, result, "the largest; --output holds them all")
+    overall = result.filter(pl.col("n_missing") > 0, slice="overall")
+    for row in overall.unique("model", maintain_order=True).to_dicts():
+        left_out = counted(row["n_missing"], "row")
+        say(f"{row['model']}: left out {left_out} with a missing score, label or weight.")
+
+
+def show_comparison(result: pl.DataFrame, baseline: str, confidence: float) -> None:
+    shown = _that_fit(result)
+    for (model, metric), rows in shown.group_by("model", "metric", maintain_order=True):
+        say()
+        say(f"{metric} of {model} against the baseline, {baseline}", "bold")
+        records = rows.to_dicts()
+        numbers = {
+            "value": [number(row["value"]) for row in records],
+            "baseline": [number(row["baseline_value"]) for row in records],
+            f"difference [{percent(confidence)}]": [_estimate(r, "difference") for r in records],
+            "adjusted p": [number(row["p_adjusted"]) for row in records],
+            "verdict": [row["verdict"] for row in records],
+        }
+        print_table({"slice": rows["slice"].to_list()}, numbers)
+    _say_left_out(shown, result, "the significant and the largest")
+
+
+def show_outcome(outcome: Outcome) -> None:
+    text, failures = outcome.requirement.text, outcome.failures
+    skipped = f"; {outcome.too_small:,} too small to test" if outcome.too_small else ""
+    if not outcome.tested:
+        say(f"NOT TESTED {text}: every slice is too small, the overall one included", "bold yellow")
+    elif failures.is_empty():
+        say(f"PASSED {text}: {counted(outcome.tested, 'check')}{skipped}", "green")
+    else:
+        checks = counted(outcome.tested, "check")
+        say(f"FAILED {text}: {failures.height:,} of {checks}{skipped}", "bold red")
+    for row in failures.head(_MOST_FAILURES).to_dicts():
+        value = "undefined" if row["value"] is None else f"{row['value']:.6g}"
+        say(f"  {row['model']} on {row['slice']}: {value}")
+    if failures.height > _MOST_FAILURES:
+        say(f"  and {failures.height - _MOST_FAILURES:,} more")
+
+
+def show_catalog(catalog: pl.DataFrame) -> None:
+    columns = {
+        "name": catalog["name"].to_list(),
+        "kind": catalog["kind"].to_list(),
+        "better": catalog["direction"].replace("none", "neither").to_list(),
+        "range": [f"{low:g} to {high:g}" for low, high in catalog.select("min", "max").rows()],
+        "summary": catalog["summary"].to_list(),
+    }
+    print_table(columns, {})
+
+
+def _that_fit(result: pl.DataFrame) -> pl.DataFrame:
+    return slices_that_matter(with_distinct_slices(result), _MOST_SLICES + 1)
+
+
+def _say_left_out(shown: pl.DataFrame, result: pl.DataFrame, which: str) -> None:
+    if shown.height < result.height:
+        total = result.height // result.select("model", "metric").n_unique() - 1
+        say(f"Showing {_MOST_SLICES} of {total:,} slices: {which}.")
+
+
+def _estimate(row: dict[str, Any], column: str = "value") -> str:
+    bounds = (row.get("ci_low"), row.get("ci_high"))
+    interval = "" if None in bounds else f" [{', '.join(map(number, bounds))}]"
+    return f"{'*' if row['too_small'] else ''}{number(row[column])}{interval}"

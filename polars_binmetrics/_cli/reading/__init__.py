@@ -1,0 +1,1 @@
+"""From the files named on the command line to one typed LazyFrame."""

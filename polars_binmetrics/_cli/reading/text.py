@@ -1,0 +1,76 @@
+"""CSV, TSV and NDJSON files, with every cell as the text that was typed."""
+
+from __future__ import annotations
+
+import gzip
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from polars_binmetrics._cli.errors import InputError, explained
+from polars_binmetrics._cli.reading.grid import under_header
+from polars_binmetrics._cli.reading.headers import positions
+from polars_binmetrics._cli.reading.request import Reading
+
+# Only the separator is left to DuckDB's detection. Left to guess the rest, it takes rows that
+# start with `#N/A` for comments, and pairs of apostrophes for quotes, and drops rows unreported.
+# A null marker that never occurs keeps an empty cell apart from one that a short row lacks.
+_READ_CELLS = """
+    FROM read_csv(
+        $path, all_varchar = true, header = false, skip = 0, comment = '', quote = '"',
+        escape = '"', null_padding = true, nullstr = chr(1), parallel = false {separator}
+    )
+"""
+
+
+def read_delimited(path: Path, reading: Reading, note: Callable[[str], None]) -> pl.LazyFrame:
+    text, cells = _as_utf8(path, reading), reading.scratch_file(".parquet")
+    parameters = {"path": str(text), "cells": str(cells)}
+    if reading.separator is not None:
+        parameters["separator"] = reading.separator
+    query = _READ_CELLS.format(separator=", sep = $separator" if reading.separator else "")
+    try:
+        with duckdb.connect(config={"temp_directory": str(reading.scratch)}) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            connection.execute(f"COPY ({query}) TO $cells (FORMAT parquet)", parameters)
+    except duckdb.InvalidInputException as error:
+        cause = explained(error).removeprefix("Invalid Input Error: ").replace(str(text), path.name)
+        raise InputError(
+            f"it cannot be split into columns ({cause}); look for a row with extra cells or an "
+            "unclosed quote, or pass --separator or --encoding"
+        ) from error
+    except duckdb.Error as error:
+        raise InputError(explained(error)) from error
+    text.unlink()
+    hint = "; if they look wrong, pass --separator or --encoding, or look for an unclosed quote"
+    return under_header(pl.scan_parquet(cells, glob=False), reading.columns.names, note, hint)
+
+
+def read_ndjson(path: Path, reading: Reading, note: Callable[[str], None]) -> pl.LazyFrame:
+    text = _as_utf8(path, reading)
+    keys = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
+    found = positions(reading.columns.names, keys)
+    # As text, a key may hold a number in one line and "NA" or true in the next.
+    rows = pl.scan_ndjson(text, schema={keys[index]: pl.String for index in found.values()})
+    return rows.select(pl.nth(index).alias(name) for index, name in enumerate(found))
+
+
+def _as_utf8(path: Path, reading: Reading) -> Path:
+    """A copy in UTF-8 with plain line ends."""
+    copy = reading.scratch_file(".txt")
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with (
+            opener(path, "rt", encoding=reading.encoding or "utf-8-sig") as source,
+            copy.open("w", encoding="utf-8", newline="\n") as target,
+        ):
+            shutil.copyfileobj(source, target)
+    except UnicodeError as error:
+        raise InputError(
+            f"it is not {reading.encoding or 'UTF-8'} text; name its encoding with --encoding, "
+            "such as cp1252 (Excel on Windows) or utf-16"
+        ) from error
+    return copy

@@ -1,0 +1,61 @@
+"""`--require`: bounds that every model must meet on every slice that is large enough."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_binmetrics._cli.errors import InputError, blaming
+from polars_binmetrics._cli.metric_flags import parse_metric
+from polars_binmetrics._metrics.request import MetricLike, request
+
+_FORM = re.compile(r"\s*([^<>]+?)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+# A value that equals the bound but for rounding is treated as equal to it.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    metric: MetricLike
+    operator: str
+    bound: float
+
+    @classmethod
+    def parse(cls, text: str, metrics: Sequence[MetricLike]) -> Requirement:
+        """A name from `metrics` means that metric, with the options it was given there."""
+        with blaming(f"--require {text}"):
+            match = _FORM.fullmatch(text)
+            if match is None:
+                raise InputError(
+                    "write a metric, one of >= <= > <, and a number, in quotes so that the "
+                    "shell leaves them alone: 'roc_auc>=0.7'"
+                )
+            name, operator, bound = match.groups()
+            known = {request(metric).name: metric for metric in metrics}
+            metric = known.get(name) or parse_metric(name, named_as_typed=True)
+        return cls(text.strip(), metric, operator, float(bound))
+
+    @property
+    def name(self) -> str:
+        return request(self.metric).name
+
+    def check(self, result: pl.DataFrame) -> Outcome:
+        rows = result.filter(metric=self.name)
+        tested = rows.filter(~pl.col("too_small"))
+        margin = (pl.col("value") - self.bound) * (1 if self.operator.startswith(">") else -1)
+        met = margin >= -_ROUNDING if self.operator.endswith("=") else margin > _ROUNDING
+        failures = tested.filter(~met.fill_null(False)).sort(margin, maintain_order=True)
+        return Outcome(self, failures, tested.height, rows.height - tested.height)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    requirement: Requirement
+    failures: pl.DataFrame
+    """The furthest from the bound first."""
+    tested: int
+    too_small: int

@@ -1,0 +1,143 @@
+"""Reducing rows to a few points for each model and segment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from polars_binmetrics._audit.slices import Slicing
+from polars_binmetrics._audit.source import IntoScores
+from polars_binmetrics._audit.study import Arguments, IntoThresholds, Model, Study, prepare
+from polars_binmetrics._namespace import BinmNamespace
+from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
+from polars_binmetrics._plot.selection import told_apart
+
+By = str | pl.Expr | Sequence[str | pl.Expr] | None
+
+_MOST_GROUPS = 200
+# About 200 bytes of JSON each, which keeps a chart under 1 MB and within Altair's row limit.
+_ROWS_PER_CHART = 3600
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The models and segments of one chart."""
+
+    study: Study
+    slicing: Slicing
+    segments: pl.DataFrame
+    """The keys of each segment, in order, and its readable name under `segment`."""
+
+    @classmethod
+    def of(
+        cls,
+        frame: Any,
+        score: IntoScores,
+        label: IntoColumn,
+        by: By,
+        weight: IntoWeight,
+        pos_label: object,
+        threshold: IntoThresholds = None,
+    ) -> Groups:
+        # Prepared as an audit, so that charts take the same input and refuse the same mistakes.
+        arguments = Arguments(
+            score=score,
+            label=label,
+            metrics=["accuracy"],
+            slices=None if by is None else [(by,) if isinstance(by, str | pl.Expr) else tuple(by)],
+            depth=1,
+            threshold=threshold,
+            weight=weight,
+            weight_kind=None,
+            pos_label=pos_label,
+            min_per_class=0,
+            resamples=2,
+            seed=0,
+            progress=False,
+        )
+        study = prepare(frame, arguments, inference=False)
+        slicing = study.slicings[0] if study.slicings else Slicing()
+        found = slicing.aggregate(study.frame, [pl.len()]).collect()
+        if found.height * len(study.models) > _MOST_GROUPS:
+            raise ValueError(
+                f"binm: {len(study.models)} model(s) in {found.height:,} segments of "
+                f"{slicing.name!r} are more than the {_MOST_GROUPS} that a chart can show; filter "
+                "or bin the column, or draw binm.evaluate's result with binm.plot.forest"
+            )
+        named = found.with_columns(segment=slicing.labels(found))
+        return cls(study, slicing, named.with_columns(told_apart(pl.col("segment"))))
+
+    @property
+    def models(self) -> list[str]:
+        return [model.name for model in self.study.models]
+
+    @property
+    def is_split(self) -> bool:
+        return bool(self.slicing.keys)
+
+    @property
+    def segment_names(self) -> list[str]:
+        return self.segments["segment"].to_list()
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """What every `.binm` method takes, as columns of the study's frame."""
+        columns = {
+            role: pl.col(role).alias(source.meta.output_name())
+            for role, source in self.study.projection.exprs.items()
+            if role in ("label", "weight")
+        }
+        return {**columns, "pos_label": self.study.arguments.pos_label}
+
+    @property
+    def panel(self) -> str | None:
+        """The column of `with_names` to facet by, if there are several groups."""
+        return "panel" if self.is_split or len(self.models) > 1 else None
+
+    @property
+    def score_scale(self) -> Literal["shared", "independent"]:
+        """For scores that are not probabilities, whose range differs from model to model."""
+        return "independent" if len(self.models) > 1 else "shared"
+
+    def points_each(self, wanted: int, series: int = 1) -> int:
+        """`wanted` points for each of a group's `series`, or fewer if the chart would be heavy."""
+        lines = len(self.models) * self.segments.height * series
+        return max(2, min(wanted, _ROWS_PER_CHART // lines))
+
+    def reduce(self, summary: Callable[[BinmNamespace, Model], pl.Expr]) -> pl.DataFrame:
+        """`model`, `segment`, and the fields of the struct or curve that `summary` gives."""
+        parts = []
+        for model in self.study.models:
+            value = summary(BinmNamespace(model.rows.source.expr), model).alias("summary")
+            reduced = self.slicing.aggregate(self.study.frame, [value]).collect()
+            names = self.segments["segment"]
+            parts.append(reduced.select(pl.lit(model.name).alias("model"), names, "summary"))
+        table = pl.concat(parts)
+        if table.schema["summary"] == pl.List:
+            table = table.explode("summary")
+        return table.unnest("summary")
+
+    def undrawn(self, drawn: pl.DataFrame, reason: str) -> list[str]:
+        """A note that names the groups missing from `drawn`, if there are any."""
+        present = set(drawn.select("model", "segment").unique().rows())
+        missing = [
+            self._name(model, segment)
+            for model in self.models
+            for segment in self.segment_names
+            if (model, segment) not in present
+        ]
+        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
+        return [f"Not drawn ({reason}): {'; '.join(missing[:3])}{more}"] if missing else []
+
+    def with_names(self, data: pl.DataFrame) -> pl.DataFrame:
+        """`data` with the name of each row's model and segment together, as `panel`."""
+        names = [self._name(*pair) for pair in data.select("model", "segment").rows()]
+        return data.with_columns(panel=pl.Series(names, dtype=pl.String))
+
+    def _name(self, model: str, segment: str) -> str:
+        if not self.is_split:
+            return model
+        return segment if len(self.models) == 1 else f"{model}, {segment}"

@@ -1,0 +1,69 @@
+"""What all charts share: colours, sizes, reference lines and safe data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import altair as alt
+import polars as pl
+import polars.selectors as cs
+
+Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.VConcatChart
+
+# Okabe and Ito's colour-blind-safe palette, with the yellow last as it is faint on white.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
+GREY = "#767676"
+NUMBER = ",.4~r"
+COUNT = ",.10~r"
+
+
+def colour_scale(values: Sequence[str]) -> alt.Scale:
+    domain = inert(pl.Series(values, dtype=pl.String)).unique(maintain_order=True).to_list()
+    if len(domain) <= len(PALETTE):
+        return alt.Scale(domain=domain, range=list(PALETTE[: len(domain)]))
+    return alt.Scale(domain=domain, scheme="viridis")
+
+
+def colour(field: str, values: Sequence[str]) -> alt.Color:
+    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=180, symbolOpacity=1)
+    return alt.Color(field, type="ordinal", scale=colour_scale(values), legend=legend)
+
+
+def unit_scale() -> alt.Scale:
+    return alt.Scale(domain=[0, 1])
+
+
+def number_tips(*fields: str, form: str = NUMBER) -> list[alt.Tooltip]:
+    return [alt.Tooltip(field, type="quantitative", format=form) for field in fields]
+
+
+def text_tips(*fields: str) -> list[alt.Tooltip]:
+    return [alt.Tooltip(field, type="nominal") for field in fields]
+
+
+def reference_line() -> alt.Chart:
+    """A dashed rule, drawn once a panel and not once a row."""
+    rule = alt.Chart(mark=alt.MarkDef("rule", color=GREY, strokeDash=[4, 4], aria=False))
+    return rule.transform_aggregate(rows="count()")
+
+
+def diagonal() -> alt.Chart:
+    return reference_line().encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1))
+
+
+def title(text: str, notes: Sequence[str] = ()) -> alt.Title:
+    heading, *lines = inert(pl.Series([text, *notes]))
+    return alt.Title(heading, subtitle=lines or alt.Undefined, anchor="start", subtitleColor=GREY)
+
+
+def drawable(data: pl.DataFrame) -> pl.DataFrame:
+    """`data` as JSON can hold it, which has no infinity."""
+    floats = cs.float().as_expr()
+    texts = (inert(column) for column in data.select(cs.string()))
+    return data.with_columns(pl.when(floats.is_finite()).then(floats).name.keep(), *texts)
+
+
+def inert(text: pl.Series) -> pl.Series:
+    """Altair pastes a chart into a script element unescaped; an invisible mark keeps it inside."""
+    return text.str.replace_all(r"(?i)<(/script|!--)", "<\N{WORD JOINER}$1")

@@ -1,0 +1,133 @@
+"""`report`, and the object it returns."""
+
+from __future__ import annotations
+
+import html
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._audit.slices import IntoSlices
+from polars_binmetrics._audit.source import IntoScores
+from polars_binmetrics._audit.study import Arguments, IntoMetrics, IntoThresholds
+from polars_binmetrics._extras import require
+from polars_binmetrics._report.atomic import replacing
+from polars_binmetrics._report.evidence import gather
+from polars_binmetrics._rows.weights import WeightKind
+
+
+class Report:
+    """An audit as one HTML page. It shows itself in a notebook."""
+
+    def __init__(self, title: str, page: str) -> None:
+        self._title = title
+        self._page = page
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to `path`. An existing file is replaced only once the new one is whole."""
+        with replacing(Path(path).expanduser()) as draft:
+            draft.write_text(self._page, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return f"<binm report {self._title!r}: call .save(path) to write it>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            f'<iframe title="{html.escape(self._title)}" sandbox="allow-scripts" '
+            f'style="width:100%;height:800px;border:0" srcdoc="{html.escape(self._page)}"></iframe>'
+        )
+
+
+def report(
+    frame: Any,
+    score: IntoScores,
+    label: str | pl.Expr,
+    *,
+    baseline: str | pl.Expr | None = None,
+    title: str | None = None,
+    confidence: float = 0.95,
+    metrics: IntoMetrics = None,
+    slices: IntoSlices = None,
+    depth: int = 1,
+    threshold: IntoThresholds = None,
+    weight: str | pl.Expr | float | None = None,
+    weight_kind: WeightKind | None = None,
+    pos_label: object = None,
+    min_per_class: int = 10,
+    resamples: int = 1000,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Report:
+    """
+    Audit models and present the result as one HTML page that works offline.
+
+    The page opens with findings in plain sentences; a slice table, forest plots, curves,
+    calibration and the method follow. It needs the `report` extra.
+
+    Parameters
+    ----------
+    frame, score, label
+        As in `evaluate`.
+    baseline
+        The score column of the model in use, to compare the others with on every slice.
+    title
+        The page's heading.
+    confidence
+        The level of the intervals; a finding needs an adjusted p-value below 1 - confidence.
+    metrics
+        Columns for the slice table, beside the AUC, recall and false-positive rate that findings
+        rest on. Those named here get an interval, bootstrapped if need be. By default the table
+        has `evaluate`'s metrics, with the intervals that have a closed form.
+    slices, depth, threshold, weight, weight_kind, pos_label
+        As in `evaluate`.
+    min_per_class, resamples, seed, progress
+        As in `evaluate`.
+
+    Returns
+    -------
+    Report
+        Shows in a notebook; `.save(path)` writes the file.
+
+    Examples
+    --------
+    >>> binm.report(binm.demo_data(2000), "boosted", "y", slices=["region"], title="Loans")
+    <binm report 'Loans': call .save(path) to write it>
+    """
+    arguments = Arguments(
+        score=score,
+        label=label,
+        metrics=metrics,
+        slices=slices,
+        depth=depth,
+        threshold=threshold,
+        weight=weight,
+        weight_kind=weight_kind,
+        pos_label=pos_label,
+        min_per_class=min_per_class,
+        resamples=resamples,
+        seed=seed,
+        progress=progress,
+        baseline=baseline,
+    )
+    return build(frame, arguments, title, confidence, bootstrap=True)
+
+
+def build(
+    frame: Any, arguments: Arguments, title: str | None, confidence: float, *, bootstrap: bool
+) -> Report:
+    if title is not None and not isinstance(title, str):
+        raise TypeError(f"binm: title must be a string, got {title!r}")
+    require_extra()
+    from polars_binmetrics._report.page import render
+
+    heading = title or "Model audit"
+    evidence = gather(frame, arguments, confidence, bootstrap=bootstrap)
+    return Report(heading, render(evidence, heading))
+
+
+def require_extra() -> None:
+    for module in ("altair", "jinja2", "vl_convert"):
+        require(module, "report")

@@ -1,0 +1,207 @@
+"""Running the audits that a report rests on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import comb
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._audit.adjust import adjusted
+from polars_binmetrics._audit.compare import compare
+from polars_binmetrics._audit.evaluate import evaluate
+from polars_binmetrics._audit.gaps import gaps
+from polars_binmetrics._audit.slices import MAX_SLICES_TESTED, slice_items
+from polars_binmetrics._audit.source import as_lazy
+from polars_binmetrics._audit.study import Arguments, Model, Study, prepare
+from polars_binmetrics._audit.verdicts import Judge
+from polars_binmetrics._metrics.catalog import ENTRIES
+from polars_binmetrics._metrics.entry import Resampled
+from polars_binmetrics._metrics.request import Metric, MetricLike, request, requests
+from polars_binmetrics._plot.selection import with_distinct_slices
+
+# The others, such as precision and log loss, differ between slices with their base rates alone.
+FINDING_METRICS = ("roc_auc", "recall", "fpr")
+_ROW = ("slice", "model", "metric")
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    frame: pl.LazyFrame
+    study: Study
+    """With the default metrics, which tell what each model's scores allow."""
+    scores: Mapping[str, pl.Expr]
+    confidence: float
+    baseline: str | None
+    values: pl.DataFrame
+    """`evaluate`'s rows, with the columns of `gaps` where a slice was set against the rest."""
+    against_leader: pl.DataFrame | None
+    """Each other model's AUC against the highest."""
+    leader: str | None
+    against_baseline: pl.DataFrame | None
+    """Each other model's AUC against the baseline's, overall and on each slice."""
+    slice_tests: int
+
+    def overall(self, model: str, metric: str) -> dict[str, Any] | None:
+        rows = self.values.filter(slice="overall", model=model, metric=metric).to_dicts()
+        return rows[0] if rows else None
+
+
+def gather(frame: Any, arguments: Arguments, confidence: float, *, bootstrap: bool) -> Evidence:
+    """With `bootstrap`, named metrics that have no closed form get an interval all the same."""
+    judge = Judge(confidence, "holm", None)
+    audits = _Audits(as_lazy(frame), arguments, confidence)
+    models = audits.study.models
+    values = pl.concat(
+        [part for model in models for part in audits.values(model, bootstrap=bootstrap)],
+        how="diagonal_relaxed",
+    )
+    baseline = None if arguments.baseline is None else models[-1].name
+    if baseline is not None and len(audits.scores) == 1:
+        raise ValueError(f"binm: the baseline {baseline!r} is the only model; add another score")
+
+    tests = [audits.gaps(model).with_columns(test=pl.lit("gap")) for model in audits.sliced_models]
+    if baseline is not None:
+        tests.append(audits.compared(baseline, sliced=True).with_columns(test=pl.lit("baseline")))
+    against_baseline, slice_tests = None, 0
+    if tests:
+        pooled = pl.concat(tests, how="diagonal_relaxed")
+        is_overall = pl.col("slice") == "overall"
+        judged = _rejudged(pooled, judge, adjusted(pl.col("p_value"), "holm").over(is_overall))
+        slice_tests = judged.filter(~is_overall)["p_value"].count()
+        if baseline is not None:
+            against_baseline = judged.filter(test="baseline")
+        if audits.sliced_models:
+            verdicts = judged.filter(test="gap").select(
+                *_ROW, "reference_value", "difference", "p_adjusted", "verdict"
+            )
+            values = values.join(verdicts, on=_ROW, how="left", maintain_order="left")
+
+    leader, against_leader = _leader(values), None
+    if leader is not None and len(models) > 1:
+        # The data chose the leader, so any pair of models could have been the one tested.
+        untested = comb(len(models), 2) - (len(models) - 1)
+        family = adjusted(pl.col("p_value").extend_constant(1.0, untested), "holm").head(pl.len())
+        rivals = audits.compared(leader, sliced=False).with_columns(test=pl.lit("leader"))
+        against_leader = _rejudged(rivals, judge, family)
+    return Evidence(
+        frame=audits.frame,
+        study=audits.study,
+        scores=audits.scores,
+        confidence=confidence,
+        baseline=baseline,
+        values=values,
+        against_leader=against_leader,
+        leader=leader,
+        against_baseline=against_baseline,
+        slice_tests=slice_tests,
+    )
+
+
+class _Audits:
+    """The public audits, a model at a time, since not all scores allow the same metrics."""
+
+    def __init__(self, frame: pl.LazyFrame, arguments: Arguments, confidence: float) -> None:
+        named = arguments.metrics
+        if named is not None:
+            named = [named] if isinstance(named, str | Metric) else named
+            named = list(named)
+            if not requests(named):
+                raise ValueError("binm: metrics is empty; name some, or pass None")
+        self.frame = frame
+        self.named: list[MetricLike] | None = named
+        self.arguments = replace(arguments, metrics=None, slices=slice_items(arguments.slices))
+        self.confidence = confidence
+        self.study = prepare(frame, self.arguments, inference=True)
+        self.study.refuse_more_slices_than(MAX_SLICES_TESTED)
+        sources = self.study.projection.exprs
+        self.scores = {
+            model.name: sources[model.rows.source.expr.meta.root_names()[0]]
+            for model in self.study.models
+        }
+        self.sliced_models = self.study.models if self.study.slicings else []
+
+    def values(self, model: Model, *, bootstrap: bool) -> list[pl.DataFrame]:
+        core = _finding_metrics(model)
+        defaults = [item.name for item in model.requests]
+        others = [_named_apart(m) for m in self.named or defaults if m not in core]
+        without_interval = [
+            metric
+            for metric in others
+            if isinstance(request(metric).entry.inference, Resampled)
+            and not (bootstrap and self.named)
+        ]
+        with_interval = [*core, *(metric for metric in others if metric not in without_interval)]
+        return [
+            self._run(evaluate, model, metrics=metrics, confidence=level)
+            for metrics, level in ((with_interval, self.confidence), (without_interval, None))
+            if metrics
+        ]
+
+    def gaps(self, model: Model) -> pl.DataFrame:
+        return self._run(gaps, model, metrics=_finding_metrics(model), confidence=self.confidence)
+
+    def compared(self, baseline: str, *, sliced: bool) -> pl.DataFrame:
+        options = self._shared()
+        if not sliced:
+            options["slices"] = None
+        result = compare(
+            self.frame,
+            [score for name, score in self.scores.items() if name != baseline],
+            baseline=self.scores[baseline],
+            metrics=["roc_auc"],
+            confidence=self.confidence,
+            **options,
+        )
+        return with_distinct_slices(result).drop("keys", strict=False)
+
+    def _run(self, audit: Any, model: Model, **options: Any) -> pl.DataFrame:
+        threshold = self.arguments.threshold
+        if isinstance(threshold, Mapping):
+            threshold = threshold.get(model.name)
+        score = self.scores[model.name]
+        result = audit(self.frame, score, threshold=threshold, **self._shared(), **options)
+        return with_distinct_slices(result).drop("keys", strict=False)
+
+    def _shared(self) -> dict[str, Any]:
+        names = ("label", "slices", "depth", "weight", "weight_kind", "pos_label")
+        names_of_settings = ("min_per_class", "resamples", "seed", "progress")
+        return {name: getattr(self.arguments, name) for name in (*names, *names_of_settings)}
+
+
+def _finding_metrics(model: Model) -> list[MetricLike]:
+    return [item.name for item in model.requests if item.name in FINDING_METRICS]
+
+
+def _named_apart(metric: MetricLike) -> MetricLike:
+    """A metric with options of its own must not pass for one that findings rest on."""
+    if isinstance(metric, str) or metric._output not in FINDING_METRICS:
+        return metric
+    options = ", ".join(f"{name}={value}" for name, value in metric._options.items())
+    return replace(metric, _output=f"{metric._output} ({options or metric._entry.name})")
+
+
+def _leader(values: pl.DataFrame) -> str | None:
+    aucs = values.filter(slice="overall", metric="roc_auc").drop_nulls("value")
+    best = aucs["value"].arg_max()
+    return None if best is None else str(aucs["model"][best])
+
+
+def _rejudged(tests: pl.DataFrame, judge: Judge, p_adjusted: pl.Expr) -> pl.DataFrame:
+    """The audits adjust within one model and metric; a report flags across all of them."""
+    verdict = pl.col("verdict").cast(pl.String)
+    # Between models, as in `compare`, a real difference of any size counts.
+    judges = {"gap": judge}
+    any_size = replace(judge, min_difference=0.0)
+    adjusted_tests = tests.with_row_index().with_columns(
+        p_adjusted=p_adjusted, either_small=verdict == "too small"
+    )
+    parts = [
+        part.with_columns(
+            verdict=judges.get(test, any_size).verdict(ENTRIES[metric], pl.col("p_adjusted"))
+        )
+        for (test, metric), part in adjusted_tests.group_by("test", "metric")
+    ]
+    return pl.concat(parts).sort("index").drop("index", "either_small")

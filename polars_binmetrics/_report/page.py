@@ -1,0 +1,80 @@
+"""Filling the HTML template."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+
+import altair as alt
+import jinja2
+import polars as pl
+import vl_convert
+from markupsafe import Markup
+
+from polars_binmetrics._report import wording
+from polars_binmetrics._report.evidence import Evidence
+from polars_binmetrics._report.figures import figures
+from polars_binmetrics._report.findings import topics
+from polars_binmetrics._report.table import slice_table
+from polars_binmetrics._rows.columns import single_column
+
+_ASSETS = files("polars_binmetrics._report") / "assets"
+
+
+def render(evidence: Evidence, title: str) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["counted"] = wording.counted
+    arguments = evidence.study.arguments
+    values = evidence.values
+    resampled = values.filter(ci_method="bootstrap")["metric"].unique(maintain_order=True)
+    bare = values.filter(pl.col("ci_method").is_null())["metric"].unique(maintain_order=True)
+    return environment.from_string(_asset("report.html")).render(
+        title=title,
+        rows=evidence.study.height,
+        models=list(evidence.scores),
+        baseline=evidence.baseline,
+        slicings=[slicing.name for slicing in evidence.study.slicings],
+        label=single_column("label", arguments.label).meta.output_name(),
+        arguments=arguments,
+        level=wording.percent(evidence.confidence),
+        alpha=f"{1 - evidence.confidence:.10g}",
+        slice_tests=evidence.slice_tests,
+        thresholds=list(_thresholds(evidence)),
+        resampled=[wording.metric_name(metric) for metric in resampled],
+        without_interval=[wording.metric_name(metric) for metric in bare],
+        topics=topics(evidence),
+        table=slice_table(evidence),
+        figures=figures(evidence),
+        stylesheet=Markup(_asset("report.css")),
+        script=Markup(_asset("report.js")),
+        vega=Markup(_vega()),
+    )
+
+
+def _thresholds(evidence: Evidence) -> Iterator[tuple[str, list[str]]]:
+    """Each threshold in words, with the models that use it."""
+    users: dict[str, list[str]] = {}
+    for model in evidence.study.models:
+        for cut in [item.threshold for item in model.requests if item.threshold][:1]:
+            if isinstance(cut.value, pl.Expr):
+                words = f"its row's value of {cut.value.meta.output_name()}"
+            else:
+                words = f"{cut.value}{' (the default)' if cut.is_default else ''}"
+            users.setdefault(words, []).append(model.name)
+    yield from users.items()
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+@cache
+def _vega() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script, in the version that Altair writes for."""
+    major, minor, *_ = alt.VEGALITE_VERSION.split(".")
+    return vl_convert.javascript_bundle(
+        "window.vegaEmbed = vegaEmbed;", vl_version=f"{major}.{minor}"
+    )

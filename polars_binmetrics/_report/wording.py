@@ -1,0 +1,65 @@
+"""Numbers and names as a reader sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+_METRIC_NAMES = {
+    "roc_auc": "AUC",
+    "average_precision": "Average precision",
+    "precision": "Precision",
+    "recall": "Recall",
+    "fpr": "False-positive rate",
+    "mcc": "MCC",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+}
+_AUC_WORDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.6, "poor"))
+_ROUNDING = 1e-12
+
+
+def metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric)
+
+
+def metric_in_sentence(metric: str) -> str:
+    name = metric_name(metric)
+    return name if name.isupper() else name.lower()
+
+
+def auc_word(auc: float) -> str:
+    return next((word for low, word in _AUC_WORDS if auc >= low - _ROUNDING), "fail")
+
+
+def auc_text(auc: float) -> str:
+    """With more digits where three would round it up into the next word's range."""
+    digits = next(d for d in range(3, 17) if auc_word(round(auc, d)) == auc_word(auc))
+    return f"{auc:.{digits}f}"
+
+
+def number(value: float | None) -> str:
+    """Three decimals, or two significant digits where those would hide a small value."""
+    if value is None:
+        return "undefined"
+    return f"{value:.2g}" if 0 < abs(value) < 0.00995 else f"{value:,.3f}"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if value == round(value) else f"{value:,.2f}"
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{count(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.10g}%"
+
+
+def p_value(p: float) -> str:
+    return "adjusted p < 0.001" if p < 0.001 else f"adjusted p = {p:.3f}"
+
+
+def some_of(names: Sequence[str], limit: int = 5) -> tuple[Sequence[str], str]:
+    """The names to show, and the words for the others."""
+    return names[:limit], f" and {len(names) - limit:,} more" if len(names) > limit else ""

@@ -1,0 +1,17 @@
+"""
+Altair charts of classification results. They need the `plot` extra.
+
+Rows are reduced in Polars first, so a chart stays small however many there are.
+"""
+
+from polars_binmetrics._plot.api import (
+    calibration,
+    confusion,
+    distribution,
+    forest,
+    pr,
+    roc,
+    thresholds,
+)
+
+__all__ = ["calibration", "confusion", "distribution", "forest", "pr", "roc", "thresholds"]
