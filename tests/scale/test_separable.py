@@ -11,7 +11,7 @@ A, B = pl.col("a"), pl.col("b")
 @pytest.mark.parametrize(
     "expr",
     [
-        A > A.median(),
+        A - A.median(),
         A.shift() + 1,
         A.mean().over(B) > 0,
         pl.int_range(pl.len()) % 2,
