@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import TypeVar
 
+import numpy as np
+
 Choice = TypeVar("Choice")
 
 
@@ -49,9 +51,9 @@ def whole_number(name: str, value: object, low: int, high: int | None = None) ->
 
 
 def flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool):
+    if not isinstance(value, bool | np.bool_):
         raise TypeError(f"binm: {name} must be True or False, got {value!r}")
-    return value
+    return bool(value)
 
 
 def choice(name: str, value: Choice, allowed: Collection[Choice]) -> Choice:

@@ -6,12 +6,13 @@ import polars as pl
 
 from polars_binmetrics._curves.points import curve
 from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES
-from polars_binmetrics._reductions.bins import Strategy, calibration_binning
+from polars_binmetrics._reductions.bins import Strategy, calibration_binning, checked_bins
 from polars_binmetrics._reductions.sweep import Sweep
 from polars_binmetrics._rows.binary import Rows
 
 
 def calibration_curve(rows: Rows, bins: int, strategy: Strategy) -> pl.Expr:
+    bins = checked_bins(bins)
     sweep = Sweep(rows.with_checks(NEEDS_PROBABILITIES))
     binned = sweep.binned(calibration_binning(bins, strategy))
 

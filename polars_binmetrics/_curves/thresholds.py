@@ -84,7 +84,8 @@ def threshold_table(
     else:
         score, cuts = comparable(Column(sweep.score, sweep.dtype), thresholds)
         selected = score.search_sorted(pl.lit(cuts), side="right", descending=True)
-        steps = Picked(sweep, pl.when(selected > 0).then(selected.cast(pl.Int64) - 1))
+        selects_any = (selected > 0) & pl.lit(cuts.is_not_null())
+        steps = Picked(sweep, pl.when(selects_any).then(selected.cast(pl.Int64) - 1))
         given = pl.lit(pl.Series([float(value) for value in thresholds]))
         cells = record({"threshold": given, **steps.counts._asdict()})
         table = curve(sweep, unless_empty(sweep, cells))

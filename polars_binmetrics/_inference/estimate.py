@@ -17,7 +17,15 @@ from polars_binmetrics._reductions.summary import Plan
 # rounding residue of about this relative size in place of 0.
 _ROUNDING = 1e-13
 
+# Fractional weights that add up to a whole number may fall short of it, in some row orders.
+COUNT_SLACK = 1e-9
+
 Bounds = tuple[pl.Expr, pl.Expr]
+
+
+def is_representable(squared_weights: pl.Expr) -> pl.Expr:
+    """Whether a sum of squared weights is clear of both underflow and overflow."""
+    return squared_weights.is_between(1e-290, 1e305)
 
 
 class Estimate(NamedTuple):
@@ -58,9 +66,8 @@ class Moments(NamedTuple):
     def variance_of_mean(self, mean: pl.Expr) -> pl.Expr:
         """The linearised variance, which is s^2 / n at equal weights; null below two rows."""
         variance = self.squared_deviations(mean) / self.mass / self.mass
-        return (
-            pl.when(self.count >= 2).then(variance * self.count / (self.count - 1)).fill_nan(None)
-        )
+        defined = (self.count >= 2 - COUNT_SLACK) & is_representable(self.q)
+        return pl.when(defined).then(variance * self.count / (self.count - 1)).fill_nan(None)
 
 
 def normal_quantile(confidence: float) -> float:

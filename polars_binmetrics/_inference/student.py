@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._inference.estimate import (
+    COUNT_SLACK,
     Bounds,
     ClosedForm,
     Estimate,
@@ -39,7 +40,8 @@ def student_quantile(confidence: float, freedom: pl.Expr) -> pl.Expr:
     series = pl.lit(0.0)
     for coefficient in reversed(coefficients):
         series = (series + coefficient) / freedom
-    index = freedom.clip(0, _TABLE_SIZE + 1).floor().cast(pl.Int64, strict=False)
+    whole = (freedom + 2 * COUNT_SLACK).floor()
+    index = whole.clip(0, _TABLE_SIZE + 1).cast(pl.Int64, strict=False)
     quantiles = -stdtrit(tabled, (1 - confidence) / 2)
     return index.replace_strict(pl.Series(tabled), pl.Series(quantiles), default=None).fill_null(
         pl.when(freedom > _TABLE_SIZE).then(z + series)

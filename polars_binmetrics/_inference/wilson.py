@@ -6,7 +6,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_binmetrics._inference.estimate import Bounds, ClosedForm, Estimate, normal_quantile
+from polars_binmetrics._inference.estimate import (
+    Bounds,
+    ClosedForm,
+    Estimate,
+    is_representable,
+    normal_quantile,
+)
 from polars_binmetrics._metrics.entry import Proportion
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.arithmetic import Sums
@@ -34,7 +40,8 @@ def wilson(request: Request, share: Proportion, *, sampling: bool) -> ClosedForm
         value = request.value(sums)
         size = pl.Expr.add(*share.split(read_counts(sums, cells)))
         if sampling:  # Kish's effective sample size
-            size = size * size / pl.Expr.add(*share.split(read_counts(sums, squares)))
+            squared = pl.Expr.add(*share.split(read_counts(sums, squares)))
+            size = pl.when(is_representable(squared)).then(size / squared * size)
         return Estimate(value, (value * (1 - value) / size).sqrt(), size)
 
     plan = replace(request.plan, terms={**cells, **squares})

@@ -11,7 +11,12 @@ import polars as pl
 from polars_binmetrics import _options
 from polars_binmetrics._metrics.entry import Entry, Mean, Untested
 from polars_binmetrics._reductions.arithmetic import Sums, Value, log, quotient
-from polars_binmetrics._reductions.bins import Strategy, calibration_binning, in_uniform_bin
+from polars_binmetrics._reductions.bins import (
+    Strategy,
+    calibration_binning,
+    checked_bins,
+    in_uniform_bin,
+)
 from polars_binmetrics._reductions.steps import Swept
 from polars_binmetrics._reductions.summary import Plan
 from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
@@ -85,6 +90,7 @@ def observed_expected_ratio() -> Summed:
 
 
 def ece(*, bins: int = 10, strategy: Strategy = "uniform") -> Plan:
+    bins = checked_bins(bins)
     binning = calibration_binning(bins, strategy)
     name = f"miscalibration {binning.key}"
     if strategy == "quantile" or bins > MAX_STREAMED_BINS:

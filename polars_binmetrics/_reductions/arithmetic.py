@@ -7,7 +7,7 @@ group's totals, the steps of a sweep, a bootstrap replicate and merged pieces. N
 
 from __future__ import annotations
 
-import sys
+import math
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +16,7 @@ import polars as pl
 Value = Any
 """A Polars expression or a NumPy array, of Float64."""
 
-_TINY = sys.float_info.min
+_TINY = math.ulp(0.0)
 
 
 class Sums(Protocol):

@@ -23,7 +23,7 @@ def checked_bins(bins: object) -> int:
 
 
 def calibration_binning(bins: int, strategy: Strategy) -> Binning:
-    checked_bins(bins)
+    bins = checked_bins(bins)
     if _options.choice("strategy", strategy, ("uniform", "quantile")) == "uniform":
         return Binning(f"uniform {bins}", lambda steps: _uniform_index(steps, bins))
     return Binning(f"quantile {bins}", lambda steps: _quantile_index(steps, bins))

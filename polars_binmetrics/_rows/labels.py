@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -67,4 +68,13 @@ def label_literal(label: Column, value: Any, option: str) -> pl.Expr:
         return pl.lit(held, dtype=dtype)
     if dtype.is_nested() or pl.Series([value]).dtype.base_type() != dtype.base_type():
         raise wrong_type
+    if isinstance(dtype, pl.Datetime) and _is_aware(value) != (dtype.time_zone is not None):
+        raise TypeError(
+            f"{subject} cannot be compared with label {label.name!r} of dtype {dtype}; "
+            "give both a time zone, or neither"
+        )
     return pl.lit(value).cast(dtype)
+
+
+def _is_aware(moment: datetime) -> bool:
+    return moment.tzinfo is not None

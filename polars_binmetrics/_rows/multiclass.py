@@ -45,6 +45,7 @@ def true_class_rows(
 ) -> Rows:
     """Binary rows whose score is the true class's probability; positive if that class wins."""
     refuse_label_as_score(score, label)
+    _refuse_label_as_field(score, label)
     found = _read_classes(score, classes)
     probabilities = found.probabilities
     length = probabilities.list.len().cast(pl.Int64)
@@ -55,8 +56,14 @@ def true_class_rows(
         return probabilities.list.eval(condition).list.any()
 
     value = pl.element()
+    complete = probabilities.is_not_null() & ~any_value(value.is_null())
+    present = complete & label.expr.is_not_null()
+    weight_value, weight_problems = (None, []) if weight is None else checked_weight(weight)
+    if weight_value is not None:
+        present &= weight_value.is_not_null()
     # Without names, a List's rows can only be held against each other.
-    wrong_length = length != (length.max() if found.names is None else len(found.names))
+    longest = pl.when(present).then(length).max().clip(lower_bound=2)
+    wrong_length = length != (longest if found.names is None else len(found.names))
     problems = [
         *nan_problems("label", label),
         Problem(any_value(value.is_nan()), f"{subject} contains NaN; fix or drop those rows"),
@@ -82,16 +89,17 @@ def true_class_rows(
                 "normalise them, or add the missing classes",
             )
         )
-    complete = probabilities.is_not_null() & ~any_value(value.is_null())
-    present = complete & label.expr.is_not_null()
-    weight_value = None
-    if weight is not None:
-        weight_value, weight_problems = checked_weight(weight)
-        present &= weight_value.is_not_null()
-        problems += weight_problems
+    problems += weight_problems
     true_probability = Column(probabilities.list.get(position, null_on_oob=True), pl.Float64())
     wins = probabilities.list.arg_max() == position
     return Rows(true_probability, wins, weight_value, present, tuple(problems))
+
+
+def _refuse_label_as_field(score: Column, label: Column) -> None:
+    """A selector inside `pl.struct` easily picks the label up as one more class."""
+    fields = score.dtype.to_schema() if isinstance(score.dtype, pl.Struct) else {}
+    if label.name in fields and label.name in score.expr.meta.root_names():
+        refuse_label_as_score(Column(pl.col(label.name), label.dtype), label)
 
 
 def _read_classes(score: Column, classes: Sequence[Any] | None) -> _Classes:
@@ -112,6 +120,11 @@ def _read_classes(score: Column, classes: Sequence[Any] | None) -> _Classes:
         raise TypeError(
             f"binm: score {score.name!r} has dtype {dtype}; a multiclass metric needs a List, "
             "Array or Struct of class probabilities, such as pl.struct('a', 'b', 'c')"
+        )
+    if default is not None and len(default) < 2:
+        raise ValueError(
+            f"binm: score {score.name!r} has fewer than two probabilities per row; "
+            "give one per class, or use a binary metric"
         )
     if classes is not None and default is not None and len(classes) != len(default):
         raise ValueError(

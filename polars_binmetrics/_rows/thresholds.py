@@ -17,7 +17,6 @@ from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
 from polars_binmetrics._rows.guards import nan_problem
 
 Number = int | float | Decimal
-_INT128_MAX = 2**127 - 1
 _DEFAULT_NEEDS_PROBABILITIES = within_unit_interval(
     "the default threshold of 0.5 needs probabilities, so pass threshold"
 )
@@ -58,7 +57,10 @@ class Threshold:
             return with_dtypes([self.value], lambda columns: _meets_column(score, columns[0]))
         if score.dtype.is_float():
             return score.expr >= pl.lit(float(self.value), dtype=pl.Float64).cast(score.dtype)
-        return score.expr.to_physical() >= _lowest_selected(self.value, score.dtype)
+        stored, lowest = score.expr.to_physical(), _lowest_selected(self.value, score.dtype)
+        if lowest is None:
+            return stored != stored  # False, and null where the score is.
+        return stored >= pl.lit(lowest, dtype=pl.UInt128 if score.dtype == pl.UInt128 else None)
 
 
 def threshold_number(value: object) -> Number:
@@ -72,23 +74,29 @@ def threshold_number(value: object) -> Number:
 
 
 def comparable(score: Column, thresholds: Sequence[Number]) -> tuple[pl.Expr, pl.Series]:
-    """The score and the thresholds in one dtype, in which `>=` agrees with `Threshold.selects`."""
+    """The score and the thresholds in one dtype, in which `>=` agrees with `Threshold.selects`.
+
+    A threshold above every value of that dtype is null.
+    """
     if score.dtype.is_float():
         return score.expr, pl.Series([float(value) for value in thresholds]).cast(score.dtype)
     lowest = [_lowest_selected(value, score.dtype) for value in thresholds]
-    return score.expr.to_physical().cast(pl.Int128), pl.Series(lowest, dtype=pl.Int128)
+    widest = pl.UInt128 if score.dtype == pl.UInt128 else pl.Int128
+    return score.expr.to_physical().cast(widest), pl.Series(lowest, dtype=widest)
 
 
-def _lowest_selected(threshold: Number, dtype: pl.DataType) -> int:
-    """The smallest stored integer that meets `threshold`; floats would merge large scores."""
+def _lowest_selected(threshold: Number, dtype: pl.DataType) -> int | None:
+    """The smallest 128-bit integer that meets `threshold`; floats would merge large scores."""
+    least = 0 if dtype == pl.UInt128 else -(2**127)
     if math.isinf(threshold):
-        return _INT128_MAX if threshold > 0 else -_INT128_MAX
+        return None if threshold > 0 else least
     if isinstance(dtype, pl.Decimal):
         # Read as typed: a Decimal score of 0.1 meets 0.1, though that float is a little larger.
         exact = Fraction(str(threshold)) * 10**dtype.scale
     else:
         exact = Fraction(threshold)
-    return max(-_INT128_MAX, min(_INT128_MAX, math.ceil(exact)))
+    lowest = max(least, math.ceil(exact))
+    return lowest if lowest < least + 2**128 else None
 
 
 def _meets_column(score: Column, threshold: Column) -> pl.Expr:

@@ -11,6 +11,8 @@ from polars_binmetrics._rows.columns import Column, single_column
 from polars_binmetrics._rows.guards import Problem, nan_problems
 
 WeightKind = Literal["frequency", "sampling"]
+# Larger weights could sum to infinity, which would turn a share into 0.
+MAX_WEIGHT = 1e300
 
 
 def weight_expression(weight: object) -> pl.Expr | None:
@@ -29,7 +31,8 @@ def checked_weight(weight: Column) -> tuple[pl.Expr, list[Problem]]:
     problems = nan_problems("weight", weight)
     problems.append(Problem(value < 0, f"{subject} has negative values; {remedy}"))
     if weight.dtype.is_float():
-        problems.append(Problem(value.is_infinite(), f"{subject} has infinite values; {remedy}"))
+        too_large = f"{subject} has infinite values, or values above {MAX_WEIGHT:g}; {remedy}"
+        problems.append(Problem(value > MAX_WEIGHT, too_large))
     return value, problems
 
 
