@@ -53,7 +53,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def coverage(runs: int) -> None:
-    samples = 10 * runs
+    samples = 20 * runs
 
     def row(name: str, size: int, auc: float, prevalence: float, weighted: bool) -> list[str]:
         rng = np.random.default_rng(1)
@@ -156,7 +156,7 @@ def alarms(runs: int) -> None:
 
 
 def planted(runs: int) -> None:
-    runs = max(1, runs // 4)
+    runs = max(1, runs // 2)
     first: Counter[str] = Counter()
     relatives: Counter[str] = Counter()
     for run in range(runs):
@@ -192,7 +192,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (coverage, alarms, planted)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=100)
     options = parser.parse_args()
     for name in options.parts or parts:
         parts[name](options.runs)

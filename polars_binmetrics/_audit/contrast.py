@@ -65,12 +65,26 @@ class Contrasts:
         request, sizes = measure.request, measure.sizes
         own = totals.sums[measure.job]
         additive = [name for p in measure.plans if isinstance(p, Summed) for name in p.terms]
-        sums = _side_by_side(own, others.added_columns(own.select(additive)))
-        estimates = sums.select(**_estimate(measure, spreads[0] if spreads else None))
+        estimates = own.select(**_estimate(measure, spreads[0] if spreads else None))
+        is_averaged = not isinstance(request.plan, Summed) and (
+            request.entry.kind == "ranking" or others.partners is not None
+        )
+        # A slice without a value adds nothing to a mean, so its rows do not count towards one.
+        counts = estimates["value"].is_not_null() if is_averaged else pl.lit(True)
+        counted = own.select(pl.when(counts).then(name).otherwise(0.0) for name in additive)
+        sums = _side_by_side(own, others.added_columns(counted))
+        either_small = sizes.too_small(COLUMNS) | sizes.too_small(OTHER_COLUMNS)
         if isinstance(request.plan, Summed):
             theirs = sums.select(_prefixed_estimate(measure, spreads[1] if spreads else None))
-        elif request.entry.kind == "ranking" or others.partners is not None:
+        elif is_averaged:
             theirs = _weighted_mean(measure, estimates, sums, others)
+            if measure.is_resampled:
+                sizeable = estimates.with_columns(
+                    pl.when(~sums.select(sizes.too_small(COLUMNS)).to_series()).then("value")
+                )
+                trusted = _weighted_mean(measure, sizeable, sums, others)
+                theirs = _doubting_small_slices(theirs, trusted)
+                either_small |= trusted[OTHER + "value"].is_null()
         else:
             theirs = self._of_complements(measure, totals).to_frame(OTHER + "value")
         estimates = estimates.hstack(theirs).with_columns(
@@ -79,7 +93,7 @@ class Contrasts:
         value, reference = COLUMNS["value"], OTHER_COLUMNS["value"]
         described = sums.select(
             **sizes.columns(COLUMNS),
-            either_small=sizes.too_small(COLUMNS) | sizes.too_small(OTHER_COLUMNS),
+            either_small=either_small,
             is_reference=others.is_reference,
         )
         gaps = estimates.select(
@@ -95,8 +109,11 @@ class Contrasts:
         match entry.inference:
             case Untested():
                 return untested(sums)
-            case Proportion() if form:
-                return independent.proportions(sums, form, confidence)
+            case Proportion() as share:
+                sampling = self.study.sampling
+                return independent.proportions(
+                    sums, measure.request, share, confidence, sampling=sampling
+                )
             case Mean() if form:
                 return independent.means(sums, form, self._powers(measure), confidence)
         return independent.standard_errors(estimates, Scale(entry.low, entry.high), confidence)
@@ -143,6 +160,19 @@ def _estimate(
 def _prefixed_estimate(measure: Measure, spread: pl.DataFrame | None) -> list[pl.Expr]:
     found = _estimate(measure, spread, OTHER_COLUMNS)
     return [expr.alias(OTHER + name) for name, expr in found.items()]
+
+
+def _doubting_small_slices(mean: pl.DataFrame, trusted: pl.DataFrame) -> pl.DataFrame:
+    """Count what the too-small slices do to a mean as bias.
+
+    On a handful of rows average precision is far too high, by more than the bootstrap can tell.
+    A large, sound slice would look worse than a long tail of tiny ones.
+    """
+    value, se, bias = (OTHER + name for name in ("value", "se", "bias"))
+    return mean.with_columns(
+        pl.max_horizontal(se, trusted[se].alias("trusted")),
+        (pl.col(value) - trusted[value] + trusted[bias]).alias(bias),
+    )
 
 
 def _weighted_mean(

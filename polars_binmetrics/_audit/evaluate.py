@@ -103,21 +103,7 @@ def evaluate(
     [('overall', 0.84), ('channel=branch', 0.85)]
     """
     level = None if confidence is None else _options.confidence_level(confidence)
-    arguments = Arguments(
-        score=score,
-        label=label,
-        metrics=metrics,
-        slices=slices,
-        depth=depth,
-        threshold=threshold,
-        weight=weight,
-        weight_kind=weight_kind,
-        pos_label=pos_label,
-        min_per_class=min_per_class,
-        resamples=resamples,
-        seed=seed,
-        progress=progress,
-    )
+    arguments = Arguments.among(locals())
     if memory_limit is not None or client is not None:
         return evaluate_in_pieces(frame, arguments, level, memory_limit, client)
     return Evaluation(prepare(frame, arguments, inference=level is not None), level).in_memory()

@@ -9,32 +9,37 @@ import polars as pl
 
 from polars_binmetrics._audit.slices import IntoSlice, IntoSlices, readable, slice_items
 from polars_binmetrics._audit.source import expand, require_columns
+from polars_binmetrics._audit.study import counts_as_row
 
 MAX_UNCUT_VALUES = 20
 
 
-def sliceable(frame: pl.LazyFrame, features: IntoSlices, skip: Sequence[str]) -> list[IntoSlice]:
+def sliceable(
+    frame: pl.LazyFrame, features: IntoSlices, skip: Sequence[str], weight: pl.Expr | None
+) -> list[IntoSlice]:
     """The features, with many-valued numbers and times cut at their quartiles."""
     schema = frame.collect_schema()
     items = slice_items(features)
     crosses = [
         [column for part in parts for column in expand(part, "a feature", schema, skip)]
-        for parts in (item if isinstance(item, tuple) else [item] for item in items)
+        for parts in (item if isinstance(item, tuple | list) else [item] for item in items)
     ]
     require_columns(schema, [*(column for columns in crosses for column in columns), *skip])
     sliced: list[IntoSlice] = []
     for item, columns in zip(items, crosses, strict=True):
-        cut = [_cut(frame, column) for column in columns]
-        sliced += [tuple(cut)] if isinstance(item, tuple) else cut
+        cut = [_cut(frame, column, weight) for column in columns]
+        sliced += [tuple(cut)] if isinstance(item, tuple | list) else cut
     return sliced
 
 
-def _cut(frame: pl.LazyFrame, feature: pl.Expr) -> pl.Expr:
-    selected = frame.select(feature)
-    ((name, dtype),) = selected.collect_schema().items()
+def _cut(frame: pl.LazyFrame, feature: pl.Expr, weight: pl.Expr | None) -> pl.Expr:
+    ((name, dtype),) = frame.select(feature).collect_schema().items()
     if not (dtype.is_numeric() or dtype.is_temporal()):
         return feature
-    values = selected.collect().to_series().drop_nulls()
+    counts = pl.lit(True) if weight is None else counts_as_row(weight)
+    values = (
+        frame.select(value=feature, counts=counts).filter("counts").collect()["value"].drop_nulls()
+    )
     values = (values.drop_nans() if dtype.is_float() else values).sort()
     if values.n_unique() <= MAX_UNCUT_VALUES:
         return feature

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 
 import polars as pl
 
@@ -76,7 +77,9 @@ class Match:
                 test = self._test(pair, described.hstack(size).with_columns(se=errors[pair]))
             else:
                 test = untested(sums)
-            yield pair.own, described.hstack(test)
+            width = pair.own.entry.high - pair.own.entry.low
+            possible = pl.col("ci_low", "ci_high").clip(-width, width)
+            yield pair.own, described.hstack(test.with_columns(possible))
 
     def _pair(self, own: Request, against: Request) -> _Pair:
         closed, sampling = None, self._study.sampling
@@ -123,7 +126,6 @@ class Match:
             return paired.student_result(
                 estimates, found._replace(size=found.size + 1), self._confidence
             )
-        width = pair.own.entry.high - pair.own.entry.low
         z = found.value / unless_zero(found.se)
-        bounds = wald_bounds(found.value, found.se, self._confidence, -width, width)
+        bounds = wald_bounds(found.value, found.se, self._confidence, -inf, inf)
         return test_result(estimates, bounds, normal_p_value(z), z)

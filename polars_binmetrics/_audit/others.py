@@ -77,7 +77,8 @@ def _equals(slices: pl.DataFrame, key: Key, value: object) -> pl.Expr:
     values = slices[key.column]
     column = Column(pl.col(key.column).alias(key.name), values.dtype)
     try:
-        literal = None if value is None else label_literal(column, value, "reference")
+        is_missing = value is None or (values.dtype.is_float() and value != value)
+        literal = pl.lit(value) if is_missing else label_literal(column, value, "reference")
         equals = column.expr.eq_missing(literal)
     except (TypeError, ValueError):
         equals = pl.lit(False)

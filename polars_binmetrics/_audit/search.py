@@ -96,7 +96,8 @@ def worst_slices(
     judge = Judge(confidence, adjust, min_difference)
     _options.whole_number("top", top, 1)
     lazy = as_lazy(frame)
-    searched = [*sliceable(lazy, features, _inputs(lazy, arguments)), *slice_items(slices)]
+    cut = sliceable(lazy, features, _inputs(lazy, arguments), weight_expression(weight))
+    searched = [*cut, *slice_items(slices)]
     arguments = replace(arguments, metrics=metric if metrics is None else metrics, slices=searched)
     study = prepare(lazy, arguments, inference=True)
     for wanted in study.models[0].requests:

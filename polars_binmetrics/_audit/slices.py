@@ -151,5 +151,6 @@ def refuse_too_many(
         raise ValueError(
             f"binm: this asks for about {total:,} slices or more, over the limit of {limit:,}. "
             f"{widest.name!r} has about {distinct[widest]:,} values: bin it, for example with "
-            f"pl.col({widest.name!r}).qcut(10) for numbers, leave it out, or cross fewer columns"
+            f"pl.col({widest.name!r}).bin_quantiles(10, labels=False) for numbers, leave it out, "
+            "or cross fewer columns"
         )

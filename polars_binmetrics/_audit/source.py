@@ -10,6 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics import _options
+from polars_binmetrics._audit.parquet import check_files
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.labels import label_literal
 
@@ -39,6 +40,7 @@ def as_lazy(frame: Any) -> pl.LazyFrame:
     if isinstance(frame, pl.LazyFrame | pl.DataFrame):
         return frame.lazy()
     if paths := parquet_paths(frame):
+        check_files(paths)
         return pl.scan_parquet(paths[0] if len(paths) == 1 else paths)
     return pl.DataFrame(frame).lazy()
 

@@ -108,6 +108,11 @@ class Study:
         refuse_too_many(self.frame, self.height, self.slicings, limit, collect)
 
 
+def counts_as_row(weight: pl.Expr) -> pl.Expr:
+    """A row of weight 0 is no row: it is in no count, and makes no slice."""
+    return weight.cast(pl.Float64, strict=False).ne_missing(0.0)
+
+
 class Projection:
     """The source's columns that an audit needs, each under a private name.
 
@@ -127,8 +132,7 @@ class Projection:
         projected = frame.select(expr.alias(name) for name, expr in self.exprs.items())
         if "weight" not in self.exprs:
             return projected
-        # A row of weight 0 is no row: it is in no count, and makes no slice.
-        return projected.filter(pl.col("weight").cast(pl.Float64, strict=False).ne_missing(0.0))
+        return projected.filter(counts_as_row(pl.col("weight")))
 
 
 def prepare(
@@ -144,10 +148,16 @@ def prepare(
     weight = weight_expression(arguments.weight)
     wanted = listed_metrics(arguments.metrics)
     cut_columns = _threshold_columns(wanted, arguments.threshold)
-    others = [label, *(key.source for key in keys_in(slicings)), *cut_columns.values()]
-    others += [] if weight is None else [weight]
-    scores = _scores(arguments, schema, skip=[n for e in others for n in e.meta.root_names()])
+    given = [label] if weight is None else [label, weight]
+    others = [*given, *(key.source for key in keys_in(slicings)), *cut_columns.values()]
+    # A threshold or an aliased slice may well be computed from a score, which is still a model.
+    skip = [name for expr in given for name in expr.meta.root_names()]
+    skip += [key.name for key in keys_in(slicings)]
+    skip += [cut.meta.output_name() for cut in cut_columns.values() if cut.meta.is_column()]
+    scores = _scores(arguments, schema, skip)
     source.require_columns(schema, [*scores, *others, *_mapped_scores(arguments.threshold, scores)])
+
+    _refuse_unused_mapping(arguments.threshold, scores)
 
     projection = Projection()
     score_exprs = [projection.add(f"score {i}", score) for i, score in enumerate(scores)]
@@ -201,6 +211,12 @@ def _mapped_scores(threshold: IntoThresholds, scores: Sequence[pl.Expr]) -> list
     """Names in a threshold mapping that are no model's, and so must at least be columns."""
     names = {score.meta.output_name() for score in scores}
     return [n for n in threshold if n not in names] if isinstance(threshold, Mapping) else []
+
+
+def _refuse_unused_mapping(threshold: IntoThresholds, scores: Sequence[pl.Expr]) -> None:
+    names = [score.meta.output_name() for score in scores]
+    if isinstance(threshold, Mapping) and not any(name in threshold for name in names):
+        raise ValueError(f"binm: threshold {dict(threshold)!r} names none of the scores {names}")
 
 
 def _threshold_for(model: str, threshold: IntoThresholds) -> object:

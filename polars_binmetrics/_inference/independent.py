@@ -30,13 +30,18 @@ from polars_binmetrics._inference.estimate import (
 )
 from polars_binmetrics._inference.scales import Scale
 from polars_binmetrics._inference.student import PowerSums
+from polars_binmetrics._inference.wilson import wilson_bounds
+from polars_binmetrics._metrics.entry import Proportion
+from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.binding import COLUMNS, Lookup
+from polars_binmetrics._reductions.counts import Counts, cell_terms, read_counts
 
 # With balanced classes this makes the degrees of freedom the number of rows. A normal tail let
 # through twice as many false findings on average precision.
 _FREEDOM_PER_SIZE = 4
 OTHER = "other "
 OTHER_COLUMNS = Lookup(lambda name: pl.col(OTHER + name))
+_BOTH = Lookup(lambda name: COLUMNS[name] + OTHER_COLUMNS[name])
 
 
 def _bounds(
@@ -46,32 +51,58 @@ def _bounds(
     return difference_bounds(first, second)
 
 
-def proportions(sums: pl.DataFrame, form: ClosedForm, confidence: float) -> pl.DataFrame:
+def proportions(
+    sums: pl.DataFrame, request: Request, share: Proportion, confidence: float, *, sampling: bool
+) -> pl.DataFrame:
     """Newcombe's interval and Fisher's exact test, on effective counts under sampling weights."""
-    own, other = form.estimate(COLUMNS), form.estimate(OTHER_COLUMNS)
-    cells = [n for s in (own, other) for n in ((s.value * s.size.round()).round(), s.size.round())]
-    pooled = (own.value * own.size + other.value * other.size) / (own.size + other.size)
-    se = (pooled * (1 - pooled) * (1 / own.size + 1 / other.size)).sqrt()
-    bounds = _bounds(own, other, form.bounds, confidence)
-    p_value = p_values(sums, tails.fisher_exact, *cells)
-    return test_result(sums, bounds, p_value, (own.value - other.value) / se)
+    assert request.threshold is not None
+    cells = cell_terms(request.threshold)
+    squares = cell_terms(request.threshold, weight_power=2)
+    pooled = share(read_counts(_BOTH, cells))
+
+    def estimate(side: Lookup) -> Estimate:
+        counts = read_counts(side, cells)
+        size = pl.Expr.add(*share.split(counts))
+        if sampling:
+            # The weights come from whole classes. A slice that happens to have no false positive
+            # would otherwise show no sign that each one weighs, say, thirty true positives.
+            hit, miss = (
+                _typical_weight(counts, read_counts(side, squares), part)
+                for part in (share.hits, share.misses)
+            )
+            size /= (1 - pooled) * hit.fill_null(miss) + pooled * miss.fill_null(hit)
+        return Estimate(request.value(side), pl.lit(None), size)
+
+    own, other = estimate(COLUMNS), estimate(OTHER_COLUMNS)
+    table = [n for s in (own, other) for n in ((s.value * s.size.round()).round(), s.size.round())]
+    z = (own.value - other.value) / (pooled * (1 - pooled) * (1 / own.size + 1 / other.size)).sqrt()
+    bounds = _bounds(own, other, wilson_bounds, confidence)
+    return test_result(sums, bounds, p_values(sums, tails.fisher_exact, *table), z)
+
+
+def _typical_weight(counts: Counts, squares: Counts, cells: tuple[str, ...]) -> pl.Expr:
+    """The weighted mean weight of the classes that `cells` draw on."""
+    drawn = [cell for pair in (("tp", "fn"), ("fp", "tn")) if {*pair} & {*cells} for cell in pair]
+    squared, mass = (
+        pl.sum_horizontal(getattr(sums, c) for c in drawn) for sums in (squares, counts)
+    )
+    return (squared / mass).fill_nan(None)
 
 
 def means(
     sums: pl.DataFrame, form: ClosedForm, powers: PowerSums, confidence: float
 ) -> pl.DataFrame:
     """The variance and skewness of both sides' losses together, and a gamma tail."""
-    both = Lookup(lambda name: COLUMNS[name] + OTHER_COLUMNS[name])
-    mean, mass = powers.mean(both), both["mass"]
-    cubed = [both[powers.key(order, 3)] for order in range(4)]
+    mean, mass = powers.mean(_BOTH), _BOTH["mass"]
+    cubed = [_BOTH[powers.key(order, 3)] for order in range(4)]
     third = cubed[3] - 3 * mean * cubed[2] + 3 * mean**2 * cubed[1] - mean**3 * cubed[0]
 
     def effective_size(side: Lookup) -> pl.Expr:
         return side["mass"] ** 2 / side[powers.key(0, 2)]
 
     # How many times smaller each side is than the two together.
-    first, second = (effective_size(both) / effective_size(s) for s in (COLUMNS, OTHER_COLUMNS))
-    se = unless_zero(powers.estimate(both).se) * (first + second).sqrt()
+    first, second = (effective_size(_BOTH) / effective_size(s) for s in (COLUMNS, OTHER_COLUMNS))
+    se = unless_zero(powers.estimate(_BOTH).se) * (first + second).sqrt()
     skewness = third / mass**3 * (first**2 - second**2) / se**3
     own, other = form.estimate(COLUMNS), form.estimate(OTHER_COLUMNS)
     z = (own.value - other.value) / se

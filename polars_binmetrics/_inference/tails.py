@@ -13,8 +13,6 @@ _NEGLIGIBLE_SKEW = 1e-4
 
 def fisher_exact(hits: Floats, size: Floats, other_hits: Floats, other_size: Floats) -> Floats:
     """The probability of the tables with these margins that are no likelier than this one."""
-    from scipy.special import gammaln
-    from scipy.stats import hypergeom
 
     known = (size > 0) & (other_size > 0) & np.isfinite(hits + other_hits)
     hits, size, other_size = hits[known], size[known], other_size[known]
@@ -23,23 +21,49 @@ def fisher_exact(hits: Floats, size: Floats, other_hits: Floats, other_size: Flo
     flip = hits * total > all_hits * size
     hits, all_hits = np.where(flip, size - hits, hits), np.where(flip, total - all_hits, all_hits)
 
-    def log_weight(x: Floats) -> Floats:
-        cells = (x, size - x, all_hits - x, other_size - all_hits + x)
-        return np.asarray(-sum(gammaln(cell + 1) for cell in cells))
+    def table(x: Floats) -> Floats:
+        return np.stack([x, size - x, all_hits - x, other_size - all_hits + x])
 
     # Bisect for the start of the upper tail.
-    observed = log_weight(hits) + _LOG_TIE
+    observed = _log_probability(table(hits)) + _LOG_TIE
     mode = np.floor((size + 1) * (all_hits + 1) / (total + 2))
     low, high = np.maximum(mode, hits + 1), np.minimum(size, all_hits) + 1
     while (searching := low < high).any():
         middle = (low + high) // 2
-        in_tail = log_weight(middle) <= observed
+        in_tail = _log_probability(table(middle)) <= observed
         low = np.where(searching & ~in_tail, middle + 1, low)
         high = np.where(searching & in_tail, middle, high)
-    margins = (total, all_hits, size)
+
     result = np.full(len(known), np.nan)
-    result[known] = hypergeom.cdf(hits, *margins) + hypergeom.sf(high - 1, *margins)
+    result[known] = _lower_tail(table(hits)) + _lower_tail(table(high)[[1, 0, 3, 2]])
     return result.clip(max=1.0)
+
+
+def _log_probability(tables: Floats) -> Floats:
+    """Of each 2 by 2 table given its margins; -inf if a cell is negative. Cells are the rows."""
+    from scipy.special import gammaln
+
+    a, b, c, d = tables
+    margins = gammaln(np.stack([a + b, c + d, a + c, b + d]) + 1).sum(axis=0)
+    return np.asarray(margins - gammaln(a + b + c + d + 1) - gammaln(tables + 1).sum(axis=0))
+
+
+def _lower_tail(tables: Floats) -> Floats:
+    """The probability of a first cell this small or smaller, for cells at or below the mode.
+
+    Each table's probability follows from its neighbour's. SciPy's `hypergeom.cdf` can take
+    milliseconds a table.
+    """
+    term = np.exp(_log_probability(tables))
+    tail, taken = term.copy(), 0
+    while len(unfinished := np.flatnonzero(term > 1e-17 * tail)):
+        steps = taken + np.arange(np.clip(1_000_000 // len(unfinished), 1, 32 + taken))[:, None]
+        a, b, c, d = tables[:, unfinished]
+        ratios = (a - steps).clip(0) * (d - steps).clip(0) / ((b + steps + 1) * (c + steps + 1))
+        terms = term[unfinished] * ratios.cumprod(axis=0)
+        tail[unfinished] += terms.sum(axis=0)
+        term[unfinished], taken = terms[-1], taken + len(steps)
+    return np.asarray(tail)
 
 
 def sign_test(wins: Floats, losses: Floats) -> Floats:

@@ -44,6 +44,7 @@ def test_missing_columns_are_reported_together_with_near_matches(audit):
         (FRAME, {"metrics": ["auc"]}, ValueError, "did you mean 'roc_auc'"),
         (FRAME, {"metrics": []}, ValueError, "metrics is empty"),
         (FRAME, {"threshold": {"nwe": 0.3}}, ValueError, "'nwe' .did you mean 'new'"),
+        (FRAME, {"threshold": {"w": 0.3}}, ValueError, "names none of the scores"),
         (FRAME, {"confidence": 95}, ValueError, "confidence"),
         (FRAME, {"depth": 0}, ValueError, "depth"),
         (FRAME, {"resamples": 1}, ValueError, "resamples"),
@@ -78,7 +79,7 @@ def test_the_baseline_is_checked_too():
 @every_audit
 def test_too_many_slices_name_the_column_and_how_to_bin_it(audit):
     frame = pl.select(g=pl.int_range(101_000).cast(pl.String), y=1, new=0.5, old=0.5)
-    with pytest.raises(ValueError, match=r"limit of 100,000. 'g' has about .*qcut"):
+    with pytest.raises(ValueError, match=r"limit of 100,000. 'g' has about .*bin_quantiles"):
         audit(frame, "new", "y", metrics=["mcc"])
 
 
@@ -111,3 +112,11 @@ def test_evaluate_allows_more_slices_without_a_bootstrap():
 def test_arguments_that_make_no_sense(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@every_audit
+def test_an_empty_file_in_a_glob_is_not_passed_over(audit, tmp_path):
+    FRAME.write_parquet(tmp_path / "0.parquet")
+    (tmp_path / "1.parquet").touch()
+    with pytest.raises(pl.exceptions.ComputeError, match=r"1.parquet' is truncated"):
+        audit(tmp_path / "*.parquet", "new", "y")

@@ -110,3 +110,10 @@ def test_a_baseline_of_logits_is_compared_on_ranking_only():
 def test_small_slices_get_no_p_value():
     found = overall("roc_auc", FRAME.head(15))
     assert (found["p_value"], found["p_adjusted"], found["verdict"]) == (None, None, "too small")
+
+
+@pytest.mark.parametrize(("metric", "width"), [("brier", 1), ("f1", 1), ("mcc", 2), ("gini", 2)])
+def test_bounds_are_possible_differences(metric, width):
+    scores = {"new": [1.0] * 11 + [0.0] * 13, "old": [0.0] * 12 + [1.0] * 12}
+    found = overall(metric, pl.DataFrame({"y": [1] * 12 + [0] * 12, **scores}))
+    assert max(abs(found["ci_low"]), abs(found["ci_high"])) == width

@@ -230,3 +230,17 @@ def test_nfl_decades_match_scikit_learn(reference_data):
         assert found.select("n", "n_positive").row(0) == (values["n"], values["n_pos"])
         for metric in ("roc_auc", "average_precision", "log_loss", "brier"):
             assert by_metric(found)[metric] == pytest.approx(values[metric], abs=1e-9)
+
+
+def test_a_score_that_a_slice_or_threshold_is_computed_from_is_still_a_model():
+    options = {"slices": [(pl.col("new") > 0.5).alias("high")], "threshold": pl.col("old").median()}
+    result = binm.evaluate(FRAME, pl.col("new", "old"), "y", metrics=["recall"], **options)
+    assert set(result["model"]) == {"new", "old"}
+
+
+@pytest.mark.parametrize("dtype", [pl.Int16, pl.UInt64, pl.Float32, pl.Decimal(6, 2), pl.Boolean])
+def test_scores_of_any_dtype_are_bootstrapped_alike(dtype):
+    whole = FRAME.with_columns(new=(pl.col("new") * (1 if dtype == pl.Boolean else 100)).round())
+    options = {"threshold": 1 if dtype == pl.Boolean else 50, "confidence": 0.9, "resamples": 20}
+    found = binm.evaluate(whole.cast({"new": dtype}), "new", "y", slices=["g"], **options)
+    assert_frame_equal(found, binm.evaluate(whole, "new", "y", slices=["g"], **options))

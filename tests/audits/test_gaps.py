@@ -175,3 +175,37 @@ def test_many_small_sound_slices_raise_few_alarms():
         result = binm.gaps(frame, "s", "y", slices=[by], metrics=FIVE, resamples=100)
         alarms += result.filter(pl.col("verdict").is_in(["better", "worse"]))["metric"].n_unique()
     assert alarms <= 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_slice_is_not_worse_than_a_tail_of_tiny_ones(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.random(20_000) < 0.1
+    group = rng.choice(300, len(y), p=[0.6, 0.01, *[0.39 / 298] * 298])
+    frame = pl.DataFrame({"y": y, "s": rng.normal(size=len(y)) + 1.2 * y, "g": group})
+    metrics = ["roc_auc", "average_precision", "pr_auc"]
+    found = binm.gaps(frame, "s", "y", slices=["g"], metrics=metrics, resamples=100, adjust=None)
+    assert found.filter(slice="g=0")["p_value"].min() > 0.01
+
+
+def test_slices_of_one_class_do_not_make_the_rest_large_enough():
+    extra = {"y": [True, False] + [True] * 50 + [False] * 50, "s": [0.1] + [0.9] * 101}
+    rest = pl.DataFrame(extra).with_columns(g=pl.Series([1, 1] + [2] * 50 + [3] * 50))
+    frame = planted(2000).select("y", "s", g=pl.lit(0, pl.Int64)).vstack(rest)
+    found = binm.gaps(frame, "s", "y", slices=["g"], metrics=FIVE[:2], resamples=50)
+    assert set(found["verdict"]) == {"too small"}
+
+
+def test_precision_allows_for_heavy_negatives_that_a_slice_happens_to_lack():
+    frame = planted(90_000).filter(pl.col("a") != 1)
+    frame = frame.with_columns(g=pl.int_range(pl.len()) // 300, w=30 - 29 * pl.col("y"))
+    options = {"weight": "w", "weight_kind": "sampling", "threshold": 0.8}
+    found = binm.gaps(frame, "s", "y", slices=["g"], metrics=["precision"], **options)
+    assert (found["value"] == 1).sum() > 5
+    assert set(found["verdict"]) == {"inconclusive"}
+
+
+def test_nan_can_be_the_reference():
+    frame = FRAME.with_columns(h=pl.col("h") / pl.col("h"))
+    found = binm.gaps(frame, "new", "y", slices=["h"], metrics="fpr", reference={"h": np.nan})
+    assert found["slice"].to_list() == ["h=1.0"]

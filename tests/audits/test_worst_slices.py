@@ -82,3 +82,19 @@ def test_every_testable_metric_can_be_searched(kind):
     assert {"roc_auc", "pr_auc", "f_beta", "d2_brier", "brier", "lift_at_top"} <= set(flagged)
     assert set(found["verdict"]) <= {"worse", "different"}
     assert found["p_value"].is_sorted()
+
+
+def test_rows_of_weight_zero_do_not_move_the_quartiles():
+    frame = blinded(FRAME, pl.col("x") > 1.2).with_columns(w=(pl.col("x") > 0).cast(pl.Int8))
+    weighted = binm.worst_slices(
+        frame, "s", "y", features=["x"], weight="w", weight_kind="frequency"
+    )
+    assert weighted.height == 1
+    assert_frame_equal(weighted, binm.worst_slices(frame.filter(w=1), "s", "y", features=["x"]))
+
+
+@pytest.mark.parametrize("name", ["", "^x$", "value"])
+def test_a_cut_feature_may_be_called_anything(name):
+    frame = blinded(FRAME, pl.col("x") > 0.7).rename({"x": name})
+    found = binm.worst_slices(frame, "s", "y", features=[[name, "a"], name], top=1)
+    assert found["slice_by"].to_list() == [name]

@@ -10,7 +10,6 @@ import polars as pl
 
 from polars_binmetrics._audit.evaluation import Evaluation
 from polars_binmetrics._audit.pieces.census import census_of
-from polars_binmetrics._audit.pieces.files import check_files
 from polars_binmetrics._audit.pieces.outcome import totals_from
 from polars_binmetrics._audit.pieces.partial import Partial, joined
 from polars_binmetrics._audit.pieces.ranges import Ranges
@@ -22,14 +21,13 @@ from polars_binmetrics._audit.pieces.threads import Threads
 from polars_binmetrics._audit.pieces.work import Ranking, Work
 from polars_binmetrics._audit.progress import Advance, progress_bar
 from polars_binmetrics._audit.slices import MAX_SLICES_EVALUATED
-from polars_binmetrics._audit.source import parquet_paths
 from polars_binmetrics._audit.study import Arguments, prepare
 
 
 def evaluate_locally(
     frame: Any, arguments: Arguments, confidence: float | None, limit: int
 ) -> pl.DataFrame:
-    check_files(parquet_paths(frame) or [])
+
     study = prepare(frame, arguments, inference=confidence is not None)
     study.refuse_more_slices_than(MAX_SLICES_EVALUATED)
     evaluation = Evaluation(study, confidence)

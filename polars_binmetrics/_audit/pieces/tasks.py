@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_binmetrics._audit.evaluation import Evaluation
 from polars_binmetrics._audit.pieces.census import Census, census_of, merged
-from polars_binmetrics._audit.pieces.files import Part, check_files
+from polars_binmetrics._audit.pieces.files import Part
 from polars_binmetrics._audit.pieces.outcome import Sweeps, totals_from
 from polars_binmetrics._audit.pieces.partial import Partial
 from polars_binmetrics._audit.pieces.ranges import Range
@@ -43,7 +43,7 @@ class Setup:
 def set_up(
     paths: Sequence[str], arguments: Arguments, confidence: float | None, limit: int
 ) -> Setup:
-    check_files(paths)
+
     source = as_lazy(paths)
     study = prepare(source, arguments, inference=confidence is not None)
     for expr in study.projection.exprs.values():
