@@ -23,7 +23,11 @@ CLASS_TOTALS = {"tp": "positives", "fp": "negatives"}
 
 def misplacement(steps: Steps, mass: str) -> Value:
     """Of the positives (`tp`) or negatives (`fp`) at each step."""
-    return midpoint_rate(steps, "fp") if mass == "tp" else 1 - midpoint_rate(steps, "tp")
+    if mass == "tp":
+        return midpoint_rate(steps, "fp")
+    # Subtracting before dividing leaves exactly 0 below the last positive.
+    total = steps.total("tp")
+    return ((total - steps.through("tp")) + (total - steps.above("tp"))) / (2 * total)
 
 
 def moment_terms(

@@ -57,6 +57,16 @@ class Sweep(ScoredSteps):
     def total(self, mass: str) -> pl.Expr:
         return self.through(mass).last()
 
+    def rate(self, mass: str) -> pl.Expr:
+        return self.through(mass) / self._total_per_step(mass)
+
+    def rate_above(self, mass: str) -> pl.Expr:
+        return self.above(mass) / self._total_per_step(mass)
+
+    def _total_per_step(self, mass: str) -> pl.Expr:
+        # Polars 2.0 multiplies by a scalar divisor's reciprocal, and 49 * (1 / 49) is not 1.
+        return self.total(mass) + 0.0 * self.through(mass)
+
     def bind(self, **values: pl.Expr) -> list[pl.Expr]:
         """Compute `values` once per step, after everything bound so far."""
         self._stages.append(values)

@@ -28,9 +28,11 @@ def all_clean(present: pl.Expr, problems: Sequence[Problem]) -> pl.Expr:
     code = pl.lit(None, dtype=pl.UInt8)
     for index, where in reversed(list(enumerate(where_of.values()))):
         code = pl.when(present & where).then(pl.lit(index, dtype=pl.UInt8)).otherwise(code)
-    message = code.min().replace_strict(
+    text = pl.element().replace_strict(
         dict(enumerate(where_of)), default=None, return_dtype=pl.String
     )
+    # Polars 2.0 streams `replace_strict` in a group only from inside a list.
+    message = pl.list(code.min()).list.eval(text).list.first()
     return message.cast(pl.Int8).is_null()
 
 

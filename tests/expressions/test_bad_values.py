@@ -44,8 +44,8 @@ def spoilt(column, value):
     return FRAME.with_columns(pl.when(SPOILT).then(value).otherwise(column).alias(column))
 
 
-def assert_fails(query, cause, remedy, engines=ENGINES):
-    for engine in engines:
+def assert_fails(query, cause, remedy):
+    for engine in ENGINES:
         line = first_line(partial(query.collect, engine=engine))
         assert f"binm: {cause}" in line
         assert remedy in line
@@ -56,9 +56,9 @@ def test_every_method_refuses(column, value, cause, remedy):
     rows, weight = spoilt(column, value).lazy(), "w" if column == "w" else None
     for key in BINARY:
         expr = call(key, weight=weight)
-        assert_fails(rows.group_by("g").agg(expr), cause, remedy)
+        assert_fails(rows.select(expr), cause, remedy)
         if key in ROUTES:
-            assert_fails(rows.select(expr), cause, remedy)
+            assert_fails(rows.group_by("g").agg(expr), cause, remedy)
 
 
 @pytest.mark.parametrize("key", ROUTES)
