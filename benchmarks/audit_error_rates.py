@@ -146,7 +146,10 @@ def alarms(runs: int) -> None:
         "`gaps`, 300 slices of 36 to 20,000 rows": lambda rng: gaps(
             sliced(rng, uneven.astype(np.int64), 0.8)
         ),
-        "`worst_slices`, 326 slices of 10,000 rows": search,
+        "`gaps`, one slice of 12,000 rows and 300 of 10 to 90": lambda rng: gaps(
+            sliced(rng, np.append(12_000, rng.integers(10, 90, 300)), 0.8)
+        ),
+        "`worst_slices`, 326 overlapping slices in 10,000 rows": search,
         "`compare`, 300 slices, two equal models": compare,
     }
     print_table(
