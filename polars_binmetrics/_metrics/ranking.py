@@ -67,7 +67,8 @@ def partial_auc(*, max_fpr: float, min_fpr: float = 0.0, standardize: bool = Tru
         shortfall_by_chance = (high - low) * (1 - (low + high) / 2)
         return 1 - shortfall / (2 * shortfall_by_chance)
 
-    return Swept({name: area_above_curve}, formula, over_positives=True)
+    limits = None if standardize else (0.0, high - low)
+    return Swept({name: area_above_curve}, formula, over_positives=True, limits=limits)
 
 
 def _false_discovery_rate(steps: Steps) -> Value:

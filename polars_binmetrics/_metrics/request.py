@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
@@ -98,6 +98,8 @@ def request(wanted: MetricLike, threshold: object = None) -> Request:
     own = options.pop("threshold", None)
     cut = Threshold.of(threshold if own is None else own)
     defined = entry.define(**options)
+    if isinstance(defined, Swept) and defined.limits:
+        entry = replace(entry, low=defined.limits[0], high=defined.limits[1])
     if isinstance(defined, Summed | Swept):
         return Request(entry, wanted._output, defined)
     if entry.kind == "label":

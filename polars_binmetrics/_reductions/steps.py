@@ -111,6 +111,9 @@ class Swept:
     over_positives: bool = False
     """Whether the terms also hold with one step per positive row, and no others."""
 
+    limits: tuple[float, float] | None = None
+    """The result's range, where options narrow the catalogue's."""
+
     def combined(self, steps: Steps) -> dict[str, pl.Expr]:
         """Aggregations of the terms over steps that are in Polars."""
         values = {name: term(steps) for name, term in self.terms.items()}

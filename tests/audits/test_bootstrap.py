@@ -85,3 +85,10 @@ def test_a_slice_without_usable_rows_is_null():
         (0, True, None, None)
     }
     assert found.filter(~empty)["ci_low"].null_count() == 0
+
+
+def test_a_raw_partial_area_keeps_its_bounds_inside_its_own_range():
+    raw = binm.metric("partial_auc", max_fpr=0.05, standardize=False)
+    by = (pl.int_range(pl.len()) // 40).alias("part")
+    found = binm.evaluate(FRAME, "old", "y", metrics=[raw], slices=[by], confidence=0.99)
+    assert 0 < found["ci_low"].min() < found["ci_high"].max() < 0.05
