@@ -115,7 +115,7 @@ def run_audit(flags: Flags, title: str | None = None) -> int:
         if flags.scheduler is None:
             audit = _Audit(flags, read_table(files, reading), client=None)
         else:
-            table = cluster.remote_table(files, reading)
+            table = cluster.remote_table(flags.files, files, reading)
             audit = _Audit(flags, table, stack.enter_context(cluster.connected(flags.scheduler)))
         with blaming(source):
             note("Evaluating")

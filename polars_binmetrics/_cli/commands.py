@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 import typer
@@ -17,6 +16,7 @@ from polars_binmetrics._cli.requirements import Requirement
 from polars_binmetrics._cli.terminal import note
 from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
+from polars_binmetrics._report.atomic import replacing
 
 app = typer.Typer(
     help="Audit binary classifiers: how good they are, and where they fail.",
@@ -140,18 +140,14 @@ def audit(
 
 
 @app.command()
-def demo(
-    html: Annotated[
-        Path | None, _flag("FILE", "Where to write the report. Default demo-output/report.html.")
-    ] = None,
-) -> None:
-    """Audit three models on synthetic loan data, and write a report."""
-    with _reported(), TemporaryDirectory(prefix="binm-") as folder:
-        if html is None:
-            html = Path("demo-output", "report.html")
-            html.parent.mkdir(exist_ok=True)
-        data = Path(folder, "loans.parquet")
-        demo_data().write_parquet(data)
+def demo() -> None:
+    """Audit three models on synthetic loans, and write the data and a report to demo-output/."""
+    with _reported():
+        folder = Path("demo-output")
+        folder.mkdir(exist_ok=True)
+        data = folder / "loans.parquet"
+        with replacing(data) as draft:
+            demo_data().write_parquet(draft)
         flags = Flags(
             files=[str(data)],
             scores=["linear", "forest", "boosted"],
@@ -159,7 +155,7 @@ def demo(
             slices=["region", "channel"],
             depth=2,
             metrics=["roc_auc", "recall", "fpr", "log_loss"],
-            html=html,
+            html=folder / "report.html",
         )
         run_audit(flags, title="Loan default models (synthetic data)")
 

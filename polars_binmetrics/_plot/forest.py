@@ -79,13 +79,24 @@ def panel(
     drawn = data["model"].unique(maintain_order=True).to_list()
     colour = style.colour("model", models or drawn)
     axis_title = _axis_title(rows)
-    x = alt.X(f"{field}:Q", title=axis_title, scale=alt.Scale(zero=is_gap, padding=8))
+    x = alt.X(
+        f"{field}:Q",
+        title=axis_title,
+        axis=alt.Axis(tickCount=5),
+        scale=alt.Scale(zero=is_gap, padding=8),
+    )
     # A domain of its own keeps the row of a slice whose value is undefined.
     slices = alt.Scale(domain=data["slice"].unique(maintain_order=True).to_list())
-    labels = alt.Axis(labelLimit=240, labelExpr="split(datum.label, ', ')", labelBaseline="middle")
+    labels = alt.Axis(
+        labelLimit=240,
+        labelExpr="split(datum.label, ', ')",
+        labelBaseline="middle",
+        grid=True,
+        tickBand="extent",
+    )
     base = alt.Chart().encode(
         y=alt.Y("slice:N", title=None, scale=slices, axis=labels),
-        yOffset=alt.YOffset("model:N", scale=alt.Scale(domain=drawn, paddingOuter=0.6)),
+        yOffset=alt.YOffset("model:N", scale=alt.Scale(type="point", domain=drawn, padding=1)),
         color=colour,
         opacity=alt.when("datum.status === 'too small'")
         .then(alt.value(0.4))
@@ -108,7 +119,7 @@ def panel(
     if "ci_low" in tips:
         bounds = base.mark_rule(strokeWidth=2, aria=False)
         layers.append(bounds.encode(x=alt.X("ci_low:Q", title=axis_title), x2="ci_high:Q"))
-    layers.append(base.mark_point(filled=True, size=60).encode(x=x, shape=_shape(data["status"])))
+    layers.append(base.mark_point(filled=True, size=80).encode(x=x, shape=_shape(data["status"])))
     if undefined := data[field].null_count():
         notes.append(f"{undefined:,} undefined or infinite value(s) have no point")
     lines = data["slice"].str.count_matches(", ", literal=True).to_list()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,8 +19,9 @@ from polars_binmetrics._plot.selection import told_apart
 By = str | pl.Expr | Sequence[str | pl.Expr] | None
 
 _MOST_GROUPS = 200
-# About 200 bytes of JSON each, which keeps a chart under 1 MB and within Altair's row limit.
-_ROWS_PER_CHART = 3600
+_BYTES_PER_CHART = 900_000
+# As indented JSON, without the names of the model and segment.
+_BYTES_PER_POINT = 280
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,9 @@ class Groups:
     def points_each(self, wanted: int, series: int = 1) -> int:
         """`wanted` points for each of a group's `series`, or fewer if the chart would be heavy."""
         lines = len(self.models) * self.segments.height * series
-        return max(2, min(wanted, _ROWS_PER_CHART // lines))
+        names = sum(max(len(json.dumps(n)) for n in ns) for ns in (self.models, self.segment_names))
+        points = _BYTES_PER_CHART // (_BYTES_PER_POINT + 2 * names)
+        return max(2, min(wanted, points // lines))
 
     def reduce(self, summary: Callable[[BinmNamespace, Model], pl.Expr]) -> pl.DataFrame:
         """`model`, `segment`, and the fields of the struct or curve that `summary` gives."""

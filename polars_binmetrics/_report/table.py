@@ -44,10 +44,11 @@ def slice_table(evidence: Evidence) -> SliceTable:
     for name in shown["slice"].unique(maintain_order=True):
         for model in evidence.scores:
             sizes = found[name, model, "roc_auc"]
-            cells = [Cell(wording.count(sizes[size]), sizes[size]) for size in ("n", "n_positive")]
-            cells += [_cell(found.get((name, model, metric))) for metric in metrics]
+            # Metrics first, so that a phone shows one without scrolling.
+            cells = [_cell(found.get((name, model, metric))) for metric in metrics]
+            cells += [Cell(wording.count(sizes[size]), sizes[size]) for size in ("n", "n_positive")]
             rows.append(Row(name, model, cells))
-    headings = ["Rows", "Positives", *map(wording.metric_name, metrics)]
+    headings = [*map(wording.metric_name, metrics), "Rows", "Positives"]
     return SliceTable(headings, rows, _slices(shown), _slices(values) - _slices(shown))
 
 

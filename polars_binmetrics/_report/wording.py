@@ -57,7 +57,8 @@ def percent(share: float) -> str:
 
 
 def p_value(p: float) -> str:
-    return "adjusted p < 0.001" if p < 0.001 else f"adjusted p = {p:.3f}"
+    relation = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return "adjusted " + relation.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def some_of(names: Sequence[str], limit: int = 5) -> tuple[Sequence[str], str]:

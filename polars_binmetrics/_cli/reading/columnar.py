@@ -24,13 +24,13 @@ def read_ipc(path: Path, reading: Reading, note: Callable[[str], None]) -> pl.La
 
 def _wanted(scan: pl.LazyFrame, path: Path, reading: Reading) -> pl.LazyFrame:
     stored = scan.collect_schema().names()
-    keys = {name: value for name, value in _hive_keys(path).items() if name not in stored}
+    keys = {name: value for name, value in hive_keys(path).items() if name not in stored}
     scan = scan.with_columns(pl.lit(value, pl.String).alias(name) for name, value in keys.items())
     found = positions(reading.columns.names, [*stored, *keys])
     return scan.select(pl.nth(position).alias(name) for name, position in found.items())
 
 
-def _hive_keys(path: Path) -> dict[str, str | None]:
+def hive_keys(path: Path) -> dict[str, str | None]:
     """The `name=value` folders above a file, as text: Polars would read `007` and `7` as one."""
     pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
     return {unquote(name): None if value == _HIVE_NULL else unquote(value) for name, value in pairs}

@@ -20,8 +20,8 @@ from polars_binmetrics._cli.reading.request import Reading
 # A null marker that never occurs keeps an empty cell apart from one that a short row lacks.
 _READ_CELLS = """
     FROM read_csv(
-        $path, all_varchar = true, header = false, skip = 0, comment = '', quote = '"',
-        escape = '"', null_padding = true, nullstr = chr(1), parallel = false {separator}
+        $path, all_varchar = true, header = false, comment = '', quote = '"',
+        escape = '"', null_padding = true, nullstr = chr(1), parallel = false {options}
     )
 """
 
@@ -29,9 +29,12 @@ _READ_CELLS = """
 def read_delimited(path: Path, reading: Reading, note: Callable[[str], None]) -> pl.LazyFrame:
     text, cells = _as_utf8(path, reading), reading.scratch_file(".parquet")
     parameters = {"path": str(text), "cells": str(cells)}
+    # Allowed a title row, DuckDB takes the header for one and splits on the decimal commas.
+    options = ", skip = 0" if reading.decimal_comma else ""
     if reading.separator is not None:
         parameters["separator"] = reading.separator
-    query = _READ_CELLS.format(separator=", sep = $separator" if reading.separator else "")
+        options = ", skip = 0, sep = $separator"
+    query = _READ_CELLS.format(options=options)
     try:
         with duckdb.connect(config={"temp_directory": str(reading.scratch)}) as connection:
             connection.execute("SET enable_progress_bar = false")
@@ -51,7 +54,13 @@ def read_delimited(path: Path, reading: Reading, note: Callable[[str], None]) ->
 
 def read_ndjson(path: Path, reading: Reading, note: Callable[[str], None]) -> pl.LazyFrame:
     text = _as_utf8(path, reading)
-    keys = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
+    try:
+        keys = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            "it is not NDJSON, which has one JSON object on each line and null in place of NaN "
+            f"({explained(error)})"
+        ) from error
     found = positions(reading.columns.names, keys)
     # As text, a key may hold a number in one line and "NA" or true in the next.
     rows = pl.scan_ndjson(text, schema={keys[index]: pl.String for index in found.values()})

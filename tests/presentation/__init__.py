@@ -1,0 +1,1 @@
+"""Tests of the charts, the report and the command."""

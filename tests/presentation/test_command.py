@@ -1,0 +1,151 @@
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_binmetrics as binm
+from polars_binmetrics._cli import main
+from polars_binmetrics._report.atomic import replacing
+
+AUDIT = "audit in.parquet --score boosted --label y"
+
+
+@pytest.fixture(autouse=True)
+def _input_file(loans, tmp_path):
+    loans.write_parquet(tmp_path / "in.parquet")
+
+
+@pytest.mark.parametrize("limit", ["", "--memory-limit 200MB"])
+def test_output_is_the_table_of_evaluate(run, loans, limit):
+    done = run(f"{AUDIT} --slice region --slice channel --depth 2 --output out.parquet {limit}")
+    assert done.exit_code == 0, done.output
+    expected = binm.evaluate(loans, "boosted", "y", slices=["region", "channel"], depth=2)
+    assert_frame_equal(pl.read_parquet("out.parquet"), expected)
+    assert f"{expected['value'][0]:.3f}" in done.stdout
+    assert "Evaluating" in done.stderr
+
+
+def test_scheduler_gives_the_same_table(run, loans):
+    from distributed import LocalCluster
+
+    loans.write_parquet("lake", partition_by="region")
+    flags = "--score boosted --label y --pos-label 1 --slice region --output out.parquet"
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        done = run(f"audit lake {flags} --scheduler {cluster.scheduler_address}")
+    assert done.exit_code == 0, done.output
+    expected = binm.evaluate(loans, "boosted", "y", slices=["region"])
+    assert_frame_equal(pl.read_parquet("out.parquet"), expected)
+
+
+def test_metric_options_and_intervals(run, loans):
+    metrics = "--metric recall --metric recall:threshold=0.2"
+    run(f"{AUDIT} {metrics} --confidence 0.9 --output out.csv")
+    row = pl.read_csv("out.csv").row(1, named=True)
+    expected = binm.score("boosted").ci("y", "recall", threshold=0.2, confidence=0.9)
+    assert row["metric"] == "recall:threshold=0.2"
+    assert row["ci_low"] == pytest.approx(loans.select(expected).item()["ci_low"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "text"),
+    [
+        ("--require roc_auc>=0.7", 0, "PASSED"),
+        ("--require roc_auc>=0.7 --slice region --slice channel --depth 2", 1, "west, channel=p"),
+        ("--require f_beta:beta=2>0.99", 1, "FAILED"),
+        ("--require fpr<=0 --threshold 2", 0, "PASSED"),
+        ("--require fpr<0 --threshold 2", 1, "FAILED"),
+        ("--require precision>=0 --threshold 2", 1, "overall: undefined"),
+    ],
+)
+def test_requirements_set_the_exit_status(run, flags, status, text):
+    done = run(f"{AUDIT} --metric roc_auc {flags}")
+    assert done.exit_code == status
+    assert text in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--metric auc", "did you mean 'roc_auc'"),
+        ("--metric f_beta", "--metric f_beta:beta=..."),
+        ("--require roc_auc", "in quotes"),
+        ("--confidence 95", "--confidence must lie in (0, 1)"),
+        ("--weight amount --html r.html", "needs --weight-kind"),
+        ("--output out.txt", "must end in .csv"),
+        ("--output nowhere/out.csv", "no folder nowhere"),
+        ("--output in.parquet", "is an input file"),
+        ("--memory-limit 1GB --html r.html", "cannot keep to --memory-limit"),
+        ("--encoding klingon", "is unknown"),
+        ("--score region", "column 'region', data row 1"),
+        ("other.csv", "other.csv: no such file"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(run, flags, cause):
+    done = run(f"{AUDIT} {flags}")
+    assert done.exit_code == 2
+    assert cause in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert [path.name for path in Path().iterdir()] == ["in.parquet"]
+
+
+def test_requirements_pass_over_small_slices(run, loans):
+    loans.gather_every(12).write_parquet("in.parquet")
+    done = run(f"{AUDIT} --slice date --require roc_auc>=0.7")
+    assert done.exit_code == 0
+    assert "PASSED roc_auc>=0.7: 1 check;" in done.stdout
+    assert "too small to test" in done.stdout
+
+
+def test_users_text_is_neither_markup_nor_formula(run, loans):
+    renamed = loans.rename({"boosted": "=1+1"}).with_columns(
+        pl.lit("[bold]\x1b[2J[/x]").alias("@seg")
+    )
+    renamed.write_parquet("in.parquet")
+    done = run("audit in.parquet --score =1+1 --label y --slice @seg --output out.csv")
+    assert "@seg=[bold]\\x1b[2J[/x]" in done.stdout
+    last = pl.read_csv("out.csv").row(-1, named=True)
+    assert (last["slice_by"], last["model"]) == ("'@seg", "'=1+1")
+    assert "keys" not in last
+
+
+def test_baseline_is_compared_in_the_terminal_and_the_report(run):
+    done = run(f"{AUDIT} --baseline linear --html report.html")
+    assert "roc_auc of boosted against the baseline, linear" in done.stdout
+    assert "better than the baseline" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_demo_finds_the_planted_fault(run):
+    assert run("demo").exit_code == 0
+    page = Path("demo-output/report.html").read_text(encoding="utf-8")
+    assert "<b>boosted</b> on <b>region=west, channel=partner</b>" in page
+
+
+def test_metrics_lists_the_catalogue(run):
+    listed = [line.split()[0] for line in run("metrics").stdout.splitlines() if line.strip()]
+    assert listed[2:] == binm.catalog()["name"].to_list()
+
+
+def test_failed_write_keeps_the_old_file(tmp_path):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with pytest.raises(OSError, match="cannot write"), replacing(path) as draft:
+        draft.write_text("half")
+        raise OSError("No space left on device")
+    assert path.read_text() == "old"
+    assert not draft.exists()
+
+
+def test_missing_extra_gives_its_install_command(monkeypatch, capsys, loans):
+    for module in ("altair", "typer"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
+        binm.plot.roc(loans, "boosted", "y")
+    with pytest.raises(ImportError, match=r'pip install "\.\[report\]"'):
+        binm.report(loans, "boosted", "y")
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert 'pip install ".[cli]"' in capsys.readouterr().err
