@@ -53,6 +53,7 @@ def show_comparison(result: pl.DataFrame, baseline: str, confidence: float) -> N
             "verdict": [row["verdict"] for row in records],
         }
         print_table({"slice": rows["slice"].to_list()}, numbers)
+    say("Each table's p-values are adjusted together, the overall row's among them.")
     _say_left_out(shown, result, "the significant and the largest")
 
 
