@@ -26,9 +26,11 @@ def verdicts(case: Case, timings: Mapping[str, Timing]) -> Iterator[str]:
     seconds, megabytes = timings[OURS].median or 0.0, timings[OURS].megabytes
     if case.peers:
         fastest = min(timings[peer].median or case.time_limit for peer in case.peers)
-        at_least = "" if any(timings[peer].times for peer in case.peers) else "over "
+        at_least = "" if any(timings[peer].first for peer in case.peers) else "over "
         speedup, target = fastest / seconds, case.speedup and f"target {case.speedup:g}x"
         yield against(f"{at_least}{speedup:.2f}x", target or None, speedup >= (case.speedup or 0))
+        first = min(timings[peer].first or case.time_limit for peer in case.peers)
+        yield f"first run {at_least}{first / (timings[OURS].first or 0.0):.2f}x"
     if case.cost:
         cost = seconds / (timings[next(iter(case.yardsticks))].median or 0.0)
         yield against(f"{cost:.2f} times as long", f"at most {case.cost:g}", cost <= case.cost)

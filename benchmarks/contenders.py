@@ -45,6 +45,7 @@ class Job:
 def with_expressions(job: Job, build: Callable[[str, str], pl.Expr]) -> Setup:
     def setup(folder: Path) -> Work:
         source = job.source(folder)
+        build(*job.outputs[0])  # Imports the library, outside the timing.
 
         def work() -> Work:
             exprs = [build(*output).alias(str(i)) for i, output in enumerate(job.outputs)]

@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from math import inf
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,11 @@ import cloudpickle
 import numpy as np
 
 OURS = "binm"
-ROUNDS = 7
-# A contender this slow is timed once, on the run that checks its result.
-_SLOW_SECONDS = 3.0
+ROUNDS = 3
+# To keep the suite short, only the run that checks its result is timed for a contender that is
+# this slow, or for a peer this far behind the fastest one.
+_SLOW_SECONDS = 8.0
+_FAR_BEHIND = 1.4
 
 Setup = Callable[[Path], Callable[[], Any]]
 """Loads what it needs from the data folder, untimed, and returns the work to time."""
@@ -40,20 +43,22 @@ class Case:
     """Target: at most this many times the first yardstick."""
     seconds: float | None = None
     megabytes: float | None = None
-    time_limit: float = 4.0
+    time_limit: float = 2.5
     tolerance: float = 1e-9
 
 
 @dataclass
 class Timing:
-    """No times means that the contender ran past the time limit."""
+    """Seconds per run. No first run means that the contender ran past the time limit."""
 
-    times: list[float] = field(default_factory=list)
+    first: float | None = None
+    """The first run in a new process, which also pays for getting its memory from the system."""
+    repeats: list[float] = field(default_factory=list)
     megabytes: float = 0.0
 
     @property
     def median(self) -> float | None:
-        return statistics.median(self.times) if self.times else None
+        return statistics.median(self.repeats) if self.repeats else self.first
 
 
 class _Contender:
@@ -68,14 +73,21 @@ class _Contender:
         self._pipe.recv()
         self.timing = Timing()
 
-    def run(self, *, time_limit: float | None = None, want_result: bool = False) -> Any:
+    def run_first(self, time_limit: float | None, *, want_result: bool) -> Any:
         self._pipe.send(want_result)
         if not self._pipe.poll(time_limit):
             self.stop()
             return None
-        seconds, self.timing.megabytes = self._pipe.recv()
-        self.timing.times.append(seconds)
+        self.timing.first, self.timing.megabytes = self._pipe.recv()
         return self._pipe.recv()
+
+    def repeat(self) -> None:
+        """Time the second of two runs: an idle process has handed its memory back."""
+        for _ in range(2):
+            self._pipe.send(False)
+            seconds, _megabytes = self._pipe.recv()
+            self._pipe.recv()
+        self.timing.repeats.append(seconds)
 
     def stop(self) -> None:
         self._process.kill()
@@ -111,20 +123,25 @@ def measure(case: Case, folder: Path) -> dict[str, Timing]:
         for name, setup in setups.items():
             contenders[name] = _Contender(setup, folder)
             is_peer = name in case.peers
-            result = contenders[name].run(
-                time_limit=case.time_limit if is_peer else None,
+            result = contenders[name].run_first(
+                case.time_limit if is_peer else None,
                 want_result=bool(case.peers) and name not in case.yardsticks,
             )
             if name == OURS:
                 expected = result
             elif result is not None:
                 _check_agreement(case, name, expected, result)
-        quick = [c for c in contenders.values() if 0 < (c.timing.median or 0) < _SLOW_SECONDS]
-        for contender in quick:
-            contender.timing.times.clear()
+        firsts = {name: contender.timing.first or inf for name, contender in contenders.items()}
+        fastest_peer = min((firsts[peer] for peer in case.peers), default=inf)
+        repeated = [
+            contenders[name]
+            for name, first in firsts.items()
+            if first < _SLOW_SECONDS
+            and not (name in case.peers and first > _FAR_BEHIND * fastest_peer)
+        ]
         for _ in range(ROUNDS):
-            for contender in quick:
-                contender.run()
+            for contender in repeated:
+                contender.repeat()
     finally:
         for contender in contenders.values():
             contender.stop()

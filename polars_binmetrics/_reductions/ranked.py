@@ -28,7 +28,8 @@ def ranked_rows(rows: Rows) -> pl.Expr:
     shift = pl.lit(base, dtype=packed)
     row = order_key(rows.score).cast(packed) * shift + payload.cast(packed)
     key = (pl.element() // shift).cast(keys, wrap_numerical=True)
-    ordered = listed(row, rows.kept).list.sort(descending=True)
+    listed = pl.when(rows.kept).then(row).implode(maintain_order=False)
+    ordered = listed.list.drop_nulls().list.sort(descending=True)
     return ordered.list.eval(record({"key": key, **unpacked}))
 
 
@@ -38,8 +39,3 @@ def ranked_rows_carrying(rows: Rows, **carried: pl.Expr) -> pl.Expr:
     weight = {} if rows.weight is None else {"weight": rows.weight}
     row = record({"key": key, "positive": rows.positive, **weight, **carried})
     return row.sort_by(key, descending=True).implode().list.filter(field("key").is_not_null())
-
-
-def listed(value: pl.Expr, where: pl.Expr) -> pl.Expr:
-    """A list of the group's values, in any order. Unlike `filter`, this needs no second pass."""
-    return pl.when(where).then(value).implode(maintain_order=False).list.drop_nulls()
