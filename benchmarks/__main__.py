@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import multiprocessing
 import os
 import platform
 import tempfile
@@ -12,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import audit_cases, data, expression_cases
-from benchmarks.harness import OURS, Case, Timing, measure
+from benchmarks.harness import OURS, PROCESSES, Case, Timing, measure
 
 LIBRARIES = ("polars", "polars-ds", "polarbearings", "rapidstats", "scikit-learn", "fairlearn")
 
@@ -46,7 +45,8 @@ def row(case: Case, timings: Mapping[str, Timing]) -> str:
     def cell(timing: Timing) -> str:
         if timing.median is None:
             return f"over {case.time_limit:g} s"
-        return f"{timing.median:.3g} s, {timing.megabytes:,.0f} MB"
+        note = " (**its result differs**)" if timing.agrees is False else ""
+        return f"{timing.median:.3g} s, {timing.megabytes:,.0f} MB{note}"
 
     others = "; ".join(f"{name} {cell(t)}" for name, t in timings.items() if name != OURS)
     return (
@@ -62,8 +62,7 @@ def main() -> None:
     print(", ".join(f"{name} {version(name)}" for name in LIBRARIES))
     print("\n| Work | Result | binm | Beside |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        # In a process of its own: children start from their parent's peak memory.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
+        with PROCESSES.Pool(1) as pool:
             pool.apply(data.write, [Path(folder)])
         for case in (*expression_cases.cases(), *audit_cases.cases()):
             if not words or any(word in case.name for word in words):

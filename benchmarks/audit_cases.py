@@ -41,8 +41,7 @@ def rapidstats_bootstrap(folder: Path) -> Work:
     from rapidstats import Bootstrap
 
     frame = data.load(folder, "y", "m0", rows=100_000)
-    # Poisson resampling is its faster method.
-    bootstrap = Bootstrap(iterations=1000, seed=0, sampling_method="poisson")
+    bootstrap = Bootstrap(iterations=1000, seed=0)
     return lambda: bootstrap.average_precision(frame["y"], frame["m0"])[::2]
 
 

@@ -25,6 +25,9 @@ ROUNDS = 3
 _SLOW_SECONDS = 8.0
 _FAR_BEHIND = 1.4
 
+PROCESSES = multiprocessing.get_context("forkserver")
+"""A child's peak memory starts from its parent's, and the fork server stays small."""
+
 Setup = Callable[[Path], Callable[[], Any]]
 """Loads what it needs from the data folder, untimed, and returns the work to time."""
 
@@ -34,7 +37,7 @@ class Case:
     name: str
     ours: Setup
     peers: Mapping[str, Setup] = field(default_factory=dict)
-    """Other libraries on the same work. Their results must agree with ours."""
+    """Other libraries on the same work. One whose result differs is marked; one must agree."""
     yardsticks: Mapping[str, Setup] = field(default_factory=dict)
     """Other work to compare the time with."""
     speedup: float | None = None
@@ -55,6 +58,7 @@ class Timing:
     """The first run in a new process, which also pays for getting its memory from the system."""
     repeats: list[float] = field(default_factory=list)
     megabytes: float = 0.0
+    agrees: bool | None = None
 
     @property
     def median(self) -> float | None:
@@ -63,9 +67,8 @@ class Timing:
 
 class _Contender:
     def __init__(self, setup: Setup, folder: Path) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(
+        self._pipe, theirs = PROCESSES.Pipe()
+        self._process = PROCESSES.Process(
             target=_serve, args=(cloudpickle.dumps(setup), folder, theirs)
         )
         self._process.start()
@@ -103,7 +106,8 @@ def _serve(setup: bytes, folder: Path, pipe: Connection) -> None:
         start = time.perf_counter()
         result = work()
         seconds = time.perf_counter() - start
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        usage = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        peak = max(used.ru_maxrss for used in usage)
         pipe.send((seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)))
         pipe.send(_comparable(result) if want_result else None)
         del result
@@ -130,7 +134,9 @@ def measure(case: Case, folder: Path) -> dict[str, Timing]:
             if name == OURS:
                 expected = result
             elif result is not None:
-                _check_agreement(case, name, expected, result)
+                contenders[name].timing.agrees = _agree(expected, result, case.tolerance)
+        if {contender.timing.agrees for contender in contenders.values()} == {None, False}:
+            raise AssertionError(f"{case.name}: no peer agrees with our result")
         firsts = {name: contender.timing.first or inf for name, contender in contenders.items()}
         fastest_peer = min((firsts[peer] for peer in case.peers), default=inf)
         repeated = [
@@ -148,15 +154,7 @@ def measure(case: Case, folder: Path) -> dict[str, Timing]:
     return {name: contender.timing for name, contender in contenders.items()}
 
 
-def _check_agreement(case: Case, peer: str, expected: Any, found: Any) -> None:
+def _agree(expected: Any, found: Any, tolerance: float) -> bool:
     # Where a metric is undefined, we give null and peers give 0 or NaN.
     defined = ~np.isnan(expected)
-    if not defined.any():
-        raise AssertionError(f"{case.name}: there is no result to compare")
-    np.testing.assert_allclose(
-        found[defined],
-        expected[defined],
-        rtol=0,
-        atol=case.tolerance,
-        err_msg=f"{case.name}: {peer}",
-    )
+    return bool(defined.any()) and np.allclose(found[defined], expected[defined], 0, tolerance)

@@ -17,13 +17,15 @@ def silent(_steps: float) -> None:
 @contextmanager
 def progress_bar(wanted: bool | None, steps: float, title: str) -> Iterator[Advance]:
     """A bar on stderr. If `wanted` is None, only on long work that someone is watching."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (watched if wanted is None else wanted):
+        yield silent
+        return
     from tqdm import tqdm
 
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     with tqdm(
         total=steps,
         desc=title,
-        disable=not (watched if wanted is None else wanted),
         delay=0 if wanted else _QUIET_SECONDS,
         leave=False,
         bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left",
