@@ -24,11 +24,11 @@ def verdicts(case: Case, timings: Mapping[str, Timing]) -> Iterator[str]:
 
     seconds, megabytes = timings[OURS].median or 0.0, timings[OURS].megabytes
     if case.peers:
-        fastest = min(timings[peer].median or case.time_limit for peer in case.peers)
+        fastest = min(timings[peer].at_least for peer in case.peers)
         at_least = "" if any(timings[peer].first for peer in case.peers) else "over "
         speedup, target = fastest / seconds, case.speedup and f"target {case.speedup:g}x"
         yield against(f"{at_least}{speedup:.2f}x", target or None, speedup >= (case.speedup or 0))
-        first = min(timings[peer].first or case.time_limit for peer in case.peers)
+        first = min(timings[peer].first or timings[peer].at_least for peer in case.peers)
         yield f"first run {at_least}{first / (timings[OURS].first or 0.0):.2f}x"
     if case.cost:
         cost = seconds / (timings[next(iter(case.yardsticks))].median or 0.0)
@@ -44,7 +44,7 @@ def verdicts(case: Case, timings: Mapping[str, Timing]) -> Iterator[str]:
 def row(case: Case, timings: Mapping[str, Timing]) -> str:
     def cell(timing: Timing) -> str:
         if timing.median is None:
-            return f"over {case.time_limit:g} s"
+            return f"stopped at {timing.at_least:.3g} s, {timing.megabytes:,.0f} MB"
         note = " (**its result differs**)" if timing.agrees is False else ""
         return f"{timing.median:.3g} s, {timing.megabytes:,.0f} MB{note}"
 

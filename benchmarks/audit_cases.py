@@ -41,8 +41,11 @@ def rapidstats_bootstrap(folder: Path) -> Work:
     from rapidstats import Bootstrap
 
     frame = data.load(folder, "y", "m0", rows=100_000)
-    bootstrap = Bootstrap(iterations=1000, seed=0)
-    return lambda: bootstrap.average_precision(frame["y"], frame["m0"])[::2]
+    # It holds all the replicates of one call in memory, so the 1,000 are split over 20 calls.
+    calls = [Bootstrap(iterations=50, seed=seed) for seed in range(0, 1000, 50)]
+    return lambda: np.mean(
+        [call.average_precision(frame["y"], frame["m0"])[::2] for call in calls], axis=0
+    )
 
 
 def fairness_rows(folder: Path) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Times contenders side by side. Each has a process, for its peak memory and a time limit."""
+"""Times contenders side by side. Each has a process, for its peak memory and its limits."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+import psutil
 
 OURS = "binm"
 ROUNDS = 3
@@ -24,6 +25,9 @@ ROUNDS = 3
 # this slow, or for a peer this far behind the fastest one.
 _SLOW_SECONDS = 8.0
 _FAR_BEHIND = 1.4
+# Without swap, a contender that takes all the memory brings the whole machine down.
+_MEMORY_LIMIT = psutil.virtual_memory().total / 3
+_WATCH_SECONDS = 0.05
 
 PROCESSES = multiprocessing.get_context("forkserver")
 """A child's peak memory starts from its parent's, and the fork server stays small."""
@@ -52,17 +56,22 @@ class Case:
 
 @dataclass
 class Timing:
-    """Seconds per run. No first run means that the contender ran past the time limit."""
+    """Seconds per run. No first run means that the contender was stopped at a limit."""
 
     first: float | None = None
     """The first run in a new process, which also pays for getting its memory from the system."""
     repeats: list[float] = field(default_factory=list)
     megabytes: float = 0.0
     agrees: bool | None = None
+    stopped_after: float | None = None
 
     @property
     def median(self) -> float | None:
         return statistics.median(self.repeats) if self.repeats else self.first
+
+    @property
+    def at_least(self) -> float:
+        return self.median or self.stopped_after or 0.0
 
 
 class _Contender:
@@ -78,9 +87,13 @@ class _Contender:
 
     def run_first(self, time_limit: float | None, *, want_result: bool) -> Any:
         self._pipe.send(want_result)
-        if not self._pipe.poll(time_limit):
-            self.stop()
-            return None
+        start, process = time.perf_counter(), psutil.Process(self._process.pid)
+        while not self._pipe.poll(_WATCH_SECONDS):
+            seconds, resident = time.perf_counter() - start, process.memory_info().rss
+            if seconds > (time_limit or inf) or resident > _MEMORY_LIMIT:
+                self.stop()
+                self.timing.stopped_after, self.timing.megabytes = seconds, resident / 1e6
+                return None
         self.timing.first, self.timing.megabytes = self._pipe.recv()
         return self._pipe.recv()
 
@@ -131,6 +144,8 @@ def measure(case: Case, folder: Path) -> dict[str, Timing]:
                 case.time_limit if is_peer else None,
                 want_result=bool(case.peers) and name not in case.yardsticks,
             )
+            if not is_peer and contenders[name].timing.stopped_after:
+                raise MemoryError(f"{case.name}: {name} needs over a third of the memory")
             if name == OURS:
                 expected = result
             elif result is not None:
@@ -145,6 +160,9 @@ def measure(case: Case, folder: Path) -> dict[str, Timing]:
             if first < _SLOW_SECONDS
             and not (name in case.peers and first > _FAR_BEHIND * fastest_peer)
         ]
+        for contender in contenders.values():
+            if contender not in repeated:
+                contender.stop()
         for _ in range(ROUNDS):
             for contender in repeated:
                 contender.repeat()
