@@ -33,7 +33,11 @@ def test_scheduler_gives_the_same_table(run, loans):
     loans.write_parquet("lake", partition_by="region")
     flags = "--score boosted --label y --pos-label 1 --slice region --output out.parquet"
     with LocalCluster(
-        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
     ) as cluster:
         done = run(f"audit lake {flags} --scheduler {cluster.scheduler_address}")
     assert done.exit_code == 0, done.output

@@ -22,7 +22,7 @@ def client(tmp_path_factory):
             n_workers=2,
             threads_per_worker=1,
             host="127.0.0.1",
-            dashboard_address=None,
+            dashboard_address="127.0.0.1:0",  # None would still take the fixed port 8787.
             local_directory=str(tmp_path_factory.mktemp("dask")),
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
