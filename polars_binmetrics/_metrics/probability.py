@@ -83,7 +83,7 @@ def d2_brier() -> Summed:
 
 def observed_expected_ratio() -> Summed:
     return Summed(
-        {**POSITIVE_MASS, "expected": Term(lambda rows: rows.probability)},
+        {**POSITIVE_MASS, "expected": Term(lambda rows: rows.probability, is_divisor=True)},
         lambda sums: quotient(sums["positive_mass"], sums["expected"]),
         NEEDS_PROBABILITIES,
     )

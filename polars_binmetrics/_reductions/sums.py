@@ -18,6 +18,7 @@ class Term:
     value: Callable[[Rows], pl.Expr]
     is_boolean: bool = False
     weight_power: int = 1
+    is_divisor: bool = False
 
     def per_row(self, rows: Rows) -> pl.Expr:
         """What each row adds; null or false where it adds nothing."""
@@ -35,7 +36,10 @@ class Term:
         if self.is_boolean and (rows.weight is None or not self.weight_power):
             # A Boolean sum is UInt32, and would wrap; a UInt8 sum is Int64.
             return per_row.cast(pl.UInt8).sum().cast(pl.Float64)
-        return per_row.sum()
+        if rows.weight is None and not self.is_divisor:
+            return per_row.sum()
+        # Over overlapping windows Polars slides a sum, which leaves a residue in place of 0.
+        return pl.when((per_row != 0).any()).then(per_row.sum()).otherwise(0.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -12,6 +13,7 @@ from tests.expressions.calls import (
     SCALARS,
     assert_same,
     calls,
+    of_kind,
     per_partition,
     row,
 )
@@ -63,6 +65,23 @@ class TestLazy:
         windows = [frame.filter(pl.col("t").is_between(t - 2, t - 1)) for t in range(4)]
         right = pl.concat(window.select(everything) for window in windows)[frame["t"]]
         query = frame.lazy().rolling("t", period="2i", closed="left").agg(everything)
+        assert_same(query.collect(engine=engine).drop("t"), right)
+
+    def test_sliding_sums_leave_no_residue(self, engine, weight):
+        # Short windows often lose a cell, every non-zero score or every row.
+        rng, height = np.random.default_rng(0), 150
+        frame = pl.DataFrame(
+            {
+                "t": range(height),
+                "score": rng.choice([0, 0, 0, 0.1, 0.3, 0.6, 0.7, np.nan, np.nan], height),
+                "y": rng.random(height) < 0.4,
+                "w": rng.lognormal(0, 2, height),
+            }
+        ).fill_nan(None)
+        summed = calls([*of_kind("threshold", "probability"), "recall_ci"], weight=weight)
+        windows = pl.concat(frame[max(t - 2, 0) : t + 1].with_columns(g=t) for t in range(height))
+        right = windows.group_by("g", maintain_order=True).agg(summed).drop("g")
+        query = frame.lazy().rolling("t", period="3i").agg(summed)
         assert_same(query.collect(engine=engine).drop("t"), right)
 
     def test_no_rows(self, engine, weight, partitioned):
