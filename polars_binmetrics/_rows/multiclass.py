@@ -15,6 +15,8 @@ from polars_binmetrics._rows.labels import label_literal
 from polars_binmetrics._rows.weights import checked_weight
 
 SUM_TOLERANCE = 1e-3
+# So that probabilities rounded to three decimals, Float32 ones too, may miss by exactly 0.001.
+_ROUNDING = 1e-6
 
 
 def checked_classes(classes: object) -> list[Any] | None:
@@ -84,7 +86,7 @@ def true_class_rows(
     if must_sum_to_one:
         problems.append(
             Problem(
-                (probabilities.list.sum() - 1).abs() > SUM_TOLERANCE,
+                (probabilities.list.sum() - 1).abs() > SUM_TOLERANCE + _ROUNDING,
                 f"{subject} has rows that do not sum to 1 within {SUM_TOLERANCE}; "
                 "normalise them, or add the missing classes",
             )

@@ -140,6 +140,14 @@ def test_only_log_loss_needs_a_sum_of_one():
     assert "binm: score 'p' has rows that do not sum to 1" in first_line(lambda: far.select(loss))
 
 
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_a_sum_may_miss_one_by_exactly_the_tolerance(dtype):
+    rows = [[k / 1000, (total - k) / 1000] for k in range(1, 999) for total in (999, 1001)]
+    frame = pl.DataFrame({"p": pl.Series(rows, dtype=pl.List(dtype)), "y": 0})
+    right = -np.log([row[0] for row in rows]).mean()
+    assert frame.select(both()[1]).item() == close(right, 1e-6)
+
+
 def test_one_probability_per_row_is_not_a_perfect_model():
     frame, (accuracy, _) = pl.DataFrame({"p": [[0.2], [0.6]], "y": [0, 0]}), both()
     assert "wrong length" in first_line(lambda: frame.select(accuracy))
