@@ -22,7 +22,7 @@ from polars_binmetrics._audit.source import Collect, IntoScores
 from polars_binmetrics._metrics.request import MetricLike, Request, requests
 from polars_binmetrics._reductions.counts import counted
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
-from polars_binmetrics._rows.columns import Column, single_column
+from polars_binmetrics._rows.columns import Column, repeatable, single_column
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import WeightKind, is_sampling, weight_expression
 
@@ -125,7 +125,7 @@ class Projection:
 
     def add(self, private: str, expr: pl.Expr) -> pl.Expr:
         """The new column, still under the user's name for the sake of error messages."""
-        self.exprs[private] = expr
+        self.exprs[private] = repeatable(expr)
         return pl.col(private).alias(expr.meta.output_name())
 
     def __call__(self, frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
+
+# Within one function's options. Every `rank` has a seed field, whatever its method.
+_UNSEEDED = re.compile(r'"(Random|Sample)"[^\[\]]*"seed":null')
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +61,23 @@ def single_column(role: str, value: object) -> pl.Expr:
     return value
 
 
+def repeatable(expr: pl.Expr) -> pl.Expr:
+    """Refuse an unseeded random expression: each sum and check would get a draw of its own."""
+    # Only the serialised form shows the seed, and not every expression can be serialised.
+    may_draw = re.search(r"\.(shuffle|sample\w*|rank)\(", str(expr))
+    if may_draw and _UNSEEDED.search(expr.meta.serialize(format="json")):
+        raise ValueError(
+            f"binm: {expr} is random and would be drawn several times; give it a seed, "
+            "or make it a column first"
+        )
+    return expr
+
+
 def with_dtypes(exprs: Sequence[pl.Expr], build: Callable[[list[Column]], pl.Expr]) -> pl.Expr:
     """Call `build` at plan time, once for each column that `exprs` expand to.
 
     Polars marks `pipe_with_dtype` unstable, so this is its only caller.
     """
-    return pl.pipe_with_dtype(exprs, lambda inputs: build([Column(*pair) for pair in inputs]))
+    return pl.pipe_with_dtype(
+        exprs, lambda inputs: build([Column(repeatable(expr), dtype) for expr, dtype in inputs])
+    )

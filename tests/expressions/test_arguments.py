@@ -185,3 +185,32 @@ def test_numpy_values_as_options(method, options):
     plain = {name: value.tolist() for name, value in options.items()}
     found, right = (FRAME.select(getattr(SCORE, method)("y", **o)) for o in (options, plain))
     assert_same(found, right)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda column, **seed: column.shuffle(**seed),
+        lambda column, **seed: column.sample(fraction=1, with_replacement=True, **seed),
+        lambda column, **seed: column.sort_by(column.rank("random", **seed)),
+    ],
+)
+@pytest.mark.parametrize("role", ["score", "label", "weight", "threshold"])
+def test_a_random_argument_needs_a_seed(role, draw):
+    columns = {"score": "score", "label": "y", "weight": "w", "threshold": "other"}
+
+    def with_drawn(**seed):
+        return columns | {role: draw(pl.col(columns[role]), **seed)}
+
+    with pytest.raises(ValueError, match="give it a seed"):
+        FRAME.select(call("mcc", **with_drawn()))
+    with pytest.raises(ValueError, match="give it a seed"):
+        binm.evaluate(FRAME, metrics=["mcc"], **with_drawn())
+    right = FRAME.with_columns(with_drawn(seed=1)[role]).select(call("mcc", **columns))
+    assert_same(FRAME.select(call("mcc", **with_drawn(seed=1))), right)
+
+
+def test_a_plain_rank_is_not_random():
+    frame = FRAME.with_columns(Random="score")
+    ranked = pl.col("Random").rank() + 0 * pl.col("score").shuffle(seed=1).rank()
+    assert_same(frame.select(call("roc_auc", ranked)), frame.select(call("roc_auc")))
