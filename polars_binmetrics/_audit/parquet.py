@@ -1,12 +1,22 @@
-"""Checking that the parquet files at some paths are all there, whole and alike."""
+"""Scanning parquet paths, and checking that their files are all there, whole and alike."""
 
 from __future__ import annotations
 
 import glob
 import os
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
+
+
+def scan_paths(paths: Sequence[str], **options: Any) -> pl.LazyFrame:
+    """A path that exists means itself, even if its name reads as a glob: `run[1].parquet`."""
+    exists = [os.path.exists(os.path.expanduser(path)) for path in paths]
+    if not all(exists):
+        paths = [glob.escape(p) if found else p for p, found in zip(paths, exists, strict=True)]
+    source = paths[0] if len(paths) == 1 else list(paths)
+    return pl.scan_parquet(source, glob=not all(exists), **options)
 
 
 def check_files(paths: Sequence[str]) -> None:

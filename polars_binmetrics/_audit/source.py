@@ -10,7 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics import _options
-from polars_binmetrics._audit.parquet import check_files
+from polars_binmetrics._audit.parquet import check_files, scan_paths
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.labels import label_literal
 
@@ -41,7 +41,7 @@ def as_lazy(frame: Any) -> pl.LazyFrame:
         return frame.lazy()
     if paths := parquet_paths(frame):
         check_files(paths)
-        return pl.scan_parquet(paths[0] if len(paths) == 1 else paths)
+        return scan_paths(paths)
     return pl.DataFrame(frame).lazy()
 
 

@@ -40,6 +40,19 @@ def test_every_metric_of_smooth_and_tied_scores(client, files):
     assert_as_in_memory(client, files, scores, metrics=EVERY_METRIC, slices=["segment"], weight="w")
 
 
+def test_a_path_that_reads_as_a_glob_means_itself(client, tmp_path):
+    right, wrong = (pl.DataFrame({"p": [0.9, 0.1], "y": y, "k": 1}) for y in ([1, 0], [0, 1]))
+    for frame, name in ((right, "[1]"), (wrong, "1")):
+        frame.write_parquet(tmp_path / f"file{name}.parquet")
+        frame.write_parquet(tmp_path / f"hive{name}", partition_by="k")
+    right.write_parquet(tmp_path / "more.parquet")
+    file, hive = tmp_path / "file[1].parquet", tmp_path / "hive[1]"
+    for source, rows in ((file, 2), (hive, 2), ([file, tmp_path / "mo*.parquet"], 4)):
+        for options in ({}, {"memory_limit": TINY}, {"client": client}):
+            found = binm.evaluate(source, "p", "y", metrics=["roc_auc"], slices=["k"], **options)
+            assert found.select("value", "n").rows() == [(1, rows)] * 2
+
+
 def test_intervals_on_a_glob_with_expressions(client, files):
     assert_as_in_memory(
         client,

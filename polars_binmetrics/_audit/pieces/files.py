@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_binmetrics._audit.parquet import scan_paths
 from polars_binmetrics._audit.pieces.failures import source_changed
 
 _FILE, _ROWS = "binm file", "binm rows"
@@ -36,8 +37,8 @@ def parts_of(paths: Sequence[str], rows: int) -> list[Part]:
     """The files that Polars finds at `paths`, in parts of at most `rows` rows."""
     parts = []
     for path in paths:
-        stored = pl.scan_parquet(path, hive_partitioning=False).collect_schema()
-        scan = pl.scan_parquet(path, include_file_paths=_FILE)
+        stored = scan_paths([path], hive_partitioning=False).collect_schema()
+        scan = scan_paths([path], include_file_paths=_FILE)
         in_path = [n for n in scan.collect_schema() if n not in stored and n != _FILE]
         files = scan.group_by(_FILE, *in_path).len(_ROWS).sort(_FILE).collect()
         for file in files.iter_slices(1):
