@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 import polars_binmetrics as binm
 
 METRICS = ["roc_auc", "average_precision", "mcc", "recall", "log_loss"]
+# One nearly empty cell of the confusion matrix moves these a long way.
+SKEWED = {"positive_likelihood_ratio": {}, "expected_cost": {"cost_fp": 1, "cost_fn": 10}}
+ALARM_METRICS = [*METRICS, *(binm.metric(name, **options) for name, options in SKEWED.items())]
 FINDINGS = ["better", "worse"]
 # Fewer than the default keeps the simulation short; it only makes the standard errors noisier.
 RESAMPLES = 200
@@ -92,6 +95,8 @@ def coverage(runs: int) -> None:
 
 
 def alarms(runs: int) -> None:
+    names = [*METRICS, *SKEWED]
+
     def sliced(rng: Generator, sizes: NDArray[np.int64], auc: float) -> pl.DataFrame:
         frame = scored(rng, int(sizes.sum()), auc, 0.2)
         return frame.with_columns(
@@ -107,7 +112,7 @@ def alarms(runs: int) -> None:
             "score",
             "y",
             slices=["g"],
-            metrics=METRICS,
+            metrics=ALARM_METRICS,
             weight=weight,
             weight_kind="sampling",
             resamples=RESAMPLES,
@@ -116,7 +121,12 @@ def alarms(runs: int) -> None:
     def search(rng: Generator) -> pl.DataFrame:
         frame = with_features(rng, scored(rng, 10_000, 0.8, 0.2), [8, 10, 12])
         return binm.worst_slices(
-            frame, "score", "y", features=["f0", "f1", "f2"], metrics=METRICS, resamples=RESAMPLES
+            frame,
+            "score",
+            "y",
+            features=["f0", "f1", "f2"],
+            metrics=ALARM_METRICS,
+            resamples=RESAMPLES,
         )
 
     def compare(rng: Generator) -> pl.DataFrame:
@@ -126,7 +136,7 @@ def alarms(runs: int) -> None:
             "y",
             baseline="twin",
             slices=["g"],
-            metrics=METRICS,
+            metrics=ALARM_METRICS,
             resamples=RESAMPLES,
         )
 
@@ -135,7 +145,7 @@ def alarms(runs: int) -> None:
         for run in range(runs):
             found = audit(np.random.default_rng([2, run]))
             flagged.update(set(found.filter(pl.col("verdict").is_in(FINDINGS))["metric"]))
-        return [name, *(f"{flagged[metric] / runs:.1%}" for metric in METRICS)]
+        return [name, *(f"{flagged[metric] / runs:.1%}" for metric in names)]
 
     uneven = 15 + 20_000 // np.arange(1, 301) ** 1.2
     audits: dict[str, Callable[[Generator], pl.DataFrame]] = {
@@ -153,7 +163,7 @@ def alarms(runs: int) -> None:
         "`compare`, 300 slices, two equal models": compare,
     }
     print_table(
-        [f"Runs with a false finding, of {runs}", *METRICS],
+        [f"Runs with a false finding, of {runs}", *names],
         (row(name, audit) for name, audit in audits.items()),
     )
 

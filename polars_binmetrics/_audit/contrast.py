@@ -14,7 +14,7 @@ from polars_binmetrics._audit.progress import Advance
 from polars_binmetrics._audit.slices import Slicing
 from polars_binmetrics._audit.study import Study
 from polars_binmetrics._audit.totals import Totals, struct_per_slice, totals_of
-from polars_binmetrics._inference import independent
+from polars_binmetrics._inference import deviance, independent
 from polars_binmetrics._inference.differences import untested
 from polars_binmetrics._inference.independent import OTHER, OTHER_COLUMNS
 from polars_binmetrics._inference.resampling import Floats
@@ -22,6 +22,7 @@ from polars_binmetrics._inference.scales import Scale
 from polars_binmetrics._inference.student import PowerSums
 from polars_binmetrics._metrics.entry import Mean, Proportion, Untested
 from polars_binmetrics._reductions.binding import COLUMNS, Lookup
+from polars_binmetrics._reductions.counts import cell_terms, read_counts
 from polars_binmetrics._reductions.summary import summary
 from polars_binmetrics._reductions.sums import Summed
 
@@ -116,7 +117,8 @@ class Contrasts:
                 )
             case Mean() if form:
                 return independent.means(sums, form, self._powers(measure), confidence)
-        return independent.standard_errors(estimates, Scale(entry.low, entry.high), confidence)
+        scale = Scale(entry.low, entry.high)
+        return independent.standard_errors(estimates, scale, confidence, _largest_z(measure, sums))
 
     def _of_complements(self, measure: Measure, totals: Totals) -> pl.Series:
         """The value on all other rows, for a metric that neither adds up nor is averaged."""
@@ -132,6 +134,18 @@ class Contrasts:
 
 def _side_by_side(own: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     return own.hstack(other.rename(lambda name: OTHER + name))
+
+
+def _largest_z(measure: Measure, sums: pl.DataFrame) -> pl.Series | None:
+    if (threshold := measure.request.threshold) is None:
+        return None
+    own, other = (
+        deviance.Side(
+            read_counts(side, cell_terms(threshold)), *measure.sizes.plan.formula(side)[:2]
+        )
+        for side in (COLUMNS, OTHER_COLUMNS)
+    )
+    return sums.select(deviance.largest_z(own, other)).to_series()
 
 
 def _task(measure: Measure, others: Others) -> Task:

@@ -78,9 +78,12 @@ def _equals(slices: pl.DataFrame, key: Key, value: object) -> pl.Expr:
     column = Column(pl.col(key.column).alias(key.name), values.dtype)
     try:
         is_missing = value is None or (values.dtype.is_float() and value != value)
-        literal = pl.lit(value) if is_missing else label_literal(column, value, "reference")
+        if values.dtype.is_nested():
+            literal = pl.lit(pl.Series([value], dtype=values.dtype)).first()
+        else:
+            literal = pl.lit(value) if is_missing else label_literal(column, value, "reference")
         equals = column.expr.eq_missing(literal)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, pl.exceptions.PolarsError):
         equals = pl.lit(False)
     if not slices.select(equals.any()).item():
         found = readable(values).unique(maintain_order=True)

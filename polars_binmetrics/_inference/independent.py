@@ -117,7 +117,9 @@ def widest_se(scale: Scale, size: pl.Expr) -> pl.Expr:
     return (scale.high - scale.low) / 2 / size.sqrt()
 
 
-def standard_errors(estimates: pl.DataFrame, scale: Scale, confidence: float) -> pl.DataFrame:
+def standard_errors(
+    estimates: pl.DataFrame, scale: Scale, confidence: float, largest_z: pl.Series | None = None
+) -> pl.DataFrame:
     """A t test on the stretched scale, from each side's `value`, `se`, `size` and `bias`.
 
     The variance is the larger of the sides' own and their pooled one. The gap that small-sample
@@ -154,6 +156,8 @@ def standard_errors(estimates: pl.DataFrame, scale: Scale, confidence: float) ->
         return pl.when(varies(own) & varies(other)).then(usual).otherwise(flat)
 
     z = either(pl.col("z"), gap / unless_zero(cautious))
+    if largest_z is not None:
+        z = z.clip(-pl.lit(largest_z), pl.lit(largest_z))
     low, high = map(either, bounds, cautious_bounds)
     freedom = _FREEDOM_PER_SIZE * pl.min_horizontal(own.size, other.size)
     return test_result(

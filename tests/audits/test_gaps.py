@@ -209,3 +209,34 @@ def test_nan_can_be_the_reference():
     frame = FRAME.with_columns(h=pl.col("h") / pl.col("h"))
     found = binm.gaps(frame, "new", "y", slices=["h"], metrics="fpr", reference={"h": np.nan})
     assert found["slice"].to_list() == ["h=1.0"]
+
+
+@pytest.mark.parametrize(
+    ("nested", "value"),
+    [(pl.list("g"), ["b"]), (pl.concat_arr("g"), ["b"]), (pl.struct("g"), {"g": "b"})],
+)
+def test_a_nested_value_can_be_the_reference(nested, value):
+    found, right = (
+        binm.gaps(FRAME, "new", "y", slices=[key.alias("k")], metrics="fpr", reference={"k": item})
+        for key, item in ((nested, value), (pl.col("g"), "b"))
+    )
+    assert sorted(found["difference"]) == sorted(right["difference"])
+
+
+@pytest.mark.parametrize(
+    ("metric", "lucky"),
+    [
+        (binm.metric("positive_likelihood_ratio"), (12, 1, 8, 79)),
+        (binm.metric("expected_cost", cost_fp=1, cost_fn=10), (10, 1, 0, 49)),
+    ],
+)
+def test_a_nearly_empty_cell_is_no_stronger_evidence_than_the_counts_hold(metric, lucky):
+    from scipy.stats import chi2, chi2_contingency
+
+    usual = (12_000, 8_000, 8_000, 72_000)
+    cells = {"s": [1, 1, 0, 0] * 2, "y": [1, 0, 1, 0] * 2, "g": [0] * 4 + [1] * 4}
+    frame = pl.DataFrame({**cells, "w": [*lucky, *usual]})
+    options = {"weight": "w", "weight_kind": "frequency", "adjust": None}
+    found = binm.gaps(frame, "s", "y", slices=["g"], metrics=[metric], **options)["p_value"][0]
+    deviance = chi2_contingency([lucky, usual], lambda_="log-likelihood").statistic
+    assert chi2.sf(deviance, 1) <= found < 0.01

@@ -1,0 +1,53 @@
+"""How much evidence two confusion matrices hold that they differ at all."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_binmetrics._reductions.counts import Counts
+
+
+class Side(NamedTuple):
+    cells: Counts
+    positives: pl.Expr
+    """Observations, which sampling weights do not change."""
+    negatives: pl.Expr
+
+
+def largest_z(own: Side, other: Side) -> pl.Expr:
+    """The root of the two matrices' deviance, which no likelihood-ratio test of a metric exceeds.
+
+    A stretched scale can: with one false positive where eight are usual, a likelihood ratio is
+    five standard errors out, although that happens to one slice in 300.
+    """
+    base_rate, weighted_base_rate, recall, fpr = map(_deviance, _shares(own), _shares(other))
+    # The two base rates differ only under sampling weights, when either may carry the evidence.
+    return (pl.max_horizontal(base_rate, weighted_base_rate) + recall + fpr).sqrt()
+
+
+class _Share(NamedTuple):
+    value: pl.Expr
+    size: pl.Expr
+
+
+def _shares(side: Side) -> list[_Share]:
+    (tp, fp, fn, tn), rows = side.cells, side.positives + side.negatives
+    return [
+        _Share(side.positives / rows, rows),
+        _Share((tp + fn) / side.cells.total, rows),
+        _Share(tp / (tp + fn), side.positives),
+        _Share(fp / (fp + tn), side.negatives),
+    ]
+
+
+def _deviance(first: _Share, second: _Share) -> pl.Expr:
+    pooled = (first.value * first.size + second.value * second.size) / (first.size + second.size)
+    # An empty cell or class gives NaN, and holds no evidence.
+    terms = (
+        (2 * share.size * found * (found / expected).log()).fill_nan(0.0)
+        for share in (first, second)
+        for found, expected in ((share.value, pooled), (1 - share.value, 1 - pooled))
+    )
+    return pl.sum_horizontal(terms).clip(lower_bound=0.0)
