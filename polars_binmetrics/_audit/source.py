@@ -10,6 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics import _options
+from polars_binmetrics._audit.pandas_frames import from_pandas, is_pandas
 from polars_binmetrics._audit.parquet import check_files, scan_paths
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.labels import label_literal
@@ -42,7 +43,7 @@ def as_lazy(frame: Any) -> pl.LazyFrame:
     if paths := parquet_paths(frame):
         check_files(paths)
         return scan_paths(paths)
-    return pl.DataFrame(frame).lazy()
+    return (from_pandas(frame) if is_pandas(frame) else pl.DataFrame(frame)).lazy()
 
 
 def require_columns(schema: pl.Schema, exprs: Iterable[str | pl.Expr]) -> None:

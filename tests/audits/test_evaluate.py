@@ -244,3 +244,21 @@ def test_scores_of_any_dtype_are_bootstrapped_alike(dtype):
     options = {"threshold": 1 if dtype == pl.Boolean else 50, "confidence": 0.9, "resamples": 20}
     found = binm.evaluate(whole.cast({"new": dtype}), "new", "y", slices=["g"], **options)
     assert_frame_equal(found, binm.evaluate(whole, "new", "y", slices=["g"], **options))
+
+
+def test_pandas_bins_periods_and_mixed_objects():
+    import pandas as pd
+
+    frame = pd.DataFrame({"s": [0.9, 0.2, 0.7, None], "y": [1, 0, 0, 1], 7: [1, "a", None, 2.5]})
+    frame["band"] = pd.cut([50, 7, float("nan"), 7], [5, 10, 100])
+    frame["quarter"] = pd.to_datetime(["2025-05-01"] * 3 + ["2025-01-01"]).to_period("Q")
+    frame.index = [9, 3, 3, 0]
+    found = binm.evaluate(frame, "s", "y", metrics=["accuracy"], slices=["band", "quarter"])
+    assert found.select("slice", "n", "value").rows() == [
+        ("overall", 3, 2 / 3),
+        ("band=(5, 10]", 1, 1),
+        ("band=(10, 100]", 1, 1),
+        ("band=null", 1, 0),
+        ("quarter=2025Q1", 0, None),
+        ("quarter=2025Q2", 3, 2 / 3),
+    ]
