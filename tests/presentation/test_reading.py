@@ -38,6 +38,8 @@ SAME = {
     "empty rows": (HEADER + "\n,,\n  \n" + BODY + ",,\n", ""),
     "header case": (" Score,Y ,SEG\n" + BODY, ""),
     "decimal commas": (EUROPEAN, "--decimal-comma"),
+    "title and named separator": ("Export\n" + CLEAN, "--separator ,"),
+    "title and decimal commas": ("sep=;\n" + EUROPEAN, "--decimal-comma --separator ;"),
     "booleans": (labelled("TRUE", "False", "0", "1.0", "true", "FALSE"), ""),
     "words": (labelled("Yes", "no", "No", "yes ", "YES", " no"), "--pos-label yes"),
     "missing cells": (CLEAN + "#N/A,1,7\nNA,0,7\n0.3,NA,7\n", ""),
@@ -129,3 +131,16 @@ def test_skipped_rows_are_reported(run):
     assert "skipped 1 row(s) above the header" in done.stderr
     assert "skipped 1 empty row(s)" in done.stderr
     assert "score: left out 1 row" in done.stdout
+
+
+def test_lines_between_two_stray_quotes_are_reported(run):
+    Path("in.csv").write_text(CLEAN + '0.5,1,"Great\n0.2,0,a\n0.7,1,15 inch"\n', encoding="utf-8")
+    done = run(f"audit in.csv {FLAGS}")
+    assert "2 line(s) continue a quoted cell, first in the file's row 8" in done.stderr
+
+
+def test_an_arrow_stream_is_refused_by_name(run):
+    FRAME.write_ipc_stream("in.arrow")
+    done = run(f"audit in.arrow {FLAGS}")
+    assert done.exit_code == 2
+    assert "stream format" in done.stderr

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from polars_binmetrics._cli.errors import InputError, explained
 from polars_binmetrics._cli.reading.headers import positions
 from polars_binmetrics._cli.reading.request import Reading
 
@@ -19,7 +20,13 @@ def read_parquet(path: Path, reading: Reading, note: Callable[[str], None]) -> p
 
 
 def read_ipc(path: Path, reading: Reading, note: Callable[[str], None]) -> pl.LazyFrame:
-    return _wanted(pl.scan_ipc(path, glob=False, hive_partitioning=False), path, reading)
+    try:
+        return _wanted(pl.scan_ipc(path, glob=False, hive_partitioning=False), path, reading)
+    except pl.exceptions.ComputeError as error:
+        raise InputError(
+            f"it is not a whole Arrow IPC file ({explained(error)}); it may be cut off, or in the "
+            "stream format, which must be saved again in the file format"
+        ) from error
 
 
 def _wanted(scan: pl.LazyFrame, path: Path, reading: Reading) -> pl.LazyFrame:

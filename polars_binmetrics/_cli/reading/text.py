@@ -33,7 +33,7 @@ def read_delimited(path: Path, reading: Reading, note: Callable[[str], None]) ->
     options = ", skip = 0" if reading.decimal_comma else ""
     if reading.separator is not None:
         parameters["separator"] = reading.separator
-        options = ", skip = 0, sep = $separator"
+        options = ", sep = $separator"
     query = _READ_CELLS.format(options=options)
     try:
         with duckdb.connect(config={"temp_directory": str(reading.scratch)}) as connection:
@@ -42,14 +42,29 @@ def read_delimited(path: Path, reading: Reading, note: Callable[[str], None]) ->
     except duckdb.InvalidInputException as error:
         cause = explained(error).removeprefix("Invalid Input Error: ").replace(str(text), path.name)
         raise InputError(
-            f"it cannot be split into columns ({cause}); look for a row with extra cells or an "
-            "unclosed quote, or pass --separator or --encoding"
+            f"it cannot be split into columns ({cause}); look for a row with extra cells or a "
+            "stray quote, or pass --separator or --encoding"
         ) from error
     except duckdb.Error as error:
         raise InputError(explained(error)) from error
     text.unlink()
-    hint = "; if they look wrong, pass --separator or --encoding, or look for an unclosed quote"
-    return under_header(pl.scan_parquet(cells, glob=False), reading.columns.names, note, hint)
+    hint = "; if they look wrong, pass --separator or --encoding, or look for a stray quote"
+    grid = pl.scan_parquet(cells, glob=False)
+    _note_joined_lines(grid, note)
+    return under_header(grid, reading.columns.names, note, hint)
+
+
+def _note_joined_lines(grid: pl.LazyFrame, note: Callable[[str], None]) -> None:
+    """Two stray quotes make one cell of all the rows between them, and the file stays valid."""
+    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True).cast(pl.Int64))
+    joined = grid.select(breaks=breaks).with_row_index(offset=1).filter(pl.col("breaks") > 0)
+    found = joined.select(pl.sum("breaks"), pl.min("index")).collect(engine="streaming")
+    lines, first = found.row(0)
+    if lines:
+        note(
+            f"{lines:,} line(s) continue a quoted cell, first in the file's row {first:,}, and are "
+            "not rows of their own; if they should be, remove the stray quotes"
+        )
 
 
 def read_ndjson(path: Path, reading: Reading, note: Callable[[str], None]) -> pl.LazyFrame:
