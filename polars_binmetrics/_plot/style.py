@@ -16,6 +16,11 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 GREY = "#767676"
 NUMBER = ",.4~r"
 COUNT = ",.10~r"
+# Vega looks values up in plain JavaScript objects, which all have these keys.
+_OBJECT_MEMBER = (
+    r"^(constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
+    r"|__\w+__)$"
+)
 
 
 def colour_scale(values: Sequence[str]) -> alt.Scale:
@@ -65,5 +70,7 @@ def drawable(data: pl.DataFrame) -> pl.DataFrame:
 
 
 def inert(text: pl.Series) -> pl.Series:
-    """Altair pastes a chart into a script element unescaped; an invisible mark keeps it inside."""
-    return text.str.replace_all(r"(?i)<(/script|!--)", "<\N{WORD JOINER}$1")
+    """With an invisible mark in any text that a page or Vega would take for code."""
+    # Altair pastes a chart into a script element unescaped.
+    inside = text.str.replace_all(r"(?i)<(/script|!--)", "<\N{WORD JOINER}$1")
+    return inside.str.replace(_OBJECT_MEMBER, "${0}\N{WORD JOINER}")

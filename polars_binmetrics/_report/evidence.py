@@ -40,6 +40,7 @@ class Evidence:
     against_leader: pl.DataFrame | None
     """Each other model's AUC against the highest."""
     leader: str | None
+    """The highest AUC on the rows that every model scored: alone, one may have had easy rows."""
     against_baseline: pl.DataFrame | None
     """Each other model's AUC against the baseline's, overall and on each slice."""
     slice_tests: int
@@ -47,6 +48,18 @@ class Evidence:
     def overall(self, model: str, metric: str) -> dict[str, Any] | None:
         rows = self.values.filter(slice="overall", model=model, metric=metric).to_dicts()
         return rows[0] if rows else None
+
+    def thresholds(self) -> dict[str, list[str]]:
+        """Each threshold of the findings in words, with the models that use it."""
+        users: dict[str, list[str]] = {}
+        for model in self.study.models:
+            for cut in [item.threshold for item in model.requests if item.threshold][:1]:
+                if isinstance(cut.value, pl.Expr):
+                    words = f"its row's value of {cut.value.meta.output_name()}"
+                else:
+                    words = f"{cut.value}{' (the default)' if cut.is_default else ''}"
+                users.setdefault(words, []).append(model.name)
+        return users
 
 
 def gather(frame: Any, arguments: Arguments, confidence: float, *, bootstrap: bool) -> Evidence:
@@ -79,7 +92,9 @@ def gather(frame: Any, arguments: Arguments, confidence: float, *, bootstrap: bo
             )
             values = values.join(verdicts, on=_ROW, how="left", maintain_order="left")
 
-    leader, against_leader = _leader(values), None
+    has_nulls = values.filter(slice="overall", metric="roc_auc")["n_missing"].sum() > 0
+    leader = _leader(audits.on_shared_rows()) if has_nulls and len(models) > 1 else None
+    leader, against_leader = leader or _leader(values), None
     if leader is not None and len(models) > 1:
         # The data chose the leader, so any pair of models could have been the one tested.
         untested = comb(len(models), 2) - (len(models) - 1)
@@ -117,10 +132,13 @@ class _Audits:
         self.study = prepare(frame, self.arguments, inference=True)
         self.study.refuse_more_slices_than(MAX_SLICES_TESTED)
         sources = self.study.projection.exprs
-        self.scores = {
-            model.name: sources[model.rows.source.expr.meta.root_names()[0]]
-            for model in self.study.models
-        }
+        self.scores: dict[str, pl.Expr] = {}
+        for model in self.study.models:
+            score = sources[model.rows.source.expr.meta.root_names()[0]]
+            if not self.scores.setdefault(model.name, score).meta.eq(score):
+                raise ValueError(
+                    f"binm: the baseline and a score are both called {model.name!r}; alias one"
+                )
         self.sliced_models = self.study.models if self.study.slicings else []
 
     def values(self, model: Model, *, bootstrap: bool) -> list[pl.DataFrame]:
@@ -156,6 +174,13 @@ class _Audits:
             **options,
         )
         return with_distinct_slices(result).drop("keys", strict=False)
+
+    def on_shared_rows(self) -> pl.DataFrame:
+        """Each model's overall AUC on the rows that all of them scored."""
+        shared = pl.all_horizontal(score.is_not_null() for score in self.scores.values())
+        scores = [pl.when(shared).then(score).alias(name) for name, score in self.scores.items()]
+        options: dict[str, Any] = {**self._shared(), "slices": None}
+        return evaluate(self.frame, scores, metrics=["roc_auc"], **options)
 
     def _run(self, audit: Any, model: Model, **options: Any) -> pl.DataFrame:
         threshold = self.arguments.threshold

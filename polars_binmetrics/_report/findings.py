@@ -77,31 +77,42 @@ def _quality(evidence: Evidence) -> Iterator[Finding]:
 
 def _contest(evidence: Evidence) -> Iterator[Finding]:
     if (rivals := evidence.against_leader) is not None:
-        unbeaten = rivals.filter(pl.col("verdict") != "worse")["model"].to_list()
-        if unbeaten:
-            template = (
-                "There is no clear winner: <b>{}</b> has the highest AUC, "
-                "but it is not significantly better than {}."
-            )
-            text = _say(template, evidence.leader, _names(unbeaten))
-        else:
-            template = "<b>{}</b> wins: its AUC is significantly higher than every other model's."
-            text = _say(template, evidence.leader)
         leads = [
             _say("Its lead over <b>{}</b> {}.", row["model"], _difference(evidence, row, sign=-1))
             for row in rivals.to_dicts()
         ]
-        yield Finding(text, leads)
+        yield Finding(_winner(evidence, rivals), leads)
     if evidence.against_baseline is not None:
         for row in evidence.against_baseline.filter(slice="overall").to_dicts():
+            is_tested = row["p_adjusted"] is not None
+            undecided = "cannot be told apart from" if is_tested else "could not be tested against"
             verdict = {
                 "better": "is significantly better than",
                 "worse": "is significantly worse than",
                 "too small": "has too few rows to be compared with",
-            }.get(row["verdict"], "cannot be told apart from")
+            }.get(row["verdict"], undecided)
             template = "<b>{}</b> {} the baseline, <b>{}</b>: the difference in AUC {}."
             difference = _difference(evidence, row)
             yield Finding(_say(template, row["model"], verdict, evidence.baseline, difference))
+
+
+def _winner(evidence: Evidence, rivals: pl.DataFrame) -> Markup:
+    rows = " on the rows that every model scored" if rivals["n_missing"].sum() else ""
+    unbeaten = rivals.filter(pl.col("verdict") != "worse")
+    if unbeaten.is_empty():
+        template = "<b>{}</b> wins: its AUC is significantly higher than every other model's{}."
+        return _say(template, evidence.leader, rows and ", on the rows that both scored")
+    is_tested = pl.col("p_adjusted").is_not_null()
+    doubts = [
+        _say(template, _names(models))
+        for template, condition in (
+            ("is not significantly better than {}", is_tested),
+            ("could not be tested against {}", ~is_tested),
+        )
+        if (models := unbeaten.filter(condition)["model"].to_list())
+    ]
+    template = "There is no clear winner: <b>{}</b> has the highest AUC{}, but it {}."
+    return _say(template, evidence.leader, rows, Markup(", and ").join(doubts))
 
 
 def _difference(evidence: Evidence, row: dict[str, Any], sign: int = 1) -> str:
@@ -134,6 +145,9 @@ def _weak_slices(evidence: Evidence) -> Iterator[Finding]:
             yield _worse(rows, "AUC than with the baseline", "baseline_value", "for the baseline")
         elif rows["p_adjusted"].count():
             yield Finding(Markup("On no slice is an AUC significantly below the baseline's."))
+    for words, models in evidence.thresholds().items():
+        template = "For {}, recall and false-positive rate were checked at a threshold of {}."
+        yield Finding(_say(template, _names(models), words))
     if unrated := [model for model in evidence.scores if not evidence.overall(model, "recall")]:
         template = (
             "Recall and false-positive rate were not checked for {}: "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
@@ -28,6 +27,7 @@ def render(evidence: Evidence, title: str) -> str:
     )
     environment.filters["counted"] = wording.counted
     arguments = evidence.study.arguments
+    label = single_column("label", arguments.label)
     values = evidence.values
     resampled = values.filter(ci_method="bootstrap")["metric"].unique(maintain_order=True)
     bare = values.filter(pl.col("ci_method").is_null())["metric"].unique(maintain_order=True)
@@ -37,12 +37,13 @@ def render(evidence: Evidence, title: str) -> str:
         models=list(evidence.scores),
         baseline=evidence.baseline,
         slicings=[slicing.name for slicing in evidence.study.slicings],
-        label=single_column("label", arguments.label).meta.output_name(),
+        label=label.meta.output_name(),
+        label_is_computed=_is_computed(label),
         arguments=arguments,
         level=wording.percent(evidence.confidence),
         alpha=f"{1 - evidence.confidence:.10g}",
         slice_tests=evidence.slice_tests,
-        thresholds=list(_thresholds(evidence)),
+        thresholds=evidence.thresholds().items(),
         resampled=[wording.metric_name(metric) for metric in resampled],
         without_interval=[wording.metric_name(metric) for metric in bare],
         topics=topics(evidence),
@@ -54,17 +55,11 @@ def render(evidence: Evidence, title: str) -> str:
     )
 
 
-def _thresholds(evidence: Evidence) -> Iterator[tuple[str, list[str]]]:
-    """Each threshold in words, with the models that use it."""
-    users: dict[str, list[str]] = {}
-    for model in evidence.study.models:
-        for cut in [item.threshold for item in model.requests if item.threshold][:1]:
-            if isinstance(cut.value, pl.Expr):
-                words = f"its row's value of {cut.value.meta.output_name()}"
-            else:
-                words = f"{cut.value}{' (the default)' if cut.is_default else ''}"
-            users.setdefault(words, []).append(model.name)
-    yield from users.items()
+def _is_computed(expr: pl.Expr) -> bool:
+    """Whether it bears the name of a column whose values it does not have."""
+    return not expr.meta.undo_aliases().meta.is_column() and (
+        expr.meta.output_name() in expr.meta.root_names()
+    )
 
 
 def _asset(name: str) -> str:

@@ -2,6 +2,7 @@ import html
 import re
 import shutil
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -44,6 +45,43 @@ def test_p_values_are_adjusted_across_models_and_metrics(tmp_path):
     text = section(binm.report(frame, list("stu"), "y", slices=["g"]), tmp_path)
     assert "worse recall than the rest" not in text
     assert "There is no clear winner" in text
+
+
+def test_a_model_does_not_lead_by_scoring_only_easy_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    y, easy = rng.random((2, 4000)) < 0.5
+    old = np.where(easy, rng.normal(size=4000) + 1.6 * y, np.nan)
+    new = rng.normal(size=4000) + np.where(easy, 2.2, 0.2) * y
+    frame = pl.DataFrame({"y": y, "old": old, "new": new}, nan_to_null=True)
+    old_auc, new_auc = frame.select(binm.score(pl.col("old", "new")).roc_auc("y")).row(0)
+    assert old_auc > new_auc
+    text = section(binm.report(frame, ["old", "new"], "y"), tmp_path)
+    assert "new wins" in text
+    assert "on the rows that both scored" in text
+
+
+def test_an_untested_pair_is_not_called_a_tie(tmp_path):
+    frame = pl.DataFrame({"y": [0, 1] * 20, "perfect": [0.1, 0.9] * 20, "flat": 0.5})
+    text = section(binm.report(frame, "perfect", "y", baseline="flat"), tmp_path)
+    assert "perfect has the highest AUC, but it could not be tested against flat" in text
+    assert "perfect could not be tested against the baseline" in text
+
+
+def test_findings_name_their_threshold(loans, tmp_path):
+    metrics = [binm.metric("recall", threshold=0.3)]
+    text = section(binm.report(loans, "boosted", "y", slices=["region"], metrics=metrics), tmp_path)
+    assert "checked at a threshold of 0.5 (the default)" in text
+
+
+def test_a_computed_label_is_not_passed_off_as_its_column(loans):
+    page = binm.report(loans, "boosted", pl.col("y") == 0)._repr_html_()
+    assert "positive when a label computed from" in page
+
+
+@pytest.mark.parametrize("scores", [["boosted"], ["boosted", "forest"]])
+def test_a_baseline_needs_its_own_name(loans, scores):
+    with pytest.raises(ValueError, match="both called 'boosted'; alias one"):
+        binm.report(loans, scores, "y", baseline=pl.col("boosted").round(1))
 
 
 def test_many_slices_are_counted_and_cut_short(tmp_path):
@@ -93,9 +131,12 @@ def test_auc_word_matches_the_digits_shown(auc, text, word):
 def test_page_works_in_a_browser(loans, tmp_path):
     from playwright.sync_api import sync_playwright
 
-    frame = loans.rename({"boosted": MARKUP}).with_columns(pl.col("region").replace("west", MARKUP))
+    frame = loans.rename({"boosted": MARKUP, "linear": "constructor"})
+    frame = frame.with_columns(pl.col("region").replace("west", MARKUP))
     path = tmp_path / "report.html"
-    binm.report(frame, MARKUP, "y", baseline="linear", slices=["region"], title=MARKUP).save(path)
+    binm.report(frame, MARKUP, "y", baseline="constructor", slices=["region"], title=MARKUP).save(
+        path
+    )
     problems, requests = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
