@@ -146,8 +146,8 @@ def _weak_slices(evidence: Evidence) -> Iterator[Finding]:
         elif rows["p_adjusted"].count():
             yield Finding(Markup("On no slice is an AUC significantly below the baseline's."))
     for words, models in evidence.thresholds().items():
-        template = "For {}, recall and false-positive rate were checked at a threshold of {}."
-        yield Finding(_say(template, _names(models), words))
+        template = "Recall and false-positive rate were checked at a threshold of {} for {}."
+        yield Finding(_say(template, words, _names(models)))
     if unrated := [model for model in evidence.scores if not evidence.overall(model, "recall")]:
         template = (
             "Recall and false-positive rate were not checked for {}: "
