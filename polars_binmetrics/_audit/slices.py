@@ -31,6 +31,13 @@ class Key:
     column: str
     """Its private name in the audit's frame, so that `name` can be anything."""
 
+    def values(self, schema: pl.Schema) -> pl.Expr:
+        """-0.0 groups with 0.0, and whichever a thread met first would name the slice."""
+        (dtype,) = pl.LazyFrame(schema=schema).select(self.source).collect_schema().dtypes()
+        if not dtype.is_float():
+            return self.source
+        return pl.when(self.source == 0).then(self.source.abs()).otherwise(self.source)
+
 
 @dataclass(frozen=True, eq=False)
 class Slicing:

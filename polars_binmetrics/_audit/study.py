@@ -165,7 +165,7 @@ def prepare(
     inputs += [] if weight is None else [projection.add("weight", weight)]
     cuts = {key: Threshold(projection.add(f"cut {key}", e)) for key, e in cut_columns.items()}
     for key in keys_in(slicings):
-        projection.add(key.column, key.source)
+        projection.add(key.column, key.values(schema))
     projected = projection(lazy)
     dtypes = projected.collect_schema()
     for score in scores:

@@ -262,3 +262,11 @@ def test_pandas_bins_periods_and_mixed_objects():
         ("quarter=2025Q1", 0, None),
         ("quarter=2025Q2", 3, 2 / 3),
     ]
+
+
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_negative_zero_never_names_a_slice(dtype):
+    frame = pl.DataFrame({"s": [0.9, 0.1], "y": [1, 0], "k": pl.Series([-0.0, -0.0], dtype=dtype)})
+    found = binm.evaluate(frame, "s", "y", metrics=AUC, slices=["k"])
+    assert found["slice"].to_list() == ["overall", "k=0.0"]
+    assert found["keys"].struct["k"].dtype == dtype
