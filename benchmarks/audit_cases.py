@@ -128,7 +128,7 @@ def cases() -> Iterator[Case]:
         our_intervals,
         {"fairlearn": fairlearn_intervals},
         speedup=200,
-        time_limit=60,
+        time_limit=25,
     )
     yield Case("`worst_slices`, 1M rows, 10 features, depth 2", search, seconds=20)
     yield Case("`binm audit --html`, 1M rows, 3 models, 4 slice columns", command, seconds=30)

@@ -25,6 +25,8 @@ ROUNDS = 3
 # this slow, or for a peer this far behind the fastest one.
 _SLOW_SECONDS = 8.0
 _FAR_BEHIND = 1.4
+# Likewise, no contender gets warm-up runs when even the fastest peer takes this long.
+_LONG_SECONDS = 1.5
 # Without swap, a contender that takes all the memory brings the whole machine down.
 _MEMORY_LIMIT = psutil.virtual_memory().total / 3
 _WATCH_SECONDS = 0.05
@@ -97,9 +99,9 @@ class _Contender:
         self.timing.first, self.timing.megabytes = self._pipe.recv()
         return self._pipe.recv()
 
-    def repeat(self) -> None:
-        """Time the second of two runs: an idle process has handed its memory back."""
-        for _ in range(2):
+    def repeat(self, *, warm_up: bool) -> None:
+        """A warm-up run gets back the memory that an idle process has handed in."""
+        for _ in range(1 + warm_up):
             self._pipe.send(False)
             seconds, _megabytes = self._pipe.recv()
             self._pipe.recv()
@@ -165,7 +167,7 @@ def measure(case: Case, folder: Path) -> dict[str, Timing]:
                 contender.stop()
         for _ in range(ROUNDS):
             for contender in repeated:
-                contender.repeat()
+                contender.repeat(warm_up=not case.peers or fastest_peer < _LONG_SECONDS)
     finally:
         for contender in contenders.values():
             contender.stop()
