@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
-import resource
 import statistics
-import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -18,6 +16,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import psutil
+
+from benchmarks.memory import peak_megabytes
 
 OURS = "binm"
 ROUNDS = 3
@@ -121,9 +121,7 @@ def _serve(setup: bytes, folder: Path, pipe: Connection) -> None:
         start = time.perf_counter()
         result = work()
         seconds = time.perf_counter() - start
-        usage = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        peak = max(used.ru_maxrss for used in usage)
-        pipe.send((seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)))
+        pipe.send((seconds, peak_megabytes()))
         pipe.send(_comparable(result) if want_result else None)
         del result
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import argparse
 import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -19,6 +17,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
+from benchmarks.memory import peak_megabytes
 
 METRICS = ["roc_auc", "average_precision", "mcc", "log_loss"]
 LIMIT = "1GB"
@@ -68,9 +67,7 @@ def timed(files: Sequence[Path], limit: str | None) -> Run:
         progress=False,
     )
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return Run(result["n"][0], limit, seconds, megabytes, result)
+    return Run(result["n"][0], limit, seconds, peak_megabytes(), result)
 
 
 def in_child(function: Callable[..., Result], *arguments: object) -> Result:
