@@ -96,22 +96,7 @@ def report(
     >>> binm.report(binm.demo_data(2000), "boosted", "y", slices=["region"], title="Loans")
     <binm report 'Loans': call .save(path) to write it>
     """
-    arguments = Arguments(
-        score=score,
-        label=label,
-        metrics=metrics,
-        slices=slices,
-        depth=depth,
-        threshold=threshold,
-        weight=weight,
-        weight_kind=weight_kind,
-        pos_label=pos_label,
-        min_per_class=min_per_class,
-        resamples=resamples,
-        seed=seed,
-        progress=progress,
-        baseline=baseline,
-    )
+    arguments = Arguments.among(locals())
     return build(frame, arguments, title, confidence, bootstrap=True)
 
 

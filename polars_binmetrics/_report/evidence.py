@@ -15,11 +15,11 @@ from polars_binmetrics._audit.evaluate import evaluate
 from polars_binmetrics._audit.gaps import gaps
 from polars_binmetrics._audit.slices import MAX_SLICES_TESTED, slice_items
 from polars_binmetrics._audit.source import as_lazy
-from polars_binmetrics._audit.study import Arguments, Model, Study, prepare
+from polars_binmetrics._audit.study import Arguments, Model, Study, listed_metrics, prepare
 from polars_binmetrics._audit.verdicts import Judge
 from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.entry import Resampled
-from polars_binmetrics._metrics.request import Metric, MetricLike, request, requests
+from polars_binmetrics._metrics.request import MetricLike, request, requests
 from polars_binmetrics._plot.selection import with_distinct_slices
 
 # The others, such as precision and log loss, differ between slices with their base rates alone.
@@ -92,9 +92,7 @@ def gather(frame: Any, arguments: Arguments, confidence: float, *, bootstrap: bo
             )
             values = values.join(verdicts, on=_ROW, how="left", maintain_order="left")
 
-    has_nulls = values.filter(slice="overall", metric="roc_auc")["n_missing"].sum() > 0
-    leader = _leader(audits.on_shared_rows()) if has_nulls and len(models) > 1 else None
-    leader, against_leader = leader or _leader(values), None
+    leader, against_leader = audits.leader(values), None
     if leader is not None and len(models) > 1:
         # The data chose the leader, so any pair of models could have been the one tested.
         untested = comb(len(models), 2) - (len(models) - 1)
@@ -119,14 +117,9 @@ class _Audits:
     """The public audits, a model at a time, since not all scores allow the same metrics."""
 
     def __init__(self, frame: pl.LazyFrame, arguments: Arguments, confidence: float) -> None:
-        named = arguments.metrics
-        if named is not None:
-            named = [named] if isinstance(named, str | Metric) else named
-            named = list(named)
-            if not requests(named):
-                raise ValueError("binm: metrics is empty; name some, or pass None")
+        self.named = listed_metrics(arguments.metrics)
+        requests(self.named or [])  # Bad names fail before a row is read.
         self.frame = frame
-        self.named: list[MetricLike] | None = named
         self.arguments = replace(arguments, metrics=None, slices=slice_items(arguments.slices))
         self.confidence = confidence
         self.study = prepare(frame, self.arguments, inference=True)
@@ -162,25 +155,25 @@ class _Audits:
         return self._run(gaps, model, metrics=_finding_metrics(model), confidence=self.confidence)
 
     def compared(self, baseline: str, *, sliced: bool) -> pl.DataFrame:
-        options = self._shared()
-        if not sliced:
-            options["slices"] = None
         result = compare(
             self.frame,
             [score for name, score in self.scores.items() if name != baseline],
             baseline=self.scores[baseline],
             metrics=["roc_auc"],
             confidence=self.confidence,
-            **options,
+            **self._shared(sliced=sliced),
         )
         return with_distinct_slices(result).drop("keys", strict=False)
 
-    def on_shared_rows(self) -> pl.DataFrame:
-        """Each model's overall AUC on the rows that all of them scored."""
+    def leader(self, values: pl.DataFrame) -> str | None:
+        """By the AUC on shared rows or, if those give none, on each model's own."""
+        aucs = values.filter(slice="overall", metric="roc_auc")
+        if len(self.study.models) == 1 or not aucs["n_missing"].sum():
+            return _highest(aucs)
         shared = pl.all_horizontal(score.is_not_null() for score in self.scores.values())
         scores = [pl.when(shared).then(score).alias(name) for name, score in self.scores.items()]
-        options: dict[str, Any] = {**self._shared(), "slices": None}
-        return evaluate(self.frame, scores, metrics=["roc_auc"], **options)
+        on_shared = evaluate(self.frame, scores, metrics=["roc_auc"], **self._shared(sliced=False))
+        return _highest(on_shared) or _highest(aucs)
 
     def _run(self, audit: Any, model: Model, **options: Any) -> pl.DataFrame:
         threshold = self.arguments.threshold
@@ -190,10 +183,11 @@ class _Audits:
         result = audit(self.frame, score, threshold=threshold, **self._shared(), **options)
         return with_distinct_slices(result).drop("keys", strict=False)
 
-    def _shared(self) -> dict[str, Any]:
+    def _shared(self, *, sliced: bool = True) -> dict[str, Any]:
+        given = self.arguments if sliced else replace(self.arguments, slices=None)
         names = ("label", "slices", "depth", "weight", "weight_kind", "pos_label")
         names_of_settings = ("min_per_class", "resamples", "seed", "progress")
-        return {name: getattr(self.arguments, name) for name in (*names, *names_of_settings)}
+        return {name: getattr(given, name) for name in (*names, *names_of_settings)}
 
 
 def _finding_metrics(model: Model) -> list[MetricLike]:
@@ -208,10 +202,10 @@ def _named_apart(metric: MetricLike) -> MetricLike:
     return replace(metric, _output=f"{metric._output} ({options or metric._entry.name})")
 
 
-def _leader(values: pl.DataFrame) -> str | None:
-    aucs = values.filter(slice="overall", metric="roc_auc").drop_nulls("value")
-    best = aucs["value"].arg_max()
-    return None if best is None else str(aucs["model"][best])
+def _highest(aucs: pl.DataFrame) -> str | None:
+    defined = aucs.drop_nulls("value")
+    best = defined["value"].arg_max()
+    return None if best is None else str(defined["model"][best])
 
 
 def _rejudged(tests: pl.DataFrame, judge: Judge, p_adjusted: pl.Expr) -> pl.DataFrame:

@@ -36,7 +36,8 @@ def figures(evidence: Evidence) -> Figures:
     points = everyone.points_each(_CURVE_POINTS)
     calibration = []
     if probabilities:
-        calibration.append(curves.calibration(_groups(evidence, probabilities), 10, "uniform"))
+        groups = everyone if probabilities == models else _groups(evidence, probabilities)
+        calibration.append(curves.calibration(groups, 10, "uniform"))
     return Figures(
         forests=[_spec(chart, models) for chart in _forests(evidence)],
         curves=[_spec(draw(everyone, points), models) for draw in (curves.roc, curves.pr)],
