@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_binmetrics._metrics import threshold
 from polars_binmetrics._reductions.counts import Counts
 
 
@@ -33,12 +34,12 @@ class _Share(NamedTuple):
 
 
 def _shares(side: Side) -> list[_Share]:
-    (tp, fp, fn, tn), rows = side.cells, side.positives + side.negatives
+    rows = side.positives + side.negatives
     return [
         _Share(side.positives / rows, rows),
-        _Share((tp + fn) / side.cells.total, rows),
-        _Share(tp / (tp + fn), side.positives),
-        _Share(fp / (fp + tn), side.negatives),
+        _Share(threshold.prevalence(side.cells), rows),
+        _Share(threshold.recall(side.cells), side.positives),
+        _Share(threshold.fpr(side.cells), side.negatives),
     ]
 
 

@@ -13,7 +13,6 @@ _NEGLIGIBLE_SKEW = 1e-4
 
 def fisher_exact(hits: Floats, size: Floats, other_hits: Floats, other_size: Floats) -> Floats:
     """The probability of the tables with these margins that are no likelier than this one."""
-
     known = (size > 0) & (other_size > 0) & np.isfinite(hits + other_hits)
     hits, size, other_size = hits[known], size[known], other_size[known]
     total, all_hits = size + other_size, hits + other_hits[known]

@@ -15,9 +15,9 @@ from polars_binmetrics._plot import style
 from polars_binmetrics._plot.curves import dots
 from polars_binmetrics._plot.groups import Groups
 from polars_binmetrics._plot.layout import arranged
+from polars_binmetrics._rows.thresholds import DEFAULT_THRESHOLD
 
 _POINTS = 200
-_DEFAULT_THRESHOLD = 0.5
 
 
 def thresholds(
@@ -62,8 +62,8 @@ def thresholds(
     layers = [line, dots(base, tips, data.filter(metric=names[0]))]
     notes = groups.undrawn(data, "no rows")
     if probabilities := data["threshold"].is_between(0, 1).all():
-        layers.insert(0, style.reference_line().encode(x=alt.datum(_DEFAULT_THRESHOLD)))
-        notes.insert(0, f"Dashed: the default threshold, {_DEFAULT_THRESHOLD}")
+        layers.insert(0, style.reference_line().encode(x=alt.datum(DEFAULT_THRESHOLD)))
+        notes.insert(0, f"Dashed: the default threshold, {DEFAULT_THRESHOLD}")
     heading = style.title("Metrics by threshold", notes)
     chart = arranged(layers, groups.with_names(data), heading, groups.panel)
     return chart if probabilities else chart.resolve_scale(x=groups.score_scale)

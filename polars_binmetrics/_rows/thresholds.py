@@ -17,8 +17,9 @@ from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
 from polars_binmetrics._rows.guards import nan_problem
 
 Number = int | float | Decimal
+DEFAULT_THRESHOLD = 0.5
 _DEFAULT_NEEDS_PROBABILITIES = within_unit_interval(
-    "the default threshold of 0.5 needs probabilities, so pass threshold"
+    f"the default threshold of {DEFAULT_THRESHOLD} needs probabilities, so pass threshold"
 )
 
 
@@ -32,7 +33,7 @@ class Threshold:
     @classmethod
     def of(cls, threshold: object) -> Threshold:
         if threshold is None:
-            return cls(0.5, is_default=True)
+            return cls(DEFAULT_THRESHOLD, is_default=True)
         if isinstance(threshold, str | pl.Expr):
             return cls(single_column("threshold", threshold))
         return cls(threshold_number(threshold))

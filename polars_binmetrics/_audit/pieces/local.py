@@ -27,7 +27,6 @@ from polars_binmetrics._audit.study import Arguments, prepare
 def evaluate_locally(
     frame: Any, arguments: Arguments, confidence: float | None, limit: int
 ) -> pl.DataFrame:
-
     study = prepare(frame, arguments, inference=confidence is not None)
     study.refuse_more_slices_than(MAX_SLICES_EVALUATED)
     evaluation = Evaluation(study, confidence)

@@ -43,7 +43,6 @@ class Setup:
 def set_up(
     paths: Sequence[str], arguments: Arguments, confidence: float | None, limit: int
 ) -> Setup:
-
     source = as_lazy(paths)
     study = prepare(source, arguments, inference=confidence is not None)
     for expr in study.projection.exprs.values():
