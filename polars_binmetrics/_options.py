@@ -10,19 +10,21 @@ from typing import TypeVar
 
 import numpy as np
 
+from polars_binmetrics._errors import InvalidOption, WrongType
+
 Choice = TypeVar("Choice")
 
 
 def number(name: str, value: object, low: float, high: float, ends: str = "[]") -> float:
     """Return `value` as a float, if it lies in the interval whose brackets are `ends`."""
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"binm: {name} must be a number, got {value!r}")
+        raise WrongType(f"{name} must be a number, got {value!r}")
     result = float(value)
     above = result > low if ends[0] == "(" else result >= low
     below = result < high if ends[1] == ")" else result <= high
     if not (above and below):
-        raise ValueError(
-            f"binm: {name} must lie in {ends[0]}{low:g}, {high:g}{ends[1]}, got {value!r}"
+        raise InvalidOption.of(
+            name, f"must lie in {ends[0]}{low:g}, {high:g}{ends[1]}, got {value!r}"
         )
     return result
 
@@ -41,25 +43,25 @@ def confidence_level(value: object) -> float:
 
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"binm: {name} must be a whole number, got {value!r}")
+        raise WrongType(f"{name} must be a whole number, got {value!r}")
     result = int(value)
     if result < low:
-        raise ValueError(f"binm: {name} must be at least {low}, got {result}")
+        raise InvalidOption.of(name, f"must be at least {low}, got {result}")
     if high is not None and result > high:
-        raise ValueError(f"binm: {name} must be at most {high:,}, got {result:,}")
+        raise InvalidOption.of(name, f"must be at most {high:,}, got {result:,}")
     return result
 
 
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"binm: {name} must be True or False, got {value!r}")
+        raise WrongType(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
 
 def choice(name: str, value: Choice, allowed: Collection[Choice]) -> Choice:
     if value not in list(allowed):
         listed = ", ".join(map(repr, allowed))
-        raise ValueError(f"binm: {name} must be one of {listed}; got {value!r}")
+        raise InvalidOption.of(name, f"must be one of {listed}; got {value!r}")
     return value
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from polars_binmetrics._audit.progress import Advance
 from polars_binmetrics._audit.study import Study
 from polars_binmetrics._audit.totals import Totals
+from polars_binmetrics._errors import WrongType
 from polars_binmetrics._inference.replicates import (
     Integers,
     SumLayout,
@@ -168,6 +169,6 @@ class _Scores(ScoredSteps):
         return self.total("tp")
 
     def total(self, mass: str) -> pl.Expr:
-        raise TypeError("binm: bins that move with the sample cannot be bootstrapped")
+        raise WrongType("bins that move with the sample cannot be bootstrapped")
 
     through = above = total

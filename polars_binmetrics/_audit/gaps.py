@@ -21,6 +21,7 @@ from polars_binmetrics._audit.study import (
 )
 from polars_binmetrics._audit.table import Block, long_table, slice_columns
 from polars_binmetrics._audit.verdicts import Judge
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._rows.weights import WeightKind
 
 GAP_COLUMNS = (
@@ -103,6 +104,6 @@ def gaps(
 
 def ready_to_contrast(study: Study) -> Study:
     if not study.slicings:
-        raise ValueError("binm: there is nothing to slice by; name at least one column")
+        raise InvalidInput("there is nothing to slice by; name at least one column")
     study.refuse_more_slices_than(MAX_SLICES_TESTED)
     return study.in_memory()

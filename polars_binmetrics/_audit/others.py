@@ -11,6 +11,7 @@ import polars as pl
 from polars_binmetrics import _options
 from polars_binmetrics._audit.slices import Key, readable
 from polars_binmetrics._audit.totals import Totals
+from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._inference.replicates import Integers
 from polars_binmetrics._inference.resampling import Floats
 from polars_binmetrics._rows.columns import Column
@@ -47,12 +48,12 @@ class Others:
 
 def check_reference(reference: Reference, keys: Sequence[Key]) -> None:
     if reference is not None and not isinstance(reference, Mapping):
-        raise TypeError(f"binm: reference must map slice columns to values, got {reference!r}")
+        raise WrongType(f"reference must map slice columns to values, got {reference!r}")
     names = [key.name for key in keys]
     for name in reference or {}:
         if name not in names:
             hint = _options.did_you_mean(_options.near_matches(str(name), names))
-            raise ValueError(f"binm: reference column {name!r}{hint} is not in slices: {names}")
+            raise InvalidInput(f"reference column {name!r}{hint} is not in slices: {names}")
 
 
 def others_of(totals: Totals, reference: Reference) -> Others:
@@ -63,7 +64,7 @@ def others_of(totals: Totals, reference: Reference) -> Others:
     slices = totals.slices.with_row_index("slice")
     partners = slices.filter(_equals(totals.slices, key, reference[key.name]) for key in keys)
     if partners.is_empty():
-        raise ValueError(f"binm: no row has all the values of reference {dict(reference)!r}")
+        raise InvalidInput(f"no row has all the values of reference {dict(reference)!r}")
     held = [key.column for key in totals.slicing.keys if key not in keys]
     if not held:
         return Others(totals.count, np.full(totals.count, partners["slice"].item()))
@@ -88,8 +89,8 @@ def _equals(slices: pl.DataFrame, key: Key, value: object) -> pl.Expr:
     if not slices.select(equals.any()).item():
         found = readable(values).unique(maintain_order=True)
         shown = ", ".join(found.head(20)) + (", ..." if len(found) > 20 else "")
-        raise ValueError(
-            f"binm: reference {value!r} never occurs in {key.name!r} ({values.dtype}); "
+        raise InvalidInput(
+            f"reference {value!r} never occurs in {key.name!r} ({values.dtype}); "
             f"its values are {shown}"
         )
     return equals

@@ -27,6 +27,7 @@ from polars_binmetrics._audit.study import (
 from polars_binmetrics._audit.table import Block, named_rows, slice_columns
 from polars_binmetrics._audit.totals import Totals
 from polars_binmetrics._audit.verdicts import Judge
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.entry import Untested
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._rows.columns import single_column
@@ -102,8 +103,8 @@ def worst_slices(
     study = prepare(lazy, arguments, inference=True)
     for wanted in study.models[0].requests:
         if isinstance(wanted.entry.inference, Untested):
-            raise ValueError(
-                f"binm: {wanted.entry.name} is biased upward in small slices, so it cannot be "
+            raise InvalidInput(
+                f"{wanted.entry.name} is biased upward in small slices, so it cannot be "
                 "tested; search on another metric, such as roc_auc or log_loss"
             )
     contrasts = Contrasts(ready_to_contrast(study), confidence)

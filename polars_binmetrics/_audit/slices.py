@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from polars_binmetrics import _options
 from polars_binmetrics._audit.source import Collect, expand
+from polars_binmetrics._errors import InvalidInput, TooManyCrosses, TooManySlices, WrongType
 
 IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
 IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None
@@ -87,7 +88,7 @@ def slice_items(slices: IntoSlices) -> list[IntoSlice]:
     if isinstance(slices, str | pl.Expr):
         return [slices]
     if not isinstance(slices, Iterable):
-        raise TypeError(f"binm: slices must be a list of columns, got {slices!r}")
+        raise WrongType(f"slices must be a list of columns, got {slices!r}")
     return list(slices)
 
 
@@ -102,7 +103,7 @@ def slicings_of(slices: IntoSlices, depth: int, schema: pl.Schema) -> list[Slici
             name = expr.meta.output_name()
             key = keys.setdefault(name, Key(name, expr, f"key {len(keys)}"))
             if not key.source.meta.eq(expr):
-                raise ValueError(f"binm: two different slices are called {name!r}; alias one")
+                raise InvalidInput(f"two different slices are called {name!r}; alias one")
             found.append(key)
         return found
 
@@ -117,9 +118,10 @@ def slicings_of(slices: IntoSlices, depth: int, schema: pl.Schema) -> list[Slici
             listed += [(key,) for key in found]
     sizes = range(2, min(depth, len(singles)) + 1)
     if (count := sum(comb(len(singles), size) for size in sizes)) > MAX_SLICINGS:
-        raise ValueError(
-            f"binm: {len(singles)} columns at depth {depth} give {count:,} crosses, over the limit "
-            f"of {MAX_SLICINGS:,}; lower depth or use fewer columns"
+        raise TooManyCrosses(
+            f"{len(singles)} columns at depth {depth} give {count:,} crosses, over the limit "
+            f"of {MAX_SLICINGS:,}",
+            "lower depth or use fewer columns",
         )
     distinct: dict[frozenset[Key], Slicing] = {}
     for crossed in (*listed, *(cross for size in sizes for cross in combinations(singles, size))):
@@ -155,9 +157,11 @@ def refuse_too_many(
     if limit / margin < total <= limit * margin:
         total = sum(collect(frame.unique(s.columns).select(pl.len())).item() for s in slicings)
     if total > limit:
-        raise ValueError(
-            f"binm: this asks for about {total:,} slices or more, over the limit of {limit:,}. "
-            f"{widest.name!r} has about {distinct[widest]:,} values: bin it, for example with "
+        raise TooManySlices(
+            f"this asks for about {total:,} slices or more, over the limit of {limit:,}. "
+            f"{widest.name!r} has about {distinct[widest]:,} values",
+            "bin it, for example with "
             f"pl.col({widest.name!r}).bin_quantiles(10, labels=False) for numbers, leave it out, "
-            "or cross fewer columns"
+            "or cross fewer columns",
+            column=widest.name,
         )

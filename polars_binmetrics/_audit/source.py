@@ -12,6 +12,7 @@ import polars.selectors as cs
 from polars_binmetrics import _options
 from polars_binmetrics._audit.pandas_frames import from_pandas, is_pandas
 from polars_binmetrics._audit.parquet import check_files, scan_paths
+from polars_binmetrics._errors import InvalidInput, TooManyClasses, UnnamedPositiveClass, WrongType
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.labels import label_literal
 
@@ -30,8 +31,8 @@ def parquet_paths(frame: object) -> list[str] | None:
         return None
     paths = [os.fspath(item) for item in items]
     if other := [path for path in paths if path.lower().endswith(_NOT_PARQUET)]:
-        raise ValueError(
-            f"binm: a path must be parquet, got {other[0]!r}; read the file with Polars and pass "
+        raise InvalidInput(
+            f"a path must be parquet, got {other[0]!r}; read the file with Polars and pass "
             "the frame, as in pl.scan_csv(path, infer_schema_length=None), or use `binm audit`"
         )
     return paths
@@ -56,7 +57,7 @@ def require_columns(schema: pl.Schema, exprs: Iterable[str | pl.Expr]) -> None:
     ]
     if missing:
         shown = ", ".join(map(repr, schema.names()[:30])) + (", ..." if len(schema) > 30 else "")
-        raise ValueError(f"binm: missing columns: {', '.join(missing)}. The frame has {shown}")
+        raise InvalidInput(f"missing columns: {', '.join(missing)}. The frame has {shown}")
 
 
 def expand(item: object, role: str, schema: pl.Schema, skip: Iterable[str] = ()) -> list[pl.Expr]:
@@ -65,7 +66,7 @@ def expand(item: object, role: str, schema: pl.Schema, skip: Iterable[str] = ())
         return [_column_named(item, schema)]
     expr = pl.col(item) if isinstance(item, str) else item
     if not isinstance(expr, pl.Expr):
-        raise TypeError(f"binm: {role} must be a column name, expression or selector, got {item!r}")
+        raise WrongType(f"{role} must be a column name, expression or selector, got {item!r}")
     if not expr.meta.has_multiple_outputs():
         return [expr]
     if expr.meta.is_column_selection():
@@ -74,7 +75,7 @@ def expand(item: object, role: str, schema: pl.Schema, skip: Iterable[str] = ())
         return [_column_named(name, schema) for name in names if name not in skipped]
     if len(pl.LazyFrame(schema=schema).select(expr).collect_schema()) == 1:
         return [expr]
-    raise ValueError(f"binm: {role} {expr} expands to several columns; list them one by one")
+    raise InvalidInput(f"{role} {expr} expands to several columns; list them one by one")
 
 
 def score_columns(score: IntoScores, schema: pl.Schema, skip: Iterable[str] = ()) -> list[pl.Expr]:
@@ -82,16 +83,16 @@ def score_columns(score: IntoScores, schema: pl.Schema, skip: Iterable[str] = ()
     skipped = list(skip)
     scores = [column for item in items for column in expand(item, "score", schema, skipped)]
     if not scores:
-        raise ValueError(f"binm: score {score} matches no column")
+        raise InvalidInput(f"score {score} matches no column")
     names = [column.meta.output_name() for column in scores]
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"binm: score {repeated[0]!r} is given twice; drop or alias one")
+        raise InvalidInput(f"score {repeated[0]!r} is given twice; drop or alias one")
     return scores
 
 
 def require_rows(count: int) -> None:
     if count == 0:
-        raise ValueError("binm: the frame has no rows to audit; check its filters and weights")
+        raise InvalidInput("the frame has no rows to audit; check its filters and weights")
 
 
 def check_labels(
@@ -104,17 +105,22 @@ def check_labels(
     found = collect(frame.select(present.unique()).head(_LISTED_VALUES + 1)).to_series().sort()
     listed = ", ".join(map(repr, found.head(_LISTED_VALUES)))
     values = f"{listed}, ..." if len(found) > _LISTED_VALUES else listed or "none"
-    subject = f"binm: label {label.name!r}"
+    subject = f"label {label.name!r}"
     if len(found) > 2:
-        raise ValueError(
-            f"{subject} has more than two values: {values}. Filter out the extra rows, or pass "
-            f"a Boolean expression such as pl.col({label.name!r}) == {found[-1]!r}"
+        raise TooManyClasses(
+            f"{subject} has more than two values: {values}",
+            "filter out the extra rows, or pass "
+            f"a Boolean expression such as pl.col({label.name!r}) == {found[-1]!r}",
         )
     if pos_label is None:
         if not (label.dtype.is_numeric() or label.dtype in (pl.Boolean, pl.Null)):
-            raise TypeError(f"{subject} has the values {values}; name the positive with pos_label")
+            raise UnnamedPositiveClass(
+                f"{subject} has the values {values}", "name the positive with pos_label"
+            )
     elif not pl.select((found == label_literal(label, pos_label, "pos_label")).any()).item():
-        raise ValueError(f"{subject} never equals pos_label {pos_label!r}; its values are {values}")
+        raise InvalidInput(
+            f"{subject} never equals pos_label {pos_label!r}; its values are {values}"
+        )
 
 
 def _column_named(name: str, schema: pl.Schema) -> pl.Expr:

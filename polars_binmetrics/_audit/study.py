@@ -19,6 +19,7 @@ from polars_binmetrics._audit.slices import (
     slicings_of,
 )
 from polars_binmetrics._audit.source import Collect, IntoScores
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.request import MetricLike, Request, requests
 from polars_binmetrics._reductions.counts import counted
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
@@ -193,7 +194,7 @@ def listed_metrics(metrics: IntoMetrics) -> list[MetricLike] | None:
         return None
     listed = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
     if not (wanted := list(listed)):
-        raise ValueError("binm: metrics is empty; name some, or pass None for the usual ones")
+        raise InvalidInput("metrics is empty; name some, or pass None for the usual ones")
     return wanted
 
 
@@ -216,7 +217,7 @@ def _mapped_scores(threshold: IntoThresholds, scores: Sequence[pl.Expr]) -> list
 def _refuse_unused_mapping(threshold: IntoThresholds, scores: Sequence[pl.Expr]) -> None:
     names = [score.meta.output_name() for score in scores]
     if isinstance(threshold, Mapping) and not any(name in threshold for name in names):
-        raise ValueError(f"binm: threshold {dict(threshold)!r} names none of the scores {names}")
+        raise InvalidInput(f"threshold {dict(threshold)!r} names none of the scores {names}")
 
 
 def _threshold_for(model: str, threshold: IntoThresholds) -> object:

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._curves.points import Picked, curve, unless_empty
+from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._metrics.request import MetricLike, Request, request
 from polars_binmetrics._reductions.binding import field, record
 from polars_binmetrics._reductions.counts import Counts
@@ -31,12 +32,12 @@ class Constraint(NamedTuple):
 def at_any_threshold(wanted: Request) -> Request:
     """Refuse a metric that is not a function of the threshold."""
     if wanted.threshold is None:
-        raise ValueError(
-            f"binm: {wanted.entry.name} is not a threshold metric; "
+        raise InvalidInput(
+            f"{wanted.entry.name} is not a threshold metric; "
             "choose one of kind 'threshold' from binm.catalog()"
         )
     if wanted.entry.kind == "threshold" and not wanted.threshold.is_default:
-        raise ValueError(f"binm: the threshold varies here, so remove it from {wanted.name!r}")
+        raise InvalidInput(f"the threshold varies here, so remove it from {wanted.name!r}")
     return wanted
 
 
@@ -46,7 +47,7 @@ def constraints(
     found = []
     for option, limits in (("at_least", at_least), ("at_most", at_most)):
         if limits is not None and not isinstance(limits, Mapping):
-            raise TypeError(f"binm: {option} must map metrics to numbers, got {limits!r}")
+            raise WrongType(f"{option} must map metrics to numbers, got {limits!r}")
         for metric, limit in (limits or {}).items():
             wanted = at_any_threshold(request(metric))
             name = f"{option}[{wanted.name!r}]"
@@ -61,10 +62,10 @@ def descending_thresholds(thresholds: object, max_points: int | None) -> list[Nu
     if thresholds is None:
         return None
     if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
-        raise TypeError(f"binm: thresholds must be a list of numbers, got {thresholds!r}")
+        raise WrongType(f"thresholds must be a list of numbers, got {thresholds!r}")
     listed = sorted(set(map(threshold_number, thresholds)), reverse=True)
     if not listed:
-        raise ValueError("binm: thresholds is empty; pass None for every distinct score")
+        raise InvalidInput("thresholds is empty; pass None for every distinct score")
     if max_points is None or len(listed) <= max_points:
         return listed
     return [listed[round(i * (len(listed) - 1) / (max_points - 1))] for i in range(max_points)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._errors import InvalidInput, UnknownMetric, WrongType
 from polars_binmetrics._metrics import probability, ranking, threshold, top
 from polars_binmetrics._metrics.entry import Entry
 
@@ -39,15 +40,15 @@ _SYNONYMS = {
 
 def find_entry(name: object) -> Entry:
     if not isinstance(name, str):
-        raise TypeError(f"binm: a metric is a name or binm.metric(...), got {name!r}")
+        raise WrongType(f"a metric is a name or binm.metric(...), got {name!r}")
     if name in ENTRIES:
         return ENTRIES[name]
     if name in ("confusion_matrix", "multiclass_accuracy", "multiclass_log_loss"):
-        raise ValueError(f"binm: {name!r} is not a binary scalar metric; call .binm.{name}()")
+        raise InvalidInput(f"{name!r} is not a binary scalar metric; call .binm.{name}()")
     spellings = {name.casefold(), name.casefold().removesuffix("_score")}
     meant = [known for known in ENTRIES if spellings & {known, *_SYNONYMS.get(known, ())}]
     hint = _options.did_you_mean(meant or _options.near_matches(name, ENTRIES))
-    raise ValueError(f"binm: unknown metric {name!r}{hint}; binm.catalog() lists them all")
+    raise UnknownMetric(f"unknown metric {name!r}{hint}", "binm.catalog() lists them all")
 
 
 def catalog() -> pl.DataFrame:

@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_binmetrics._errors import DuplicateMetric, MissingMetricOptions, WrongType
 from polars_binmetrics._metrics.catalog import find_entry
 from polars_binmetrics._metrics.entry import CountsFormula, Entry
 from polars_binmetrics._reductions.arithmetic import Sums
@@ -82,7 +83,7 @@ def metric(name: str, *, alias: str | None = None, **options: Any) -> Metric:
     """
     entry = find_entry(name)
     if alias is not None and not (isinstance(alias, str) and alias):
-        raise TypeError(f"binm: alias must be a non-empty string, got {alias!r}")
+        raise WrongType(f"alias must be a non-empty string, got {alias!r}")
     _check_option_names(entry, options)
     result = Metric(entry, alias or name, options)
     request(result)  # Bad values fail here, where the user wrote them.
@@ -116,13 +117,13 @@ def requests(
     """Resolve several metrics, whose output names must differ from each other and `reserved`."""
     listed = [wanted] if isinstance(wanted, str | Metric) else wanted
     if not isinstance(listed, Iterable):
-        raise TypeError(f"binm: metrics must be a list of metrics, got {wanted!r}")
+        raise WrongType(f"metrics must be a list of metrics, got {wanted!r}")
     resolved = [request(item, threshold) for item in listed]
     uses = Counter([*reserved, *(item.name for item in resolved)])
     if duplicates := [name for name, count in uses.items() if count > 1]:
-        raise ValueError(
-            f"binm: duplicate metric name {duplicates[0]!r}; "
-            "give each use its own name with binm.metric(name, alias=...)"
+        raise DuplicateMetric(
+            f"duplicate metric name {duplicates[0]!r}",
+            "give each use its own name with binm.metric(name, alias=...)",
         )
     return resolved
 
@@ -138,11 +139,13 @@ def _check_option_names(entry: Entry, options: Mapping[str, Any]) -> None:
     allowed = [*parameters, *(["threshold"] if entry.kind == "threshold" else [])]
     if unknown := [name for name in options if name not in allowed]:
         takes = f"its options are {', '.join(allowed)}" if allowed else "it takes none"
-        raise TypeError(f"binm: {entry.name} has no option {unknown[0]!r}; {takes}")
+        raise WrongType(f"{entry.name} has no option {unknown[0]!r}; {takes}")
     required = [name for name, p in parameters.items() if p.default is inspect.Parameter.empty]
     if missing := [name for name in required if name not in options]:
         example = ", ".join(f"{name}=..." for name in required)
-        raise TypeError(
-            f"binm: {entry.name} needs {' and '.join(missing)}; "
-            f"write binm.metric({entry.name!r}, {example})"
+        raise MissingMetricOptions(
+            f"{entry.name} needs {' and '.join(missing)}",
+            f"write binm.metric({entry.name!r}, {example})",
+            metric=entry.name,
+            options=required,
         )

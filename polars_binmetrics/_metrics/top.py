@@ -6,6 +6,7 @@ from collections.abc import Callable
 from math import inf
 
 from polars_binmetrics import _options
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics import threshold
 from polars_binmetrics._metrics.entry import CountsFormula, Entry
 from polars_binmetrics._reductions.arithmetic import Sums, Value, share_or_zero
@@ -27,7 +28,7 @@ def lift(counts: Counts) -> Value:
 def _at_top(formula: CountsFormula) -> Callable[..., Swept]:
     def define(*, k: float | None = None, fraction: float | None = None) -> Swept:
         if (k is None) == (fraction is None):
-            raise ValueError("binm: pass exactly one of k and fraction")
+            raise InvalidInput("pass exactly one of k and fraction")
         if k is not None:
             k = _options.positive("k", k)
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from polars_binmetrics._errors import WrongType
 from polars_binmetrics._namespace.combined import CombinedMethods
 from polars_binmetrics._namespace.curves import CurveMethods
 from polars_binmetrics._namespace.cutoffs import CutoffMethods
@@ -48,7 +49,7 @@ def score(x: str | pl.Expr) -> BinmNamespace:
     0.75
     """
     if not isinstance(x, str | pl.Expr):
-        raise TypeError(
-            f"binm: score takes a column name, expression or selector, got {type(x).__name__}"
+        raise WrongType(
+            f"score takes a column name, expression or selector, got {type(x).__name__}"
         )
     return BinmNamespace(pl.col(x) if isinstance(x, str) else x)

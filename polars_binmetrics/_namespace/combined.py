@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.request import MetricLike, requests, values
 from polars_binmetrics._namespace.base import IntoColumn, IntoThreshold, IntoWeight, Methods
 
@@ -49,5 +50,5 @@ class CombinedMethods(Methods):
         """
         wanted = requests(metrics, threshold)
         if not wanted:
-            raise ValueError("binm: metrics is empty; name at least one from binm.catalog()")
+            raise InvalidInput("metrics is empty; name at least one from binm.catalog()")
         return self._apply("metrics", label, weight, pos_label, lambda rows: values(rows, wanted))

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_binmetrics._curves import thresholds as cuts
 from polars_binmetrics._curves.points import checked_max_points
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.request import MetricLike, request, requests
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight, Methods
 
@@ -119,8 +120,8 @@ class CutoffMethods(Methods):
         """
         objective = cuts.at_any_threshold(request(metric))
         if objective.entry.direction == "none":
-            raise ValueError(
-                f"binm: {objective.entry.name} has no better direction to optimise; "
+            raise InvalidInput(
+                f"{objective.entry.name} has no better direction to optimise; "
                 "use it in at_least or at_most"
             )
         limits = cuts.constraints(at_least, at_most)

@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._inference import paired_auc
 from polars_binmetrics._inference.closed_form import closed_form, interval
 from polars_binmetrics._metrics.request import MetricLike, request
@@ -75,8 +76,8 @@ class UncertaintyMethods(Methods):
         level = _options.confidence_level(confidence)
         form = closed_form(wanted, method, sampling=is_sampling(weight, weight_kind))
         if form is None:
-            raise ValueError(
-                f"binm: {wanted.entry.name} has no closed-form interval; "
+            raise InvalidInput(
+                f"{wanted.entry.name} has no closed-form interval; "
                 "binm.evaluate(..., confidence=0.95) bootstraps one for all metrics but ece and ks"
             )
         return self._apply(

@@ -6,6 +6,7 @@ import altair as alt
 import polars as pl
 import polars.selectors as cs
 
+from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.selection import slices_that_matter, with_distinct_slices
 
@@ -29,10 +30,10 @@ _SHAPES = {
 
 def forest(result: pl.DataFrame) -> style.Chart:
     if not isinstance(result, pl.DataFrame):
-        raise TypeError(f"binm: forest draws an audit's DataFrame, got {type(result).__name__}")
+        raise WrongType(f"forest draws an audit's DataFrame, got {type(result).__name__}")
     if missing := [name for name in _REQUIRED if name not in result.columns]:
-        raise ValueError(
-            f"binm: forest draws the result of evaluate, compare, gaps or worst_slices, "
+        raise InvalidInput(
+            f"forest draws the result of evaluate, compare, gaps or worst_slices, "
             f"but this frame lacks the columns {', '.join(missing)}"
         )
     if result.is_empty():

@@ -12,6 +12,7 @@ import polars as pl
 from polars_binmetrics._audit.slices import Slicing
 from polars_binmetrics._audit.source import IntoScores
 from polars_binmetrics._audit.study import Arguments, IntoThresholds, Model, Study, prepare
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
 from polars_binmetrics._plot.selection import told_apart
@@ -64,8 +65,8 @@ class Groups:
         slicing = study.slicings[0] if study.slicings else Slicing()
         found = slicing.aggregate(study.frame, [pl.len()]).collect()
         if found.height * len(study.models) > _MOST_GROUPS:
-            raise ValueError(
-                f"binm: {len(study.models)} model(s) in {found.height:,} segments of "
+            raise InvalidInput(
+                f"{len(study.models)} model(s) in {found.height:,} segments of "
                 f"{slicing.name!r} are more than the {_MOST_GROUPS} that a chart can show; filter "
                 "or bin the column, or draw binm.evaluate's result with binm.plot.forest"
             )

@@ -9,6 +9,7 @@ import altair as alt
 import polars as pl
 
 from polars_binmetrics._audit.study import Model
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.request import Metric, MetricLike, requests
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._plot import style
@@ -29,7 +30,7 @@ def thresholds(
     wanted = [metrics] if isinstance(metrics, str | Metric) else list(metrics)
     names = [item.name for item in requests(wanted)]
     if not names:
-        raise ValueError("binm: metrics is empty; name at least one threshold metric to draw")
+        raise InvalidInput("metrics is empty; name at least one threshold metric to draw")
     cuts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else given
     limit = groups.points_each(_POINTS, len(names)) if max_points is None else max_points
 

@@ -12,6 +12,7 @@ import polars as pl
 from polars_binmetrics._audit.slices import IntoSlices
 from polars_binmetrics._audit.source import IntoScores
 from polars_binmetrics._audit.study import Arguments, IntoMetrics, IntoThresholds
+from polars_binmetrics._errors import WrongType
 from polars_binmetrics._extras import require
 from polars_binmetrics._report.atomic import replacing
 from polars_binmetrics._report.evidence import gather
@@ -104,7 +105,7 @@ def build(
     frame: Any, arguments: Arguments, title: str | None, confidence: float, *, bootstrap: bool
 ) -> Report:
     if title is not None and not isinstance(title, str):
-        raise TypeError(f"binm: title must be a string, got {title!r}")
+        raise WrongType(f"title must be a string, got {title!r}")
     require_extra()
     from polars_binmetrics._report.page import render
 

@@ -17,6 +17,7 @@ from polars_binmetrics._audit.slices import MAX_SLICES_TESTED, slice_items
 from polars_binmetrics._audit.source import as_lazy
 from polars_binmetrics._audit.study import Arguments, Model, Study, listed_metrics, prepare
 from polars_binmetrics._audit.verdicts import Judge
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.entry import Resampled
 from polars_binmetrics._metrics.request import MetricLike, request, requests
@@ -73,7 +74,7 @@ def gather(frame: Any, arguments: Arguments, confidence: float, *, bootstrap: bo
     )
     baseline = None if arguments.baseline is None else models[-1].name
     if baseline is not None and len(audits.scores) == 1:
-        raise ValueError(f"binm: the baseline {baseline!r} is the only model; add another score")
+        raise InvalidInput(f"the baseline {baseline!r} is the only model; add another score")
 
     tests = [audits.gaps(model).with_columns(test=pl.lit("gap")) for model in audits.sliced_models]
     if baseline is not None:
@@ -129,8 +130,8 @@ class _Audits:
         for model in self.study.models:
             score = sources[model.rows.source.expr.meta.root_names()[0]]
             if not self.scores.setdefault(model.name, score).meta.eq(score):
-                raise ValueError(
-                    f"binm: the baseline and a score are both called {model.name!r}; alias one"
+                raise InvalidInput(
+                    f"the baseline and a score are both called {model.name!r}; alias one"
                 )
         self.sliced_models = self.study.models if self.study.slicings else []
 

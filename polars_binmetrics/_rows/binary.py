@@ -8,6 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
 from polars_binmetrics._rows.guards import Problem, all_clean, nan_problems
 from polars_binmetrics._rows.labels import positive_rows
@@ -84,8 +85,8 @@ def within_unit_interval(remedy: str) -> Check:
 
 def refuse_label_as_score(score: Column, label: Column) -> None:
     if score.is_same_column(label):
-        raise ValueError(
-            f"binm: the score is the label column {label.name!r} itself; "
+        raise InvalidInput(
+            f"the score is the label column {label.name!r} itself; "
             "exclude the label from the score columns"
         )
 

@@ -9,6 +9,8 @@ from functools import cached_property
 
 import polars as pl
 
+from polars_binmetrics._errors import InvalidInput, WrongType
+
 # Within one function's options. Every `rank` has a seed field, whatever its method.
 _UNSEEDED = re.compile(r'"(Random|Sample)"[^\[\]]*"seed":null')
 
@@ -31,8 +33,8 @@ class Column:
         if self.dtype == pl.Null:
             return self._cast(pl.Float64())
         if not self.dtype.is_numeric():
-            raise TypeError(
-                f"binm: {role} {self.name!r} has dtype {self.dtype}; "
+            raise WrongType(
+                f"{role} {self.name!r} has dtype {self.dtype}; "
                 "cast it to a numeric dtype or Boolean"
             )
         return self
@@ -50,12 +52,12 @@ def single_column(role: str, value: object) -> pl.Expr:
     if isinstance(value, str):
         value = pl.col(value)
     if not isinstance(value, pl.Expr):
-        raise TypeError(
-            f"binm: {role} must be a column name or an expression, got {type(value).__name__}"
+        raise WrongType(
+            f"{role} must be a column name or an expression, got {type(value).__name__}"
         )
     if value.meta.has_multiple_outputs():
-        raise ValueError(
-            f"binm: {role} must be one column, but {value} can expand to several; "
+        raise InvalidInput(
+            f"{role} must be one column, but {value} can expand to several; "
             "name its columns one by one, without a selector, regex or wildcard"
         )
     return value
@@ -66,8 +68,8 @@ def repeatable(expr: pl.Expr) -> pl.Expr:
     # Only the serialised form shows the seed, and not every expression can be serialised.
     may_draw = re.search(r"\.(shuffle|sample\w*|rank)\(", str(expr))
     if may_draw and _UNSEEDED.search(expr.meta.serialize(format="json")):
-        raise ValueError(
-            f"binm: {expr} is random and would be drawn several times; give it a seed, "
+        raise InvalidInput(
+            f"{expr} is random and would be drawn several times; give it a seed, "
             "or make it a column first"
         )
     return expr

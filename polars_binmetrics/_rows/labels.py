@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._errors import InvalidInput, UnnamedPositiveClass, WrongType, listed
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.guards import Problem, nan_problems
 
@@ -24,9 +25,9 @@ def positive_rows(label: Column, pos_label: object) -> tuple[pl.Expr, list[Probl
     if label.dtype == pl.Boolean:
         return label.expr, []
     if not label.dtype.is_numeric():
-        raise TypeError(
-            f"binm: label {label.name!r} has dtype {label.dtype}, so the positive class is "
-            "unknown; name it with pos_label"
+        raise UnnamedPositiveClass(
+            f"label {label.name!r} has dtype {label.dtype}, so the positive class is unknown",
+            "name it with pos_label",
         )
     positive = label.expr == 1
     stray = Problem(
@@ -42,8 +43,8 @@ def label_literal(label: Column, value: Any, option: str) -> pl.Expr:
     if isinstance(value, np.generic):
         value = value.item()
     dtype = label.dtype
-    subject = f"binm: {option} {value!r}"
-    wrong_type = TypeError(
+    subject = f"{option} {value!r}"
+    wrong_type = WrongType(
         f"{subject} is a {type(value).__name__}, but label {label.name!r} has dtype {dtype}; "
         "pass a value of the label's type"
     )
@@ -51,9 +52,9 @@ def label_literal(label: Column, value: Any, option: str) -> pl.Expr:
         if not isinstance(value, str):
             raise wrong_type
         if isinstance(dtype, pl.Enum) and value not in dtype.categories:
-            raise ValueError(
+            raise InvalidInput(
                 f"{subject} is not a category of label {label.name!r}; "
-                f"choose from {dtype.categories.to_list()}"
+                f"choose from [{listed(dtype.categories)}]"
             )
         return pl.lit(value, dtype=pl.String)
     if dtype == pl.Boolean or dtype.is_numeric():
@@ -64,12 +65,12 @@ def label_literal(label: Column, value: Any, option: str) -> pl.Expr:
         # Floats round to the label's dtype, as thresholds do; other dtypes must hold it exactly.
         fits = held == held if dtype.is_float() else held == Decimal(str(value + 0))
         if held is None or not fits:
-            raise ValueError(f"{subject} cannot occur in label {label.name!r} of dtype {dtype}")
+            raise InvalidInput(f"{subject} cannot occur in label {label.name!r} of dtype {dtype}")
         return pl.lit(held, dtype=dtype)
     if dtype.is_nested() or pl.Series([value]).dtype.base_type() != dtype.base_type():
         raise wrong_type
     if isinstance(dtype, pl.Datetime) and _is_aware(value) != (dtype.time_zone is not None):
-        raise TypeError(
+        raise WrongType(
             f"{subject} cannot be compared with label {label.name!r} of dtype {dtype}; "
             "give both a time zone, or neither"
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.guards import Problem, nan_problems
@@ -23,10 +24,10 @@ def checked_classes(classes: object) -> list[Any] | None:
     if classes is None:
         return None
     if isinstance(classes, str | bytes | set | frozenset) or not hasattr(classes, "__iter__"):
-        raise TypeError(f"binm: classes must be a list of labels in order, got {classes!r}")
+        raise WrongType(f"classes must be a list of labels in order, got {classes!r}")
     listed = list(classes)
     if len(listed) < 2 or None in listed or len(set(listed)) < len(listed):
-        raise ValueError(f"binm: classes must be two or more distinct labels, got {listed!r}")
+        raise InvalidInput(f"classes must be two or more distinct labels, got {listed!r}")
     return listed
 
 
@@ -119,18 +120,18 @@ def _read_classes(score: Column, classes: Sequence[Any] | None) -> _Classes:
     else:
         inner = []
     if not inner or not all(part.is_numeric() or part in (pl.Boolean, pl.Null) for part in inner):
-        raise TypeError(
-            f"binm: score {score.name!r} has dtype {dtype}; a multiclass metric needs a List, "
+        raise WrongType(
+            f"score {score.name!r} has dtype {dtype}; a multiclass metric needs a List, "
             "Array or Struct of class probabilities, such as pl.struct('a', 'b', 'c')"
         )
     if default is not None and len(default) < 2:
-        raise ValueError(
-            f"binm: score {score.name!r} has fewer than two probabilities per row; "
+        raise InvalidInput(
+            f"score {score.name!r} has fewer than two probabilities per row; "
             "give one per class, or use a binary metric"
         )
     if classes is not None and default is not None and len(classes) != len(default):
-        raise ValueError(
-            f"binm: classes names {len(classes)} classes, but score {score.name!r} "
+        raise InvalidInput(
+            f"classes names {len(classes)} classes, but score {score.name!r} "
             f"has {len(default)} probabilities per row"
         )
     return _Classes(probabilities, default if classes is None else classes)
@@ -142,8 +143,8 @@ def _position_of(label: Column, names: Sequence[Any] | None, *, names_are_given:
         return label.expr.cast(pl.Int64)
     if names is None or isinstance(names, range):
         if not (label.dtype.is_numeric() or label.dtype == pl.Boolean):
-            raise TypeError(
-                f"binm: label {label.name!r} has dtype {label.dtype}; "
+            raise WrongType(
+                f"label {label.name!r} has dtype {label.dtype}; "
                 "pass classes to say which position belongs to which label"
             )
         whole = label.expr.cast(pl.Int64, strict=False)

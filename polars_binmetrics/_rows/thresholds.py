@@ -12,6 +12,7 @@ from numbers import Integral, Real
 
 import polars as pl
 
+from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._rows.binary import Check, within_unit_interval
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
 from polars_binmetrics._rows.guards import nan_problem
@@ -68,9 +69,9 @@ def threshold_number(value: object) -> Number:
     if isinstance(value, Integral):
         return int(value)
     if not isinstance(value, Real | Decimal):
-        raise TypeError(f"binm: a threshold must be a number, got {value!r}")
+        raise WrongType(f"a threshold must be a number, got {value!r}")
     if math.isnan(value):
-        raise ValueError("binm: a threshold must not be NaN")
+        raise InvalidInput("a threshold must not be NaN")
     return value if isinstance(value, Decimal) else float(value)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._errors import MissingWeightKind
 from polars_binmetrics._rows.columns import Column, single_column
 from polars_binmetrics._rows.guards import Problem, nan_problems
 
@@ -40,8 +41,9 @@ def is_sampling(weight: object, weight_kind: object) -> bool:
     """Whether a row is one observation whatever its weight. Intervals and tests must be told."""
     _options.choice("weight_kind", weight_kind, (None, "frequency", "sampling"))
     if weight is not None and weight_kind is None:
-        raise ValueError(
-            "binm: an interval or test with weight needs weight_kind: 'frequency' if weight k "
-            "stands for k observations, 'sampling' if each row is one observation"
+        raise MissingWeightKind(
+            "an interval or test with weight needs weight_kind",
+            "pass 'frequency' if weight k "
+            "stands for k observations, 'sampling' if each row is one observation",
         )
     return weight is not None and weight_kind == "sampling"

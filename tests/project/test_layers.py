@@ -12,6 +12,7 @@ import pytest
 from tests.project.layout import PACKAGE, ROOT, SOURCES
 
 LAYERS = [
+    "_errors",
     "_options",
     "_extras",
     "_rows",

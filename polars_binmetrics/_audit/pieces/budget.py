@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from numbers import Integral
 
+from polars_binmetrics._errors import InvalidOption, WrongType
+
 _UNITS = {
     "b": 1,
     **{f"{prefix}b": 1000**power for power, prefix in enumerate("kmgt", 1)},
@@ -35,16 +37,17 @@ def limit_in_bytes(limit: object) -> int:
     if isinstance(limit, str):
         size = _SIZE.fullmatch(limit.lower())
         if size is None or (unit := size[2] or "b") not in _UNITS:
-            raise ValueError(f"binm: memory_limit must be {wanted}; got {limit!r}")
+            raise InvalidOption.of("memory_limit", f"must be {wanted}; got {limit!r}")
         count = int(float(size[1]) * _UNITS[unit])
     elif isinstance(limit, Integral) and not isinstance(limit, bool):
         count = int(limit)
     else:
-        raise TypeError(f"binm: memory_limit must be {wanted}; got {limit!r}")
+        raise WrongType(f"memory_limit must be {wanted}; got {limit!r}")
     if count < _SMALLEST_LIMIT:
-        raise ValueError(
-            f"binm: memory_limit {limit!r} is {count} bytes, too little to work in; "
-            "give a size with its unit, such as '1GB'"
+        raise InvalidOption.of(
+            "memory_limit",
+            f"{limit!r} is {count} bytes, too little to work in",
+            "give a size with its unit, such as '1GB'",
         )
     return count
 

@@ -18,6 +18,7 @@ from polars_binmetrics._audit.pieces.tally import added, nothing
 from polars_binmetrics._audit.progress import progress_bar
 from polars_binmetrics._audit.source import parquet_paths
 from polars_binmetrics._audit.study import Arguments
+from polars_binmetrics._errors import WrongType
 from polars_binmetrics._extras import require
 
 DEFAULT_TASK_LIMIT = 500_000_000
@@ -30,10 +31,10 @@ def evaluate_on_cluster(
     for module in ("distributed", "pandas", "pyarrow"):
         require(module, "dask")
     if not isinstance(client, require("distributed", "dask").Client):
-        raise TypeError(f"binm: client must be a dask.distributed.Client, got {client!r}")
+        raise WrongType(f"client must be a dask.distributed.Client, got {client!r}")
     if (paths := parquet_paths(frame)) is None:
-        raise TypeError(
-            "binm: with client, frame must be a parquet path, glob or list of files that the "
+        raise WrongType(
+            "with client, frame must be a parquet path, glob or list of files that the "
             f"workers can read, got a {type(frame).__name__}; write it with sink_parquet first"
         )
     started: list[Any] = []

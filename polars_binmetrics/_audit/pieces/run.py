@@ -12,6 +12,7 @@ from polars_binmetrics._audit.pieces.cluster import DEFAULT_TASK_LIMIT, evaluate
 from polars_binmetrics._audit.pieces.failures import naming_read_failures
 from polars_binmetrics._audit.pieces.local import evaluate_locally
 from polars_binmetrics._audit.study import Arguments, default_metrics, listed_metrics
+from polars_binmetrics._errors import NotInPieces
 from polars_binmetrics._metrics.entry import Resampled
 from polars_binmetrics._metrics.request import MetricLike, requests
 
@@ -38,8 +39,8 @@ def _refuse_bootstrap(wanted: list[MetricLike] | None) -> None:
     found = requests(wanted or default_metrics(None, is_probability=True))
     if names := [item.name for item in found if isinstance(item.entry.inference, Resampled)]:
         which = ", ".join(names) + ("" if wanted else " (among the default metrics)")
-        raise ValueError(
-            f"binm: intervals for {which} need the bootstrap, which cannot run in pieces "
-            "(memory_limit or client). Leave out confidence, or list only metrics with "
-            "closed-form intervals, such as roc_auc, precision, recall, log_loss and brier"
+        raise NotInPieces(
+            f"intervals for {which} need the bootstrap, which cannot run in pieces",
+            "with memory_limit or client, leave out confidence, or list only metrics with "
+            "closed-form intervals, such as roc_auc, precision, recall, log_loss and brier",
         )

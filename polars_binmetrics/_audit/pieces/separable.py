@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
+from polars_binmetrics._errors import InvalidInput
+
 _LOOKUPS = ("is_in", "replace", "replace_strict")
 
 
@@ -13,8 +15,8 @@ def refuse_unless_row_by_row(expr: pl.Expr) -> None:
     except pl.exceptions.PolarsError:  # Polars cannot tell for a Python function or a selector.
         is_safe = False
     if not is_safe:
-        raise ValueError(
-            f"binm: with client, each worker sees only some rows, but {expr} may depend on the "
+        raise InvalidInput(
+            f"with client, each worker sees only some rows, but {expr} may depend on the "
             "others; write its values to the files first, or use named columns and row-by-row "
             "Polars operations, with numbers in place of aggregates"
         )
