@@ -6,7 +6,10 @@ other words, such as the command, picks them by the error's class and facts.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import inspect
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 import polars as pl
@@ -21,6 +24,9 @@ class InputError(Exception):
 
     Polars rebuilds an error that leaves a callback from its message alone, so no fact is required.
     """
+
+    subject = ""
+    """The file or argument that `blaming` holds responsible."""
 
     def __init__(self, cause: str, remedy: str = "", **facts: object) -> None:
         self.cause, self.remedy = cause.removeprefix(_PREFIX), remedy
@@ -66,6 +72,10 @@ class UnnamedPositiveClass(WrongType):
     pass
 
 
+class UnnamedClassInText(UnnamedPositiveClass, InvalidInput):
+    pass
+
+
 class TooManyClasses(InvalidInput):
     pass
 
@@ -96,6 +106,108 @@ class StrayLabels(BadValues):
 
 class MissingThreshold(BadValues):
     """Scores that are not probabilities met the default threshold."""
+
+
+class MissingColumns(InvalidInput):
+    pass
+
+
+class RepeatedColumn(InvalidInput, pl.exceptions.DuplicateError):
+    pass
+
+
+class MissingFile(InputError, FileNotFoundError, ValueError):
+    pass
+
+
+class ForbiddenFile(InputError, PermissionError, ValueError):
+    pass
+
+
+class UnreadableFile(InvalidInput, pl.exceptions.ComputeError):
+    complaint = ""
+
+    @classmethod
+    def of(cls, file: str, complaint: str, remedy: str = "") -> UnreadableFile:
+        return cls(f"{file!r} {complaint}", remedy, subject=file, complaint=complaint)
+
+
+class SchemasDiffer(InvalidInput, pl.exceptions.SchemaError):
+    pass
+
+
+class SourceChanged(InputError, RuntimeError):
+    pass
+
+
+class WrongEncoding(InvalidInput):
+    pass
+
+
+class UnsplittableText(InvalidInput):
+    pass
+
+
+class RaggedRow(InvalidInput):
+    pass
+
+
+class MissingHeaderNames(MissingColumns):
+    """In a text file, where a wrong separator or encoding has the same effect."""
+
+
+class CommaInNumber(InvalidInput):
+    pass
+
+
+class PointInNumber(InvalidInput):
+    pass
+
+
+class MissingExtra(ImportError, ValueError):
+    """Also a ValueError, as is every refusal of a file that is not parquet."""
+
+
+class FailedWrite(OSError):
+    """The input is not at fault. `errno` is the system's, where it is known."""
+
+    def __str__(self) -> str:
+        return _PREFIX + str(self.args[-1])
+
+
+class MissingFolder(FailedWrite, FileNotFoundError):
+    pass
+
+
+class InputNote(UserWarning):
+    """The result stands, but the input may not be what the user thinks."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        self.cause, self.remedy = cause.removeprefix(_PREFIX), remedy
+        super().__init__(_PREFIX + "; ".join(filter(None, (self.cause, remedy))))
+
+    def warn(self) -> None:
+        """Warn from the user's own line."""
+        frame, level = inspect.currentframe(), 1
+        while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(self, stacklevel=level)
+
+
+class SeveralSheets(InputNote):
+    pass
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """Name a file or argument in the input errors of the block that name none yet."""
+    try:
+        yield
+    except InputError as error:
+        if not error.subject:
+            error.subject = subject
+            error.args = (f"{_PREFIX}{subject}: {str(error).removeprefix(_PREFIX)}",)
+        raise
 
 
 def listed(values: Iterable[object]) -> str:

@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._audit.slices import Key, readable
+from polars_binmetrics._audit.slices import Key
 from polars_binmetrics._audit.totals import Totals
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._inference.replicates import Integers
 from polars_binmetrics._inference.resampling import Floats
-from polars_binmetrics._rows.columns import Column
-from polars_binmetrics._rows.labels import label_literal
+from polars_binmetrics._source import is_reference
 
 Reference = Mapping[str, object] | None
 
@@ -62,7 +61,9 @@ def others_of(totals: Totals, reference: Reference) -> Others:
     if not (reference and keys):
         return Others(totals.count)
     slices = totals.slices.with_row_index("slice")
-    partners = slices.filter(_equals(totals.slices, key, reference[key.name]) for key in keys)
+    partners = slices.filter(
+        pl.lit(is_reference(key.name, slices[key.column], reference[key.name])) for key in keys
+    )
     if partners.is_empty():
         raise InvalidInput(f"no row has all the values of reference {dict(reference)!r}")
     held = [key.column for key in totals.slicing.keys if key not in keys]
@@ -72,25 +73,3 @@ def others_of(totals: Totals, reference: Reference) -> Others:
         partners, on=held, how="left", nulls_equal=True, maintain_order="left"
     )
     return Others(totals.count, matched["slice"].cast(pl.Int64).fill_null(-1).to_numpy())
-
-
-def _equals(slices: pl.DataFrame, key: Key, value: object) -> pl.Expr:
-    values = slices[key.column]
-    column = Column(pl.col(key.column).alias(key.name), values.dtype)
-    try:
-        is_missing = value is None or (values.dtype.is_float() and value != value)
-        if values.dtype.is_nested():
-            literal = pl.lit(pl.Series([value], dtype=values.dtype)).first()
-        else:
-            literal = pl.lit(value) if is_missing else label_literal(column, value, "reference")
-        equals = column.expr.eq_missing(literal)
-    except (TypeError, ValueError, pl.exceptions.PolarsError):
-        equals = pl.lit(False)
-    if not slices.select(equals.any()).item():
-        found = readable(values).unique(maintain_order=True)
-        shown = ", ".join(found.head(20)) + (", ..." if len(found) > 20 else "")
-        raise InvalidInput(
-            f"reference {value!r} never occurs in {key.name!r} ({values.dtype}); "
-            f"its values are {shown}"
-        )
-    return equals

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from polars_binmetrics import _options
 from polars_binmetrics._audit.source import Collect, expand
 from polars_binmetrics._errors import InvalidInput, TooManyCrosses, TooManySlices, WrongType
+from polars_binmetrics._source import readable as readable
+from polars_binmetrics._source import refuse_values_as_columns
 
 IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
 IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None
@@ -69,17 +71,8 @@ class Slicing:
         slices[members.explode().to_numpy()] = np.repeat(np.arange(len(members)), sizes)
         return slices
 
-    def labels(self, slices: pl.DataFrame) -> pl.Series:
-        if not self.keys:
-            return pl.Series(["overall"])
-        parts = (f"{key.name}=" + readable(slices[key.column]) for key in self.keys)
-        return pl.select(pl.concat_str(parts, separator=", ")).to_series()
-
-
-def readable(values: pl.Series) -> pl.Series:
-    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration):
-        values = pl.Series([v if v is None else str(v) for v in values.to_list()], dtype=pl.String)
-    return values.cast(pl.String).fill_null("null")
+    def values(self, slices: pl.DataFrame) -> dict[str, pl.Series]:
+        return {key.name: slices[key.column] for key in self.keys}
 
 
 def slice_items(slices: IntoSlices) -> list[IntoSlice]:
@@ -95,6 +88,7 @@ def slice_items(slices: IntoSlices) -> list[IntoSlice]:
 def slicings_of(slices: IntoSlices, depth: int, schema: pl.Schema) -> list[Slicing]:
     """The slicings as listed, then every cross of up to `depth` single items."""
     _options.whole_number("depth", depth, 1)
+    refuse_values_as_columns("slices", slices, schema.names())
     keys: dict[str, Key] = {}
 
     def keys_of(item: object) -> list[Key]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -10,41 +9,28 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics import _options
-from polars_binmetrics._audit.pandas_frames import from_pandas, is_pandas
-from polars_binmetrics._audit.parquet import check_files, scan_paths
-from polars_binmetrics._errors import InvalidInput, TooManyClasses, UnnamedPositiveClass, WrongType
+from polars_binmetrics._errors import (
+    MOST_LISTED,
+    InvalidInput,
+    MissingColumns,
+    TooManyClasses,
+    UnnamedPositiveClass,
+    WrongType,
+    listed,
+)
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.labels import label_literal
+from polars_binmetrics._source import Uses, open_source
 
 IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
 Collect = Callable[[pl.LazyFrame], pl.DataFrame]
 """Runs a query whose result is small: here, or on a cluster."""
 
-_LISTED_VALUES = 10
-_NOT_PARQUET = (".csv", ".tsv", ".xlsx", ".json", ".ndjson", ".jsonl", ".arrow", ".ipc", ".feather")
-
-
-def parquet_paths(frame: object) -> list[str] | None:
-    """The paths or globs that `frame` names, if it names any."""
-    items: Sequence[Any] = frame if isinstance(frame, list | tuple) else [frame]
-    if not (items and all(isinstance(item, str | os.PathLike) for item in items)):
-        return None
-    paths = [os.fspath(item) for item in items]
-    if other := [path for path in paths if path.lower().endswith(_NOT_PARQUET)]:
-        raise InvalidInput(
-            f"a path must be parquet, got {other[0]!r}; read the file with Polars and pass "
-            "the frame, as in pl.scan_csv(path, infer_schema_length=None), or use `binm audit`"
-        )
-    return paths
-
 
 def as_lazy(frame: Any) -> pl.LazyFrame:
-    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
-        return frame.lazy()
-    if paths := parquet_paths(frame):
-        check_files(paths)
-        return scan_paths(paths)
-    return (from_pandas(frame) if is_pandas(frame) else pl.DataFrame(frame)).lazy()
+    """Every column that can be read, typed for a search."""
+    source = open_source(frame)
+    return source.read(Uses(features=[n for n, d in source.schema.items() if d != pl.Object]))
 
 
 def require_columns(schema: pl.Schema, exprs: Iterable[str | pl.Expr]) -> None:
@@ -56,8 +42,7 @@ def require_columns(schema: pl.Schema, exprs: Iterable[str | pl.Expr]) -> None:
         if name not in schema
     ]
     if missing:
-        shown = ", ".join(map(repr, schema.names()[:30])) + (", ..." if len(schema) > 30 else "")
-        raise InvalidInput(f"missing columns: {', '.join(missing)}. The frame has {shown}")
+        raise MissingColumns(f"missing columns: {', '.join(missing)}. It has {listed(schema)}")
 
 
 def expand(item: object, role: str, schema: pl.Schema, skip: Iterable[str] = ()) -> list[pl.Expr]:
@@ -102,9 +87,8 @@ def check_labels(
     present = label.expr.drop_nulls()
     if label.dtype.is_float():
         present = present.drop_nans()  # NaN has its own error
-    found = collect(frame.select(present.unique()).head(_LISTED_VALUES + 1)).to_series().sort()
-    listed = ", ".join(map(repr, found.head(_LISTED_VALUES)))
-    values = f"{listed}, ..." if len(found) > _LISTED_VALUES else listed or "none"
+    found = collect(frame.select(present.unique()).head(MOST_LISTED + 1)).to_series().sort()
+    values = listed(found) or "none"
     subject = f"label {label.name!r}"
     if len(found) > 2:
         raise TooManyClasses(

@@ -26,6 +26,7 @@ from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
 from polars_binmetrics._rows.columns import Column, repeatable, single_column
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import WeightKind, is_sampling, weight_expression
+from polars_binmetrics._source import Uses, names_in, open_source
 
 IntoMetrics = MetricLike | Iterable[MetricLike] | None
 IntoThresholds = float | str | pl.Expr | Mapping[str, float] | None
@@ -58,6 +59,11 @@ class Arguments:
     def among(cls, given: Mapping[str, Any]) -> Arguments:
         """Pick these out of an audit's parameters."""
         return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given})
+
+    @property
+    def names(self) -> list[str]:
+        given = (self.score, self.baseline, self.label, self.weight, self.threshold, self.slices)
+        return names_in(*given)
 
     def check(self, *, inference: bool) -> None:
         _options.whole_number("min_per_class", self.min_per_class, 0)
@@ -121,7 +127,8 @@ class Projection:
     in every slice.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, uses: Uses) -> None:
+        self.uses = uses
         self.exprs: dict[str, pl.Expr] = {}
 
     def add(self, private: str, expr: pl.Expr) -> pl.Expr:
@@ -140,8 +147,8 @@ def prepare(
     frame: Any, arguments: Arguments, *, inference: bool, collect: Collect = pl.LazyFrame.collect
 ) -> Study:
     arguments.check(inference=inference)
-    lazy = source.as_lazy(frame)
-    schema = lazy.collect_schema()
+    opened = open_source(frame, arguments.names)
+    schema = opened.schema
     if not schema:
         source.require_rows(0)
     slicings = slicings_of(arguments.slices, arguments.depth, schema)
@@ -160,13 +167,20 @@ def prepare(
 
     _refuse_unused_mapping(arguments.threshold, scores)
 
-    projection = Projection()
+    uses = Uses(
+        numbers=[*scores, *given[1:], *cut_columns.values()],
+        label=label,
+        pos_label=arguments.pos_label,
+        slices=[key.source for key in keys_in(slicings)],
+    )
+    lazy = opened.read(uses)
+    projection = Projection(uses)
     score_exprs = [projection.add(f"score {i}", score) for i, score in enumerate(scores)]
     inputs = [projection.add("label", label)]
     inputs += [] if weight is None else [projection.add("weight", weight)]
     cuts = {key: Threshold(projection.add(f"cut {key}", e)) for key, e in cut_columns.items()}
     for key in keys_in(slicings):
-        projection.add(key.column, key.values(schema))
+        projection.add(key.column, key.values(lazy.collect_schema()))
     projected = projection(lazy)
     dtypes = projected.collect_schema()
     for score in scores:

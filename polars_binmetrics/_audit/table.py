@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_binmetrics._audit.study import Study
 from polars_binmetrics._audit.totals import Totals
+from polars_binmetrics._source import slice_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ def slice_columns(study: Study, totals: Sequence[Totals]) -> pl.DataFrame:
     """`slice_by`, `slice` and, if there are slices, `keys`."""
     dtypes = study.frame.collect_schema()
 
-    def describe(part: Totals) -> pl.DataFrame:
+    def describe(part: Totals, labels: pl.Series) -> pl.DataFrame:
         columns = [pl.lit(part.slicing.name).alias("slice_by"), pl.col("slice")]
         values = [
             pl.col(key.column) if key in part.slicing.keys else pl.lit(None, dtypes[key.column])
@@ -38,10 +39,10 @@ def slice_columns(study: Study, totals: Sequence[Totals]) -> pl.DataFrame:
         if values:
             named = (value.alias(key.name) for value, key in zip(values, study.keys, strict=True))
             columns.append(pl.struct(named).alias("keys"))
-        labels = part.slicing.labels(part.slices).alias("slice")
         return pl.DataFrame([labels, *part.slices.get_columns()]).select(columns)
 
-    return pl.concat(map(describe, totals))
+    labels = slice_labels([part.slicing.values(part.slices) for part in totals])
+    return pl.concat(map(describe, totals, labels))
 
 
 def named_rows(slices: pl.DataFrame, block: Block) -> pl.DataFrame:

@@ -1,8 +1,5 @@
 """The commands and their flags."""
 
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,13 +7,13 @@ import typer
 
 from polars_binmetrics._cli import display
 from polars_binmetrics._cli.audit import Flags, run_audit
-from polars_binmetrics._cli.errors import BAD_INPUT, EXPECTED, explained
-from polars_binmetrics._cli.metric_flags import parse_metrics
+from polars_binmetrics._cli.metric_flags import metric_titles, parse_metrics
 from polars_binmetrics._cli.requirements import Requirement
-from polars_binmetrics._cli.terminal import note
+from polars_binmetrics._cli.session import reporting
 from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
 from polars_binmetrics._report.atomic import replacing
+from polars_binmetrics._source import writing
 
 app = typer.Typer(
     help="Audit binary classifiers: how good they are, and where they fail.",
@@ -32,26 +29,13 @@ def _flag(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
-@contextmanager
-def _reported() -> Iterator[None]:
-    try:
-        yield
-    except EXPECTED as error:
-        note(f"binm: {explained(error)}", "red")
-        raise typer.Exit(BAD_INPUT) from error
-    except Exception as error:
-        # A bug. Python would exit with 1, which a pipeline reads as a failed requirement.
-        traceback.print_exc()
-        raise typer.Exit(BAD_INPUT) from error
-
-
 @app.command()
 def audit(
     files: Annotated[
         list[str],
         typer.Argument(
             metavar="FILE...",
-            help="Parquet, CSV, TSV, Arrow IPC, NDJSON or xlsx files, globs or folders.",
+            help="Files (parquet, CSV, TSV, IPC, NDJSON, xlsx), globs, folders or Delta tables.",
         ),
     ],
     score: Annotated[list[str], _flag("COL", "A model's scores. Repeat for more models.")],
@@ -89,12 +73,12 @@ def audit(
     decimal_comma: Annotated[
         bool, typer.Option("--decimal-comma", help="Numbers are written like 0,75.")
     ] = False,
-    sheet: Annotated[str | None, _flag("NAME", "The worksheet. Default: the first.")] = None,
+    sheet: Annotated[str | None, _flag("NAME", "The worksheet. Default: the first shown.")] = None,
     memory_limit: Annotated[
         str | None, _flag("SIZE", "Work in pieces that fit in this much memory, such as 1GB.")
     ] = None,
     scheduler: Annotated[
-        str | None, _flag("ADDRESS", "Run on this Dask cluster. Parquet files only.")
+        str | None, _flag("ADDRESS", "Run on this Dask cluster. Parquet, IPC or Delta only.")
     ] = None,
     output: Annotated[
         Path | None, _flag("FILE", "Write the full table as .csv, .json or .parquet.")
@@ -107,9 +91,9 @@ def audit(
 ) -> None:
     """Compute metrics for each model, overall and on each slice.
 
-    Exit status: 0, 1 when a requirement fails, 2 on bad input.
+    Exit status: 0, 1 when a requirement fails, 2 on bad input, 3 on an internal error.
     """
-    with _reported():
+    with reporting():
         wanted = parse_metrics(metric or [])
         flags = Flags(
             files=files,
@@ -118,6 +102,7 @@ def audit(
             slices=slices or [],
             depth=depth,
             metrics=wanted,
+            metric_titles=metric_titles(metric or []),
             threshold=threshold,
             pos_label=pos_label,
             weight=weight,
@@ -142,9 +127,10 @@ def audit(
 @app.command()
 def demo() -> None:
     """Audit three models on synthetic loans, and write the data and a report to demo-output/."""
-    with _reported():
+    with reporting():
         folder = Path("demo-output")
-        folder.mkdir(exist_ok=True)
+        with writing(folder):
+            folder.mkdir(exist_ok=True)
         data = folder / "loans.parquet"
         with replacing(data) as draft:
             demo_data().write_parquet(draft)
@@ -163,4 +149,5 @@ def demo() -> None:
 @app.command()
 def metrics() -> None:
     """List the metrics that --metric and --require take."""
-    display.show_catalog(catalog())
+    with reporting():
+        display.show_catalog(catalog())

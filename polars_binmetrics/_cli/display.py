@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import print_table, say
-from polars_binmetrics._plot.selection import slices_that_matter, with_distinct_slices
+from polars_binmetrics._plot.selection import slices_that_matter
 from polars_binmetrics._report.wording import count, counted, number, percent
 
 _MOST_SLICES = 60
 _MOST_FAILURES = 20
 
 
-def show_evaluation(result: pl.DataFrame, confidence: float | None) -> None:
+def show_evaluation(
+    result: pl.DataFrame, confidence: float | None, titles: Mapping[str, str]
+) -> None:
     """A table for each model: a row for each slice, a column for each metric."""
-    shown = _that_fit(result)
+    shown = _that_fit(result, titles)
     for (model,), rows in shown.group_by("model", maintain_order=True):
         by_metric = rows.partition_by("metric")
         sizes = by_metric[0]
@@ -39,8 +42,10 @@ def show_evaluation(result: pl.DataFrame, confidence: float | None) -> None:
         say(f"{row['model']}: left out {left_out} with a missing score, label or weight.")
 
 
-def show_comparison(result: pl.DataFrame, baseline: str, confidence: float) -> None:
-    shown = _that_fit(result)
+def show_comparison(
+    result: pl.DataFrame, baseline: str, confidence: float, titles: Mapping[str, str]
+) -> None:
+    shown = _that_fit(result, titles)
     for (model, metric), rows in shown.group_by("model", "metric", maintain_order=True):
         say()
         say(f"{metric} of {model} against the baseline, {baseline}", "bold")
@@ -85,8 +90,9 @@ def show_catalog(catalog: pl.DataFrame) -> None:
     print_table(columns, {})
 
 
-def _that_fit(result: pl.DataFrame) -> pl.DataFrame:
-    return slices_that_matter(with_distinct_slices(result), _MOST_SLICES + 1)
+def _that_fit(result: pl.DataFrame, titles: Mapping[str, str]) -> pl.DataFrame:
+    titled = result.with_columns(pl.col("metric").cast(pl.String).replace(dict(titles)))
+    return slices_that_matter(titled, _MOST_SLICES + 1)
 
 
 def _say_left_out(shown: pl.DataFrame, result: pl.DataFrame, which: str) -> None:

@@ -1,62 +1,84 @@
-"""Bad input, as the command reports it."""
+"""What the command says when it has no result, and its exit status."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import traceback
 
-import polars as pl
+from polars_binmetrics import _errors as errors
 
 REQUIREMENT_FAILED = 1
 BAD_INPUT = 2
-
-EXPECTED = (
-    *(ValueError, TypeError, OSError, EOFError, ImportError, MemoryError),
-    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
-)
+INTERNAL_ERROR = 3
 
 # The library's remedies are in Python; a user of the command needs them as flags.
-_AS_FLAGS = {
-    r"\b(pos_label|weight_kind|memory_limit)\b": lambda m: f"--{m[1].replace('_', '-')}",
-    r"pass threshold": lambda m: "pass --threshold",
-    r"binm\.catalog\(\)": lambda m: "`binm metrics`",
-    r"binm\.metric\('(\w+)', (.*)\)": lambda m: f"--metric {m[1]}:{m[2].replace(' ', '')}",
-    r"binm\.metric\(name, alias=\.\.\.\)": lambda m: "--metric NAME:alias=...",
-    r"use fill_nan\(None\)": lambda m: "save them as nulls",
-    r", for example with pl\.col\(.*\) for numbers": lambda m: "",
+_REMEDIES: dict[type[Exception], str] = {
+    errors.UnknownMetric: "`binm metrics` lists them all",
+    errors.DuplicateMetric: "give each use its own name with --metric NAME:alias=...",
+    errors.UnnamedPositiveClass: "name the positive class with --pos-label",
+    errors.TooManyClasses: "mend or remove the rows with the others, or check that --score and "
+    "--label are not swapped",
+    errors.StrayLabels: "name the positive class with --pos-label, remove those rows, or check "
+    "that --score and --label are not swapped",
+    errors.NaNValues: "mend those rows, or save them as nulls to leave them out",
+    errors.MissingThreshold: "the default threshold needs probabilities, so pass --threshold",
+    errors.TooManySlices: "bin that column in the file, leave it out, or lower --depth",
+    errors.TooManyCrosses: "lower --depth, or give fewer --slice columns",
+    errors.SourceChanged: "leave its files alone during the run",
+    errors.WrongEncoding: "name its encoding with --encoding, such as cp1252 (Excel on Windows) "
+    "or utf-16",
+    errors.UnsplittableText: "or pass --separator or --encoding",
+    errors.RaggedRow: "mend or remove that row, or check --separator",
+    errors.MissingHeaderNames: "if they look wrong, pass --separator or --encoding, or look for a "
+    "stray quote",
+    errors.CommaInNumber: "if the comma marks decimals pass --decimal-comma; if thousands, "
+    "remove it",
+    errors.PointInNumber: "with --decimal-comma a point is ambiguous; drop the flag or the point",
+    errors.SeveralSheets: "--sheet picks another",
 }
+_FLAGS = ("confidence", "depth", "memory_limit", "pos_label", "seed", "weight_kind")
 
 
-class InputError(ValueError):
-    """A mistake in the files or flags. Its message names the cause and, if it can, the fix."""
+class ClusterFailure(Exception):
+    """The cluster could not be reached, or could not finish."""
 
 
-@contextmanager
-def blaming(source: str) -> Iterator[None]:
-    """Put the name of a file or flag in front of whatever goes wrong with it."""
-    try:
-        yield
-    except EXPECTED as error:
-        raise InputError(f"{source}: {explained(error)}") from error
+def reported(error: BaseException) -> tuple[list[str], int]:
+    """The lines to print, and the exit status."""
+    if isinstance(error, errors.InputError):
+        subject = f"{error.subject}: " if error.subject else ""
+        return [f"binm: {subject}{worded(error)}"], BAD_INPUT
+    if isinstance(error, errors.MissingExtra | errors.FailedWrite):
+        return [str(error)], BAD_INPUT
+    if isinstance(error, ClusterFailure):
+        return [f"binm: {error}"], BAD_INPUT
+    if isinstance(error, MemoryError):
+        return ["binm: out of memory; --memory-limit works in pieces"], BAD_INPUT
+    lines = "".join(traceback.format_exception(error)).splitlines()
+    plea = "binm: internal error. This is a fault of binm; please report it with the lines above."
+    return [*lines, plea], INTERNAL_ERROR
 
 
-def explained(error: BaseException) -> str:
-    """The cause alone: Polars and DuckDB go on to print query plans and their own options."""
-    line = str(error).strip().partition("\n")[0] or type(error).__name__
-    if isinstance(error, InputError) or "binm: " not in line:
-        return line
-    message = line.partition("binm: ")[2].removesuffix('"]')
-    for pattern, flag in _AS_FLAGS.items():
-        message = re.sub(rf"(?<!'){pattern}", flag, message)
-    return message
+def worded(problem: errors.InputError | errors.InputNote) -> str:
+    return "; ".join(filter(None, (_cause(problem), _remedy(problem))))
 
 
-def listed(values: Iterable[object], limit: int = 10) -> str:
-    """Quoted values for a message, cut short where they would flood it."""
-    shown = [_shortened(repr(value)) for value in values]
-    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
+def _cause(problem: errors.InputError | errors.InputNote) -> str:
+    if isinstance(problem, errors.InvalidOption) and getattr(problem, "option", "") in _FLAGS:
+        return f"--{problem.option.replace('_', '-')} {problem.complaint}"
+    if isinstance(problem, errors.UnreadableFile) and problem.complaint:
+        return f"it {problem.complaint}"
+    if isinstance(problem, errors.MissingWeightKind):
+        return "an interval or test with --weight needs --weight-kind"
+    return problem.cause
 
 
-def _shortened(text: str, width: int = 60) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+def _remedy(problem: errors.InputError | errors.InputNote) -> str:
+    if isinstance(problem, errors.MissingMetricOptions):
+        options = ",".join(f"{option}=..." for option in problem.options)
+        return f"write --metric {problem.metric}:{options}"
+    if isinstance(problem, errors.NotInPieces) and problem.remedy:
+        return (
+            "with --memory-limit or --scheduler, leave out --confidence, or give only --metric "
+            "with closed-form intervals, such as roc_auc, precision, recall, log_loss and brier"
+        )
+    return next((_REMEDIES[c] for c in type(problem).__mro__ if c in _REMEDIES), problem.remedy)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from polars_binmetrics._cli.errors import InputError, blaming
+from polars_binmetrics._errors import InvalidInput, blaming
 from polars_binmetrics._metrics.request import MetricLike, metric, request, requests
 
 
@@ -32,13 +32,21 @@ def parse_metric(text: str, *, named_as_typed: bool) -> MetricLike:
     for setting in re.split("[,:]", settings):
         option, equals, value = (part.strip() for part in setting.partition("="))
         if not equals or option in options or option == "name":
-            raise InputError("write each option once, as NAME:option=value,option=value")
+            raise InvalidInput("write each option once, as NAME:option=value,option=value")
         options[option] = value if option == "alias" else _typed(value)
     if isinstance(options.get("threshold"), str):
-        raise InputError(f"threshold must be a number, got {options['threshold']!r}")
+        raise InvalidInput(f"threshold must be a number, got {options['threshold']!r}")
     if named_as_typed:
         options.setdefault("alias", text)
     return metric(name, **options)
+
+
+def metric_titles(texts: Sequence[str]) -> dict[str, str]:
+    """For the terminal: a metric that bears its plain name is shown with its options."""
+    parsed = parse_metrics(texts) or []
+    names = [request(item).name for item in parsed]
+    typed = zip(names, dict.fromkeys(texts), strict=True)
+    return {name: text.strip() for name, text in typed if name == _name(text)}
 
 
 def _name(text: str) -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_binmetrics._cli.errors import InputError, blaming
 from polars_binmetrics._cli.metric_flags import parse_metric
+from polars_binmetrics._errors import InvalidInput, blaming
 from polars_binmetrics._metrics.request import MetricLike, request
 
 _FORM = re.compile(r"\s*([^<>]+?)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
@@ -30,7 +30,7 @@ class Requirement:
         with blaming(f"--require {text}"):
             match = _FORM.fullmatch(text)
             if match is None:
-                raise InputError(
+                raise InvalidInput(
                     "write a metric, one of >= <= > <, and a number, in quotes so that the "
                     "shell leaves them alone: 'roc_auc>=0.7'"
                 )

@@ -6,6 +6,7 @@ import os
 import sys
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.cells import cell_len
@@ -13,11 +14,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from polars_binmetrics._source import writing
+
 _PIPED_WIDTH = 10_000
 _GUTTER = 3
 
 
 class _Console(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        with writing("the standard error" if self.stderr else "the standard output"):
+            super().print(*objects, **options)
+
     def on_broken_pipe(self) -> None:
         # Rich would exit with 1, which here means that a requirement failed.
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())

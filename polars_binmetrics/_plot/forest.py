@@ -8,7 +8,7 @@ import polars.selectors as cs
 
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._plot import style
-from polars_binmetrics._plot.selection import slices_that_matter, with_distinct_slices
+from polars_binmetrics._plot.selection import slices_that_matter
 
 _MOST_ROWS = 1200
 _MOST_SLICES = 60
@@ -38,7 +38,7 @@ def forest(result: pl.DataFrame) -> style.Chart:
         )
     if result.is_empty():
         return panel(result, "No slices to draw")
-    result = with_distinct_slices(result)
+    result = result.with_columns(pl.col("slice").cast(pl.String))
     rows_per_slice = result.select("model", "metric").n_unique()
     shown = slices_that_matter(result, max(1, min(_MOST_SLICES, _MOST_ROWS // rows_per_slice)))
     models = result["model"].cast(pl.String).unique(maintain_order=True).to_list()

@@ -15,7 +15,7 @@ from polars_binmetrics._audit.study import Arguments, IntoThresholds, Model, Stu
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
-from polars_binmetrics._plot.selection import told_apart
+from polars_binmetrics._source import slice_labels
 
 By = str | pl.Expr | Sequence[str | pl.Expr] | None
 
@@ -70,8 +70,8 @@ class Groups:
                 f"{slicing.name!r} are more than the {_MOST_GROUPS} that a chart can show; filter "
                 "or bin the column, or draw binm.evaluate's result with binm.plot.forest"
             )
-        named = found.with_columns(segment=slicing.labels(found))
-        return cls(study, slicing, named.with_columns(told_apart(pl.col("segment"))))
+        (names,) = slice_labels([slicing.values(found)])
+        return cls(study, slicing, found.with_columns(segment=names))
 
     @property
     def models(self) -> list[str]:

@@ -1,19 +1,8 @@
-"""Choosing and naming slices where there is no room for all of them."""
+"""Choosing slices where there is no room for all of them."""
 
 from __future__ import annotations
 
 import polars as pl
-
-
-def told_apart(name: pl.Expr, *within: str) -> pl.Expr:
-    """`name`, numbered where it repeats: a null and the text "null" read the same."""
-    count = pl.int_range(1, pl.len() + 1).over(name, *within)
-    return name + pl.when(count > 1).then(pl.format(" ({})", count)).otherwise(pl.lit(""))
-
-
-def with_distinct_slices(result: pl.DataFrame) -> pl.DataFrame:
-    """An audit's result in which `slice` alone identifies a slice."""
-    return result.with_columns(told_apart(pl.col("slice").cast(pl.String), "model", "metric"))
 
 
 def slices_that_matter(result: pl.DataFrame, limit: int) -> pl.DataFrame:

@@ -14,14 +14,13 @@ from polars_binmetrics._audit.compare import compare
 from polars_binmetrics._audit.evaluate import evaluate
 from polars_binmetrics._audit.gaps import gaps
 from polars_binmetrics._audit.slices import MAX_SLICES_TESTED, slice_items
-from polars_binmetrics._audit.source import as_lazy
 from polars_binmetrics._audit.study import Arguments, Model, Study, listed_metrics, prepare
 from polars_binmetrics._audit.verdicts import Judge
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.entry import Resampled
 from polars_binmetrics._metrics.request import MetricLike, request, requests
-from polars_binmetrics._plot.selection import with_distinct_slices
+from polars_binmetrics._source import Source, open_source
 
 # The others, such as precision and log loss, differ between slices with their base rates alone.
 FINDING_METRICS = ("roc_auc", "recall", "fpr")
@@ -30,7 +29,7 @@ _ROW = ("slice", "model", "metric")
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    frame: pl.LazyFrame
+    frame: Source
     study: Study
     """With the default metrics, which tell what each model's scores allow."""
     scores: Mapping[str, pl.Expr]
@@ -66,7 +65,7 @@ class Evidence:
 def gather(frame: Any, arguments: Arguments, confidence: float, *, bootstrap: bool) -> Evidence:
     """With `bootstrap`, named metrics that have no closed form get an interval all the same."""
     judge = Judge(confidence, "holm", None)
-    audits = _Audits(as_lazy(frame), arguments, confidence)
+    audits = _Audits(open_source(frame, arguments.names), arguments, confidence)
     models = audits.study.models
     values = pl.concat(
         [part for model in models for part in audits.values(model, bootstrap=bootstrap)],
@@ -117,7 +116,7 @@ def gather(frame: Any, arguments: Arguments, confidence: float, *, bootstrap: bo
 class _Audits:
     """The public audits, a model at a time, since not all scores allow the same metrics."""
 
-    def __init__(self, frame: pl.LazyFrame, arguments: Arguments, confidence: float) -> None:
+    def __init__(self, frame: Source, arguments: Arguments, confidence: float) -> None:
         self.named = listed_metrics(arguments.metrics)
         requests(self.named or [])  # Bad names fail before a row is read.
         self.frame = frame
@@ -164,7 +163,7 @@ class _Audits:
             confidence=self.confidence,
             **self._shared(sliced=sliced),
         )
-        return with_distinct_slices(result).drop("keys", strict=False)
+        return result.drop("keys", strict=False)
 
     def leader(self, values: pl.DataFrame) -> str | None:
         """By the AUC on shared rows or, if those give none, on each model's own."""
@@ -181,8 +180,10 @@ class _Audits:
         if isinstance(threshold, Mapping):
             threshold = threshold.get(model.name)
         score = self.scores[model.name]
-        result = audit(self.frame, score, threshold=threshold, **self._shared(), **options)
-        return with_distinct_slices(result).drop("keys", strict=False)
+        result: pl.DataFrame = audit(
+            self.frame, score, threshold=threshold, **self._shared(), **options
+        )
+        return result.drop("keys", strict=False)
 
     def _shared(self, *, sliced: bool = True) -> dict[str, Any]:
         given = self.arguments if sliced else replace(self.arguments, slices=None)

@@ -33,10 +33,13 @@ class Column:
         if self.dtype == pl.Null:
             return self._cast(pl.Float64())
         if not self.dtype.is_numeric():
-            raise WrongType(
-                f"{role} {self.name!r} has dtype {self.dtype}; "
-                "cast it to a numeric dtype or Boolean"
-            )
+            remedy = "cast it to a numeric dtype or Boolean"
+            if self.dtype.is_nested():
+                remedy = (
+                    "it holds several values a row, so take out the positive class's: with "
+                    "list.get(1), after struct.field('values') for a dense Spark vector"
+                )
+            raise WrongType(f"{role} {self.name!r} has dtype {self.dtype}", remedy)
         return self
 
     def is_same_column(self, other: Column) -> bool:

@@ -98,7 +98,7 @@ def test_evaluate_allows_more_slices_without_a_bootstrap():
         (lambda: binm.evaluate(FRAME, cs.date(), "y"), "matches no column"),
         (lambda: binm.evaluate(FRAME, ["new", "new"], "y"), "given twice"),
         (lambda: binm.evaluate(FRAME, "new", "y", slices=["h", pl.col("h") > 0]), "alias one"),
-        (lambda: binm.evaluate("scores.CSV", "new", "y"), "must be parquet.*scan_csv"),
+        (lambda: binm.evaluate("scores.CSV", "new", "y"), "scores.CSV: no such file"),
         (lambda: binm.evaluate({}, "new", "y"), "no rows"),
         (lambda: binm.gaps(FRAME, "new", "y", slices=[]), "nothing to slice by"),
         (lambda: binm.gaps(FRAME, "new", "y", slices="g", adjust="fdr"), "adjust"),

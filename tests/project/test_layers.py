@@ -21,6 +21,7 @@ LAYERS = [
     "_curves",
     "_inference",
     "_namespace",
+    "_source",
     "_demo",
     "_audit",
     "_plot",
@@ -32,6 +33,7 @@ LAYERS = [
 HEAVY = {
     "altair",
     "dask",
+    "deltalake",
     "distributed",
     "duckdb",
     "fastexcel",

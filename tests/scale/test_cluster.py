@@ -86,14 +86,13 @@ def test_hive_partitioned_folder(client, tmp_path):
     assert_as_in_memory(client, tmp_path, metrics=["roc_auc"], slices=["day"])
 
 
-def test_caller_needs_no_access_to_the_files(client, files):
-    home = os.getcwd()
-    client.run(os.chdir, files[0].parent)
-    try:
-        found = binm.evaluate("*.parquet", "p", "y", slices=["day"], client=client)
-    finally:
-        client.run(os.chdir, home)
-    assert_same(found, binm.evaluate(files, "p", "y", slices=["day"]))
+def test_caller_needs_no_access_to_the_files(client, files, monkeypatch):
+    expected = binm.evaluate(files, "p", "y", slices=["day"])
+    # The workers are other processes, and keep these.
+    monkeypatch.delattr("polars.scan_parquet")
+    monkeypatch.delattr("polars_binmetrics._source.files.table.data_files")
+    found = binm.evaluate(files[0].parent / "*.parquet", "p", "y", slices=["day"], client=client)
+    assert_same(found, expected)
 
 
 def test_run_leaves_no_tasks_and_upsets_no_scheduler(client, files, caplog):

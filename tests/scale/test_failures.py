@@ -88,7 +88,6 @@ def test_missing_file_is_named(files, name):
     [
         ([pl.exclude("p"), pl.col("p").cast(pl.String)], "p"),
         ([pl.exclude("y")], "y"),
-        ([pl.all(), pl.lit(1).alias("extra")], "extra"),
     ],
 )
 def test_differing_schemas(files, columns, name):

@@ -9,17 +9,16 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics._audit.pieces import tasks
-from polars_binmetrics._audit.pieces.files import Part, parts_of
 from polars_binmetrics._audit.pieces.partial import joined
 from polars_binmetrics._audit.pieces.ranges import Range
 from polars_binmetrics._audit.pieces.shuffle import shuffled
 from polars_binmetrics._audit.pieces.sweep import swept_tie
 from polars_binmetrics._audit.pieces.tally import added, nothing
 from polars_binmetrics._audit.progress import progress_bar
-from polars_binmetrics._audit.source import parquet_paths
 from polars_binmetrics._audit.study import Arguments
 from polars_binmetrics._errors import WrongType
 from polars_binmetrics._extras import require
+from polars_binmetrics._source import Part, open_shared
 
 DEFAULT_TASK_LIMIT = 500_000_000
 _BATCHES_PER_PART = 4
@@ -32,11 +31,7 @@ def evaluate_on_cluster(
         require(module, "dask")
     if not isinstance(client, require("distributed", "dask").Client):
         raise WrongType(f"client must be a dask.distributed.Client, got {client!r}")
-    if (paths := parquet_paths(frame)) is None:
-        raise WrongType(
-            "with client, frame must be a parquet path, glob or list of files that the "
-            f"workers can read, got a {type(frame).__name__}; write it with sink_parquet first"
-        )
+    source = open_shared(frame, arguments.names)
     started: list[Any] = []
 
     def start(task: Any) -> Any:
@@ -45,10 +40,10 @@ def evaluate_on_cluster(
 
     try:
         with progress_bar(arguments.progress, 3, "evaluate") as advance:
-            setup = start(_task(tasks.set_up, paths, arguments, confidence, limit))
+            setup = start(_task(tasks.set_up, source, arguments, confidence, limit))
             ready: tasks.Setup = setup.result()
             part_rows = ready.work.budget.batch_rows * _BATCHES_PER_PART
-            parts = start(_task(parts_of, paths, part_rows)).result()
+            parts = start(_task(tasks.parts, source, setup, part_rows)).result()
             advance(1)
             counted = [_task(tasks.count, setup, part, index) for index, part in enumerate(parts)]
             census = start(_tree(counted, lambda *two: _task(tasks.merge_counts, setup, *two)))

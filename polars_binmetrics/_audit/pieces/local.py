@@ -22,12 +22,14 @@ from polars_binmetrics._audit.pieces.work import Ranking, Work
 from polars_binmetrics._audit.progress import Advance, progress_bar
 from polars_binmetrics._audit.slices import MAX_SLICES_EVALUATED
 from polars_binmetrics._audit.study import Arguments, prepare
+from polars_binmetrics._source import open_source
 
 
 def evaluate_locally(
     frame: Any, arguments: Arguments, confidence: float | None, limit: int
 ) -> pl.DataFrame:
-    study = prepare(frame, arguments, inference=confidence is not None)
+    source = open_source(frame, arguments.names, memory_limit=limit)
+    study = prepare(source, arguments, inference=confidence is not None)
     study.refuse_more_slices_than(MAX_SLICES_EVALUATED)
     evaluation = Evaluation(study, confidence)
     work = Work.of(evaluation, limit, pl.thread_pool_size())

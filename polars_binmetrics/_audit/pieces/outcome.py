@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._audit.pieces.census import Census, kept_column, term_column
-from polars_binmetrics._audit.pieces.failures import source_changed
 from polars_binmetrics._audit.pieces.partial import Partial, finished
 from polars_binmetrics._audit.pieces.tally import Tallies
 from polars_binmetrics._audit.pieces.work import Work
 from polars_binmetrics._audit.totals import Totals
+from polars_binmetrics._source import source_changed
 
 Sweeps = Sequence[tuple[Sequence[Partial], Tallies]]
 """Per ranking: the partials and the tallies of all its ranges."""

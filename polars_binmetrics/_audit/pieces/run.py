@@ -9,12 +9,12 @@ import polars as pl
 
 from polars_binmetrics._audit.pieces.budget import limit_in_bytes
 from polars_binmetrics._audit.pieces.cluster import DEFAULT_TASK_LIMIT, evaluate_on_cluster
-from polars_binmetrics._audit.pieces.failures import naming_read_failures
 from polars_binmetrics._audit.pieces.local import evaluate_locally
 from polars_binmetrics._audit.study import Arguments, default_metrics, listed_metrics
 from polars_binmetrics._errors import NotInPieces
 from polars_binmetrics._metrics.entry import Resampled
 from polars_binmetrics._metrics.request import MetricLike, requests
+from polars_binmetrics._source import naming_read_failures
 
 
 def evaluate_in_pieces(

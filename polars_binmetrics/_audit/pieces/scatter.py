@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._audit.pieces.census import Census
-from polars_binmetrics._audit.pieces.failures import source_changed
 from polars_binmetrics._audit.pieces.ranges import Ranges
 from polars_binmetrics._audit.pieces.steps import SCORE, SLICE
 from polars_binmetrics._audit.pieces.work import Work
+from polars_binmetrics._source import source_changed
 
 POSITIVE, WEIGHT = "positive", "weight"
 

@@ -10,7 +10,6 @@ import polars as pl
 
 from polars_binmetrics._audit.evaluation import Evaluation
 from polars_binmetrics._audit.pieces.census import Census, census_of, merged
-from polars_binmetrics._audit.pieces.files import Part
 from polars_binmetrics._audit.pieces.outcome import Sweeps, totals_from
 from polars_binmetrics._audit.pieces.partial import Partial
 from polars_binmetrics._audit.pieces.ranges import Range
@@ -21,9 +20,9 @@ from polars_binmetrics._audit.pieces.sweep import swept_piece
 from polars_binmetrics._audit.pieces.tally import Tallies, tallies_of
 from polars_binmetrics._audit.pieces.work import Ranking, Work
 from polars_binmetrics._audit.slices import MAX_SLICES_EVALUATED
-from polars_binmetrics._audit.source import as_lazy
 from polars_binmetrics._audit.study import Arguments, prepare
 from polars_binmetrics._audit.totals import Totals
+from polars_binmetrics._source import Files, Part
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,26 +30,25 @@ class Setup:
     evaluation: Evaluation
     """Its frame has the right columns and no rows: the caller may have no access to the files."""
     work: Work
-    schema: pl.Schema
-    """The source's."""
 
     def batches(self, part: Part) -> list[pl.DataFrame]:
         """At least one, even if no row of the part has any weight."""
-        rows = self.evaluation.study.projection(part.scan(self.schema)).collect().rechunk()
+        rows = self.evaluation.study.projection(part.scan()).collect().rechunk()
         return list(rows.iter_slices(self.work.budget.batch_rows)) or [rows]
 
 
-def set_up(
-    paths: Sequence[str], arguments: Arguments, confidence: float | None, limit: int
-) -> Setup:
-    source = as_lazy(paths)
+def set_up(source: Files, arguments: Arguments, confidence: float | None, limit: int) -> Setup:
     study = prepare(source, arguments, inference=confidence is not None)
     for expr in study.projection.exprs.values():
         refuse_unless_row_by_row(expr)
     study.refuse_more_slices_than(MAX_SLICES_EVALUATED)
     no_rows = pl.LazyFrame(schema=study.frame.collect_schema())
     evaluation = Evaluation(replace(study, frame=no_rows), confidence)
-    return Setup(evaluation, Work.of(evaluation, limit), source.collect_schema())
+    return Setup(evaluation, Work.of(evaluation, limit))
+
+
+def parts(source: Files, setup: Setup, rows: int) -> list[Part]:
+    return source.parts(setup.evaluation.study.projection.uses, rows)
 
 
 def count(setup: Setup, part: Part, index: int) -> Census:

@@ -1,1 +1,0 @@
-"""From the files named on the command line to one typed LazyFrame."""

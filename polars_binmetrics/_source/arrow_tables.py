@@ -1,0 +1,52 @@
+"""Arrow's tables and columns, some of whose types Polars does not take as they are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._errors import WrongType
+from polars_binmetrics._source.source import Columnwise
+
+
+class ArrowTable(Columnwise):
+    def __init__(self, table: Any) -> None:
+        super().__init__(table.schema.names)
+        self._table = table
+
+    def _series(self, position: int, *, empty: bool) -> pl.Series:
+        column = self._table.select([position])
+        return from_arrow(column.slice(0, 0) if empty else column)
+
+    def _categories(self, name: str) -> pl.Series | None:
+        return dictionary_of(self._table.select([name]))
+
+
+def from_arrow(column: Any) -> pl.Series:
+    """The one column of a table. Its field's metadata tells an Enum from a Categorical."""
+    import pyarrow as pa
+
+    field = column.schema.field(0)
+    zone = getattr(field.type, "tz", None) or ""
+    # Polars has time zones for offsets of whole hours only.
+    if zone.startswith(("+", "-")) and not zone.endswith(":00"):
+        column = column.cast(pa.schema([field.with_type(pa.timestamp(field.type.unit, "UTC"))]))
+    try:
+        return pl.DataFrame(column).to_series()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException) as error:
+        raise WrongType(
+            f"column {field.name!r} has type {field.type}, which Polars cannot hold"
+        ) from error
+
+
+def dictionary_of(column: Any) -> pl.Series | None:
+    """The categories of a table's one column, if they were put in an order on purpose."""
+    import pyarrow as pa
+
+    kind = column.schema.field(0).type
+    if not pa.types.is_dictionary(kind):
+        return None
+    values = pl.Series(pa.table(column).column(0).combine_chunks().dictionary)
+    # Other writers list the values as they met them.
+    return values if kind.ordered or column.schema.pandas_metadata else values.sort()

@@ -1,0 +1,50 @@
+"""Finding the user's column names among a source's."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from polars_binmetrics import _options
+from polars_binmetrics._errors import InvalidInput, MissingColumns, RepeatedColumn, listed
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def respelt(header: Sequence[str], named: Iterable[str]) -> list[str]:
+    """`header`, with the user's spelling where only case or padding differs and none is exact."""
+    spelt = list(header)
+    for name in named:
+        if name in header:
+            continue
+        for index, cell in enumerate(header):
+            if folded(cell) == folded(name):
+                if spelt[index] != cell or cell in named:
+                    both = listed([spelt[index], name])
+                    raise InvalidInput(f"{both} name the same column", "spell them alike")
+                spelt[index] = name
+    return spelt
+
+
+def position_of(name: str, header: Sequence[str]) -> int:
+    if (count := header.count(name)) > 1:
+        raise RepeatedColumn(f"{count} columns are called {name!r}", "rename all but one")
+    return header.index(name)
+
+
+def missing_among(wanted: Iterable[str], header: Sequence[str]) -> str:
+    """Words for all the wanted columns that `header` lacks, if it lacks any."""
+    missing = [
+        repr(name) + _options.did_you_mean(_options.near_matches(name, header))
+        for name in dict.fromkeys(wanted)
+        if name not in header
+    ]
+    present = listed(filter(None, header))
+    return f"missing columns: {', '.join(missing)}. It has {present}" if missing else ""
+
+
+def refuse_missing(wanted: Iterable[str], header: Sequence[str]) -> None:
+    if cause := missing_among(wanted, header):
+        raise MissingColumns(cause)

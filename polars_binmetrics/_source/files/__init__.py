@@ -1,0 +1,1 @@
+"""From paths, globs and folders to one typed table."""

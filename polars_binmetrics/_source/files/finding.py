@@ -1,0 +1,157 @@
+"""Which files the paths stand for, and what format each is in."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path, PurePath
+from typing import Literal
+
+import polars as pl
+
+from polars_binmetrics._errors import ForbiddenFile, MissingFile, UnreadableFile
+from polars_binmetrics._source.files.table_formats import is_delta, refuse_parts_of_tables
+
+Format = Literal["parquet", "ipc", "delta", "delimited", "ndjson", "workbook"]
+
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".ipc", ".feather"), "ipc"),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz"), "delimited"),
+    **dict.fromkeys((".ndjson", ".jsonl", ".ndjson.gz", ".jsonl.gz"), "ndjson"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "workbook"),
+}
+_PARQUET_MAGIC = b"PAR1"
+
+
+@dataclass(frozen=True)
+class DataFile:
+    location: str
+    """An absolute path or a URL."""
+    name: str
+    """As the user would write it."""
+    format: Format
+    folder: str | None
+    """The location of the folder that was given, if the file was found in one."""
+
+
+def data_files(arguments: Sequence[str], base: Path) -> list[DataFile]:
+    """Every file once, however it was named or matched. Relative paths start from `base`."""
+    files: dict[object, DataFile] = {}
+    for argument in _without_leftovers(arguments):
+        for file in _at_url(argument) if is_url(argument) else _at_path(argument, base):
+            files.setdefault(_identity(file.location), file)
+    found = list(files.values())
+    # One file that is named alone is meant, wherever it lies.
+    if [file.name for file in found if file.format != "delta"] != [str(Path(arguments[0]))]:
+        refuse_parts_of_tables(Path(f.location) for f in found if not is_url(f.location))
+    return found
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def _without_leftovers(arguments: Sequence[str]) -> Sequence[str]:
+    """A shell turns `folder/*` into arguments that name a writer's leftovers too."""
+
+    def is_leftover(path: PurePath) -> bool:
+        is_marker = _is_hidden(path.name) and not _format_by_name(path.name)
+        return "_temporary" in path.parts or (is_marker and not _holds_data(path))
+
+    return [argument for argument in arguments if not is_leftover(PurePath(argument))] or arguments
+
+
+def _holds_data(path: PurePath) -> bool:
+    return os.path.isdir(path) and path.name != "_delta_log"
+
+
+def _at_path(argument: str, base: Path) -> list[DataFile]:
+    given = Path(argument)
+    try:
+        if (base / given).exists():
+            matches, folder = [given], str(base / given)
+        else:
+            found = sorted(glob.glob(str(given), root_dir=base, recursive=True))
+            matches, folder = [Path(m) for m in found if not _passes_hidden(m, argument)], None
+        if not matches:
+            raise MissingFile(f"{argument}: no such file")
+        paths = [path for match in matches for path in _walk(match, base, frozenset())]
+        files = [DataFile(str(base / p), str(p), _format_of(p, base), folder) for p in paths]
+    except PermissionError as error:
+        raise ForbiddenFile(f"{error.filename}: {error.strerror}") from error
+    if not files:
+        raise MissingFile(f"{argument}: the folder holds no data files")
+    return files
+
+
+def _at_url(url: str) -> list[DataFile]:
+    """Polars lists the parquet files, with its own credentials."""
+    scan = pl.scan_parquet(
+        url, hive_partitioning=False, hidden_file_prefix=("_", "."), include_file_paths="binm file"
+    )
+    found = scan.select("binm file").unique().collect().to_series().sort()
+    folder = None if glob.has_magic(url) else url
+    return [DataFile(f, f, "parquet", folder) for f in found if not _passes_hidden(f, url)]
+
+
+def _walk(path: Path, base: Path, above: frozenset[object]) -> Iterator[Path]:
+    location = base / path
+    if not location.exists():
+        raise MissingFile(f"{path}: no such file; the link is broken")
+    if not location.is_dir() or is_delta(location):
+        yield path
+    elif (identity := _identity(str(location))) not in above:
+        refuse_parts_of_tables([location / "any"])
+        for name in sorted(os.listdir(location)):
+            if not _is_hidden(name):
+                yield from _walk(path / name, base, above | {identity})
+
+
+def _is_hidden(name: str) -> bool:
+    """Spark's `_SUCCESS`, `_temporary/` and `.crc` files, Hadoop's markers and Excel's locks."""
+    if name in (".", ".."):
+        return False
+    is_partition = name.startswith("_") and "=" in name
+    return (name.startswith(("_", ".", "~$")) and not is_partition) or name.endswith("_$folder$")
+
+
+def _passes_hidden(match: str, pattern: str) -> bool:
+    """Whether a wildcard stands for a hidden name that the pattern does not ask for."""
+    parts = PurePath(pattern).parts
+    fixed = len(list(takewhile(lambda part: not glob.has_magic(part), parts)))
+    asked = [part for part in parts[fixed:] if _is_hidden(part)]
+    hidden = filter(_is_hidden, PurePath(match).parts[fixed:])
+    return any(not any(fnmatchcase(name, part) for part in asked) for name in hidden)
+
+
+def _identity(location: str) -> object:
+    if is_url(location):
+        return location
+    status = os.stat(location)
+    # Some network file systems number no file.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(location)
+
+
+def _format_by_name(name: str) -> Format | None:
+    return next((found for end, found in _FORMATS.items() if name.lower().endswith(end)), None)
+
+
+def _format_of(path: Path, base: Path) -> Format:
+    if (base / path).is_dir():
+        return "delta"
+    if found := _format_by_name(path.name):
+        return found
+    # Hive and Athena write parquet files without a suffix.
+    if (base / path).is_file():
+        with (base / path).open("rb") as file:
+            if file.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC:
+                return "parquet"
+    hint = "; if it has a JSON object on each line, rename it" if path.suffix == ".json" else ""
+    raise UnreadableFile(
+        f"{path}: unknown file type", f"the name must end in {', '.join(_FORMATS)}{hint}"
+    )

@@ -1,0 +1,218 @@
+"""All the files as one table."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+
+from polars_binmetrics._errors import InvalidInput, NotInPieces, SchemasDiffer, WrongType, blaming
+from polars_binmetrics._source.columns import position_of, respelt
+from polars_binmetrics._source.failures import naming_read_failures
+from polars_binmetrics._source.files import hive, stored
+from polars_binmetrics._source.files.dtypes import agreed, converted, inferred
+from polars_binmetrics._source.files.finding import DataFile, data_files, is_url
+from polars_binmetrics._source.files.scans import Part, Scan, parts_of, together
+from polars_binmetrics._source.files.stored import Parquet, Parsed, Stored
+from polars_binmetrics._source.reading import Reading
+from polars_binmetrics._source.source import Source
+from polars_binmetrics._source.temporary import Scratch, computed_once
+from polars_binmetrics._source.text.labels import binary_label
+from polars_binmetrics._source.text.parsing import parse
+from polars_binmetrics._source.uses import Roles, Uses
+
+_TYPED = {"parquet": stored.open_parquet, "ipc": stored.open_ipc, "delta": stored.open_delta}
+
+
+@dataclass(frozen=True, eq=False)
+class _Opened:
+    stored: Stored
+    keys: dict[str, str | None]
+    header: Sequence[str]
+    """The stored columns and then the keys, spelt as the user spells them."""
+
+    def position(self, name: str) -> int | None:
+        """None for a hive key."""
+        position = position_of(name, self.header)
+        return position if position < len(self.stored.header) else None
+
+    def key(self, name: str) -> str | None:
+        return list(self.keys.values())[self.header.index(name) - len(self.stored.header)]
+
+
+class Files(Source):
+    """Paths, globs and folders. Nothing is touched until it is needed."""
+
+    def __init__(self, paths: Sequence[str], named: Sequence[str] | None, reading: Reading) -> None:
+        self._paths = [os.path.expanduser(path) for path in paths]
+        self._base = Path.cwd()
+        self._named = named
+        self._reading = reading
+        self._is_shared = False
+
+    def shared(self) -> Files:
+        """The same source for workers, who cannot see each other's temporary files."""
+        source = copy(self)
+        source._is_shared = True
+        return source
+
+    @cached_property
+    def files(self) -> list[DataFile]:
+        with naming_read_failures():
+            return data_files(self._paths, self._base)
+
+    def described(self, *, folders: bool = True) -> str:
+        first = self.files[0].name if folders else Path(self.files[0].name).name
+        return first + (f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else "")
+
+    def parts(self, uses: Uses, rows: int) -> list[Part]:
+        """The rows of `read`, at most `rows` at a time. The source must be `shared`."""
+        with naming_read_failures():
+            scans = self._scans(self._roles(uses), uses.pos_label)
+            return parts_of(scans, self._in_place(scans[0].rows(), uses), rows)
+
+    @cached_property
+    def _scratch(self) -> Scratch:
+        return Scratch()
+
+    @cached_property
+    def _opened(self) -> list[_Opened]:
+        texts = [file for file in self.files if file.format not in _TYPED]
+        if texts and self._is_shared:
+            raise NotInPieces(
+                f"{texts[0].name}: a cluster reads parquet, Arrow IPC and Delta only; save the "
+                "rows as parquet"
+            )
+        opened: list[_Opened] = []
+        for file in self.files:
+            previous = opened[-1].stored if opened else None
+            opened.append(self._open(file, previous))
+        return opened
+
+    def _open(self, file: DataFile, previous: Stored | None) -> _Opened:
+        named, keys = self._named, hive.keys_of(file.location)
+        if is_url(file.location) and previous and is_url(previous.location):
+            # A request for each footer would be slow, and the scan refuses files that differ.
+            found = replace(previous, file=file, location=file.location)
+        elif file.format in _TYPED:
+            found = _TYPED[file.format](file)
+        else:
+            with blaming(file.name):
+                found = parse(file, named or (), list(keys), self._reading, self._scratch)
+        keys = {name: value for name, value in keys.items() if name not in found.header}
+        if named is not None and not self._reading.from_command:
+            inner = hive.keys_of(file.location, file.folder) if file.folder else {}
+            keys = {name: v for name, v in keys.items() if name in inner or name in named}
+        header = [*found.header, *keys]
+        if self._reading.from_command:
+            with blaming(file.name):
+                header = respelt(header, named or ())
+        return _Opened(found, keys, header)
+
+    @property
+    def _has_text(self) -> bool:
+        return any(isinstance(opened.stored, Parsed) for opened in self._opened)
+
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys(name for opened in self._opened for name in opened.header))
+
+    def _dtypes(self) -> dict[str, pl.DataType]:
+        dtypes: dict[str, pl.DataType] = {}
+        for name in self._names():
+            holders = [opened for opened in self._opened if name in opened.header]
+            if any(opened.header.count(name) > 1 for opened in holders):
+                dtypes[name] = pl.Object()
+            elif (position := holders[0].position(name)) is None:
+                dtypes[name] = self._key(name, holders, as_slice=False).dtype
+            elif isinstance(holders[0].stored, Parsed):
+                scans = self._stored_scans(holders, {name: "input"})
+                rows = pl.concat([scan.rows().cast(pl.String) for scan in scans])
+                typed = rows.with_columns(inferred(rows, {name: "input"}, self._reading))
+                dtypes[name] = typed.collect_schema()[name]
+            else:
+                dtypes[name] = holders[0].stored.dtypes[position]
+        return dtypes
+
+    def _rows(self, roles: Roles, pos_label: object) -> pl.LazyFrame:
+        rows = together(self._scans(roles, pos_label))
+        return computed_once(rows) if self._has_text else rows
+
+    def _roles(self, uses: Uses) -> Roles:
+        self._names()  # Each file's own failure names that file.
+        with blaming(self.described()):
+            return super()._roles(uses)
+
+    def _categories(self, name: str) -> pl.Series | None:
+        first = self._opened[0]
+        position = first.position(name)
+        return None if position is None else first.stored.categories(position)
+
+    def _scans(self, roles: Roles, pos_label: object) -> list[Scan]:
+        reading = self._reading
+        is_forgiving = reading.from_command or self._has_text
+        self._refuse_unreadable(roles)
+        scans = [converted(s, roles, reading) for s in self._stored_scans(self._opened, roles)]
+        scans = agreed(scans, roles, as_text=is_forgiving)
+        rows = together(scans)
+        with blaming(self.described()):
+            if is_forgiving and rows.head(1).collect().is_empty():
+                raise InvalidInput("it has no data rows")
+            untyped = {
+                name: role
+                for name, role in roles.items()
+                if all(isinstance(o.stored, Parsed) for o in self._opened)
+                if self._opened[0].position(name) is not None
+            }
+            step = [*inferred(rows, untyped, reading), *self._category_steps(rows, roles)]
+            labels = [name for name, role in roles.items() if role == "label" and is_forgiving]
+            rows = rows.with_columns(step)
+            last = [binary_label(rows, name, pos_label, reading) for name in labels]
+        return [scan.then(step).then(last) for scan in scans]
+
+    def _refuse_unreadable(self, roles: Roles) -> None:
+        for name in roles:
+            holder = next(opened for opened in self._opened if name in opened.header)
+            for opened in self._opened:
+                file = opened.stored.file.name
+                if name not in opened.header:
+                    raise SchemasDiffer(
+                        f"the source files' schemas differ: column {name!r} is in "
+                        f"{holder.stored.file.name!r} but missing in {file!r}",
+                        "write them alike",
+                    )
+                with blaming(file):
+                    position = opened.position(name)
+                    if position is not None and opened.stored.dtypes[position] == pl.Object:
+                        raise WrongType(f"column {name!r} has a type that Polars cannot hold")
+
+    def _key(self, name: str, files: Sequence[_Opened], *, as_slice: bool) -> pl.Series:
+        texts = [opened.key(name) if opened.position(name) is None else None for opened in files]
+        return hive.typed(pl.Series(texts, dtype=pl.String), as_slice=as_slice)
+
+    def _stored_scans(self, files: Sequence[_Opened], roles: Roles) -> list[Scan]:
+        keys = {
+            name: self._key(name, files, as_slice=role in ("slice", "feature"))
+            for name, role in roles.items()
+            if any(opened.position(name) is None for opened in files)
+        }
+
+        def layout(index: int) -> object:
+            found, positions = files[index].stored, map(files[index].position, roles)
+            columns = [p if p is None else (found.header[p], found.dtypes[p]) for p in positions]
+            return (found.file.format, columns) if isinstance(found, Parquet) else index
+
+        scans = []
+        for _, group in groupby(range(len(files)), layout):
+            members = list(group)
+            columns = {
+                name: keys[name][members] if (p := files[members[0]].position(name)) is None else p
+                for name in roles
+            }
+            scans.append(Scan([files[index].stored for index in members], columns))
+        return scans

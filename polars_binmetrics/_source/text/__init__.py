@@ -1,0 +1,1 @@
+"""Files whose cells have no types: CSV, TSV, NDJSON and worksheets."""

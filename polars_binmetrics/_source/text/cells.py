@@ -1,0 +1,73 @@
+"""What the text in a cell means."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from polars_binmetrics._errors import CommaInNumber, InvalidInput, PointInNumber, listed
+from polars_binmetrics._source.reading import READ_IT_YOURSELF
+from polars_binmetrics._source.uses import Role, column_of
+
+# "None" and "-" are left out: they are ordinary class names.
+MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n")
+_MISSING_NUMBER = (*MISSING, "none", "-")
+
+
+def tidy(text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars().str.to_lowercase()
+
+
+def number(text: pl.Expr, *, decimal_comma: bool) -> pl.Expr:
+    """Float64, and null for a missing or unreadable cell. Hard predictions may be true or false."""
+    digits = tidy(text).replace({"true": "1", "false": "0"}).str.replace("\N{MINUS SIGN}", "-")
+    if decimal_comma:
+        digits = digits.str.replace(",", ".", literal=True)
+    return digits.cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def refuse_unreadable(
+    rows: pl.LazyFrame, name: str, *, decimal_comma: bool, decimal_point: bool
+) -> None:
+    """Fail on the first cell of a column that is neither a number nor marked as missing."""
+    text = pl.col("text")
+    unreadable = number(text, decimal_comma=decimal_comma).is_null()
+    if not decimal_point:
+        unreadable |= text.str.contains(r"\d\.\d")
+    cells = rows.select(text=column_of(rows, name)).with_row_index(offset=1)
+    bad = cells.filter(unreadable, ~tidy(text).is_in(_MISSING_NUMBER))
+    for row, cell in bad.head(1).collect(engine="streaming").rows():
+        cause = f"column {name!r}, data row {row:,}: {listed([cell])} is not a number"
+        if not decimal_point and "." in cell:
+            raise PointInNumber(cause)
+        if not decimal_comma and "," in cell:
+            raise CommaInNumber(cause, READ_IT_YOURSELF)
+        raise InvalidInput(cause, "write a plain number, or leave the cell empty")
+
+
+def segment(text: pl.Expr) -> pl.Expr:
+    """As typed, but for padding and Unicode form: `007` is not `7`, and `NA` may be a region."""
+    return text.str.strip_chars().str.normalize("NFC").replace("", None)
+
+
+def readings(
+    text: pl.Expr, role: Role, *, decimal_comma: bool
+) -> Iterator[tuple[pl.Expr, pl.Expr]]:
+    """The types that a column may have, best first: its values, and whether every cell fits."""
+    integer = text.cast(pl.Int64, strict=False)
+    # Codes that read the same as integers become integers, so that 2 sorts before 10.
+    yield integer, integer.cast(pl.String).eq_missing(text).all()
+    if role == "slice":
+        return
+    is_missing = tidy(text).is_in(MISSING).fill_null(True)
+    truth = tidy(text).replace_strict({"true": True, "false": False}, default=None)
+    yield truth, (truth.is_not_null() | is_missing).all() & truth.is_not_null().any()
+    value = number(text, decimal_comma=decimal_comma)
+    # A leading zero marks a code, and Float64 would round a long id.
+    is_number = value.is_not_null() & ~text.str.contains(r"^[+-]?(0\d+|\d{16,})$")
+    fits = (is_number | is_missing).all() & is_number.any()
+    if role == "feature":
+        # Versions 1.1 and 1.10 must not become one slice.
+        fits &= text.filter(is_number).n_unique() == value.filter(is_number).n_unique()
+    yield value, fits

@@ -1,0 +1,116 @@
+"""CSV and TSV files, with every cell as the text that was typed."""
+
+from __future__ import annotations
+
+import csv
+import glob
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from polars_binmetrics._errors import InvalidInput, MissingHeaderNames, UnsplittableText
+from polars_binmetrics._source.reading import READ_IT_YOURSELF
+from polars_binmetrics._source.text import duck
+from polars_binmetrics._source.text.decoding import as_utf8
+from polars_binmetrics._source.text.grid import (
+    HEADER_WITHIN,
+    Cells,
+    Request,
+    header_of,
+    under_header,
+)
+
+_SEPARATORS = ",\t;| "
+# Nothing is left to DuckDB's detection. It takes rows that start with `#N/A` for comments, pairs
+# of apostrophes for quotes and commas in a cell for separators, and drops rows unreported.
+# A null marker that never occurs keeps an empty cell apart from one that a short row lacks.
+_COPY_CELLS = """
+    COPY (FROM read_csv(
+        $path, auto_detect = false, columns = $columns, sep = $separator, escape = $escape,
+        header = false, comment = '', quote = '"', new_line = '\\n', null_padding = true,
+        nullstr = chr(1), parallel = false, hive_partitioning = false
+    )) TO $cells (FORMAT parquet, ROW_GROUP_SIZE {rows})
+"""
+_CELLS_PER_GROUP = 400_000
+
+
+def read_delimited(request: Request) -> Cells:
+    text = as_utf8(request)
+    grid = _grid(text, request)
+    text.unlink()
+    _note_joined_lines(grid, request)
+    start, header = header_of(grid, request)
+    if cause := request.missing(header):
+        raise MissingHeaderNames(cause)
+    return under_header(grid, start, header, request)
+
+
+def _layout(text: Path, request: Request) -> tuple[str, int]:
+    """The separator under which a row holds the user's names, and the widest such top row."""
+    with text.open(encoding="utf-8") as file:
+        lines = list(islice(file, HEADER_WITHIN))
+    if not any(map(str.strip, lines)):
+        raise InvalidInput("it is empty")
+    splits: dict[str, list[list[str]]] = {}
+    for separator in request.reading.separator or _SEPARATORS:
+        splits[separator] = []
+        with suppress(csv.Error):  # A stray quote, which DuckDB will locate.
+            splits[separator].extend(filter(None, csv.reader(lines, delimiter=separator)))
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = splits[separator] or [[]]
+        return max(map(request.matches, rows)), 0 if separator == " " else len(rows[0])
+
+    separator = max(splits, key=fit)
+    return separator, max(map(len, splits[separator]), default=1)
+
+
+def _grid(text: Path, request: Request) -> pl.LazyFrame:
+    separator, widest = _layout(text, request)
+    cells = request.scratch.file(".parquet")
+    # Spare columns take the cells of a later row that is too long, so that it can be described.
+    width = widest + 2
+    query = _COPY_CELLS.format(rows=max(2048, _CELLS_PER_GROUP // width))
+    parameters = {
+        "path": glob.escape(str(text)),
+        "cells": str(cells),
+        "columns": {str(index): "VARCHAR" for index in range(width)},
+        "separator": separator,
+    }
+    try:
+        duck.run(query, {**parameters, "escape": '"'}, request)
+    except duck.Malformed as error:
+        has_escapes = _holds(text, b'\\"')
+        if has_escapes:
+            # Spark's way to write a quote. Only a file that is not valid CSV is read so.
+            with suppress(duck.Malformed):
+                duck.run(query, {**parameters, "escape": "\\"}, request)
+                return pl.scan_parquet(cells, glob=False, hive_partitioning=False)
+        escapes = ", or a quote escaped with a backslash" if has_escapes else ""
+        raise UnsplittableText(
+            f"it cannot be split into columns ({error}): look for a row with extra cells or a "
+            f"stray quote{escapes}",
+            READ_IT_YOURSELF,
+        ) from error
+    return pl.scan_parquet(cells, glob=False, hive_partitioning=False)
+
+
+def _holds(text: Path, wanted: bytes) -> bool:
+    with text.open("rb") as file:
+        return any(wanted in line for line in file)
+
+
+def _note_joined_lines(grid: pl.LazyFrame, request: Request) -> None:
+    """Two stray quotes make one cell of all the rows between them, and the file stays valid."""
+    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True).cast(pl.Int64))
+    joined = grid.select(breaks=breaks).with_row_index(offset=1).filter(pl.col("breaks") > 0)
+    found = joined.select(pl.sum("breaks"), pl.min("index")).collect(engine="streaming")
+    lines, first = found.row(0)
+    if lines:
+        request.note(
+            f"{lines:,} line(s) continue a quoted cell, first in the file's row {first:,}, and are "
+            "not rows of their own",
+            "if they should be, remove the stray quotes",
+        )

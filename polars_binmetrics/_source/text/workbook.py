@@ -1,0 +1,84 @@
+"""One sheet of an Excel workbook, with every cell as text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._errors import (
+    InvalidInput,
+    MissingColumns,
+    SeveralSheets,
+    UnreadableFile,
+    listed,
+)
+from polars_binmetrics._extras import require
+from polars_binmetrics._source.failures import first_line
+from polars_binmetrics._source.reading import READ_IT_YOURSELF
+from polars_binmetrics._source.text.grid import Cells, Request, header_of, under_header
+
+# fastexcel's name for each error, and what Excel shows.
+_ERRORS = {
+    "Div0": "#DIV/0!",
+    "NA": "#N/A",
+    "Name": "#NAME?",
+    "Null": "#NULL!",
+    "Num": "#NUM!",
+    "Ref": "#REF!",
+    "Value": "#VALUE!",
+}
+
+
+def read_workbook(request: Request) -> Cells:
+    fastexcel = require("fastexcel", "cli")
+    require("pyarrow", "cli")
+    try:
+        book = fastexcel.read_excel(request.file.location)
+        sheet = _chosen_sheet(book, request)
+        texts = _with_errors(book.load_sheet(sheet, header_row=None, dtypes="string"))
+        numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars()
+    except fastexcel.FastExcelError as error:
+        raise UnreadableFile(f"it cannot be read as a workbook: {first_line(error)}") from error
+    grid = pl.LazyFrame(list(map(_in_full, texts, numbers)))
+    start, header = header_of(grid, request)
+    if cause := request.missing(header):
+        raise MissingColumns(f"sheet {sheet!r}: {cause}")
+    return under_header(grid, start, header, request)
+
+
+def _chosen_sheet(book: Any, request: Request) -> str:
+    """The one that was named, or the first that Excel shows."""
+    sheets: list[str] = book.sheet_names
+    if (named := request.reading.sheet) is not None:
+        if named not in sheets:
+            raise InvalidInput(f"no sheet {named!r}; its sheets are {listed(sheets)}")
+        return named
+    shown = (name for name in sheets if book.load_sheet(name, n_rows=0).visible == "visible")
+    sheet = next(shown, sheets[0])
+    if len(sheets) > 1:
+        remedy = f"for another, {READ_IT_YOURSELF}"
+        request.note(f"read sheet {sheet!r} of {listed(sheets)}", remedy, SeveralSheets)
+    return sheet
+
+
+def _with_errors(sheet: Any) -> list[pl.Series]:
+    """An error cell would be read as an empty one, and its row left out."""
+    if not sheet.width:
+        return []
+    batch, failures = sheet.to_arrow_with_errors()
+    texts = pl.DataFrame(batch).get_columns()
+    found: dict[int, dict[int, str]] = {}
+    for failure in failures.errors if failures else ():
+        row, column = failure.offset_position
+        shown = (text for name, text in _ERRORS.items() if f"Error({name})" in failure.detail)
+        found.setdefault(column, {})[row] = next(shown, "#ERROR!")
+    for column, errors in found.items():
+        texts[column] = texts[column].scatter(list(errors), list(errors.values()))
+    return texts
+
+
+def _in_full(text: pl.Series, number: pl.Series) -> pl.Series:
+    """Read as text, numbers are rounded to nine decimals, which would tie distinct scores."""
+    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+    return text.zip_with(~rounded, number.cast(pl.String)).fill_null("")

@@ -1,0 +1,78 @@
+"""Which columns a call reads, and what for. Text has no types, so its use decides them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from polars_binmetrics._errors import WrongType
+
+Item = str | pl.Expr
+Role = Literal["slice", "feature", "input", "label", "number"]
+"""A column with several roles takes the last of these. An `input` is read by an expression."""
+Roles = Mapping[str, Role]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Uses:
+    """Each item is a column's exact name or an expression."""
+
+    numbers: Sequence[Item] = ()
+    """Scores, weights and thresholds."""
+    label: Item | None = None
+    pos_label: object = None
+    slices: Sequence[Item] = ()
+    """Also ids, such as a cluster's: `007` stays apart from `7`."""
+    features: Sequence[Item] = ()
+    """Slices that a search may cut. They are numbers or times only where cutting makes sense."""
+    inputs: Sequence[Item] = ()
+    """Any other column, in the dtype that the source's schema gives it."""
+
+    def items(self) -> Iterator[tuple[Item, Role]]:
+        yield from ((item, "slice") for item in self.slices)
+        yield from ((item, "feature") for item in self.features)
+        yield from ((item, "input") for item in self.inputs)
+        if self.label is not None:
+            yield self.label, "label"
+        yield from ((item, "number") for item in self.numbers)
+
+
+def names_in(*arguments: object) -> list[str]:
+    """The column names that an audit's arguments spell out, however they are nested."""
+    names = []
+    for argument in arguments:
+        if isinstance(argument, str):
+            names.append(argument)
+        elif isinstance(argument, pl.Expr):
+            names += argument.meta.root_names()
+        elif isinstance(argument, list | tuple | set | Mapping):
+            names += names_in(*argument)
+    return list(dict.fromkeys(names))
+
+
+def refuse_values_as_columns(option: str, given: object, columns: Sequence[str]) -> None:
+    """A Series or array may list column names, but more often it holds each row's group."""
+    if hasattr(given, "dtype") and hasattr(given, "__iter__") and not isinstance(given, str):
+        known = set(columns)
+        is_name = (isinstance(item, str) and item in known for item in given)
+        if not all(isinstance(item, pl.Expr | tuple) for item in given) and not all(is_name):
+            raise WrongType(
+                f"{option} takes column names, but got a {type(given).__name__} of other values",
+                "add it to the frame as a column, and pass that column's name",
+            )
+
+
+def column_of(rows: pl.LazyFrame, name: str) -> pl.Expr:
+    """The column of exactly this name, even one that Polars would read as a pattern."""
+    if pl.col(name).meta.has_multiple_outputs():
+        return pl.nth(rows.collect_schema().names().index(name))
+    return pl.col(name)
+
+
+def distinct(rows: pl.LazyFrame, value: pl.Expr, most: int | None = None) -> pl.Series:
+    """The values other than null, in no order."""
+    found = rows.select(value=value).drop_nulls().unique().slice(0, most)
+    return found.collect(engine="streaming").to_series()
