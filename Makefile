@@ -1,11 +1,17 @@
 # Each target installs what it needs into $(VENV), and again when pyproject.toml changes.
 PYTHON ?= python3
 VENV ?= .venv
-# Further requirements for a new environment, as in: make test VENV=.venv-oldest PINS=polars==2.0.0
-PINS ?=
+# lowest-direct takes the oldest allowed version of every direct dependency. Give it its own VENV.
+RESOLUTION ?= highest
 
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PINS) --editable
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+ifeq ($(RESOLUTION),highest)
+INSTALL := $(PIP) --editable
+else
+INSTALL := $(PIP) uv && $(BIN)/uv pip install --quiet --python $(BIN)/python \
+	--resolution $(RESOLUTION) --editable
+endif
 
 .PHONY: demo test lint docs bench bench-scale simulate
 # Two installs into one environment would collide, and two benchmarks would disturb each other.
@@ -19,7 +25,7 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n 2
 
 # mypy reads the types of the optional dependencies too.
-lint: $(VENV)/.has-lint $(VENV)/.has-cli $(VENV)/.has-dask
+lint: $(VENV)/.has-lint $(VENV)/.has-cli $(VENV)/.has-dask $(VENV)/.has-delta
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -82,6 +82,8 @@ class Flags:
             raise InvalidInput(f"--separator must be one character or \\t, got {self.separator!r}")
         if self.separator in ('"', "\n", "\r", "\\"):
             raise InvalidInput(f"--separator cannot be {self.separator!r}")
+        if urls := [name for name in self.files if "://" in name]:
+            raise InvalidInput(f"{urls[0]}: the command reads local files only")
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)

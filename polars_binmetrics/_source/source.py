@@ -26,7 +26,12 @@ class Source(ABC):
         A column that cannot be read, or whose name repeats, has the dtype Object.
         """
         with naming_read_failures():
-            return pl.Schema({name: plain_dtype(dtype) for name, dtype in self._dtypes().items()})
+            dtypes, schema = self._dtypes(), pl.Schema()
+            for position, name in enumerate(self._names()):
+                # Each repeat keeps its place, so that `pl.nth` counts as the user does.
+                key = f"{name} (column {position})" if name in schema else name
+                schema[key] = plain_dtype(dtypes[name])
+            return schema
 
     def read(self, uses: Uses) -> pl.LazyFrame:
         """The typed columns that `uses` reads. The frame keeps its own temporary file, if any.
@@ -43,8 +48,9 @@ class Source(ABC):
     @abstractmethod
     def _rows(self, roles: Roles, pos_label: object) -> pl.LazyFrame: ...
 
+    @abstractmethod
     def _names(self) -> Sequence[str]:
-        return self.schema.names()
+        """In their order. Some may repeat."""
 
     def _categories(self, name: str) -> pl.Series | None:
         """If the column is a category of pandas or Arrow: its values, in their own order."""
@@ -75,7 +81,7 @@ class Source(ABC):
             column_of(rows, name)
             if name in present
             else pl.nth(0).map_batches(partial(_refuse, name), pl.Null).alias(name)
-            for name in (self._names() if _selects(uses) else present)
+            for name in (self.schema if _selects(uses) else present)
         ]
 
     def _category_steps(self, rows: pl.LazyFrame, roles: Roles) -> list[pl.Expr]:
@@ -93,6 +99,9 @@ class Source(ABC):
 class PolarsFrame(Source):
     def __init__(self, frame: pl.LazyFrame) -> None:
         self._frame = frame
+
+    def _names(self) -> Sequence[str]:
+        return self._frame.collect_schema().names()
 
     def _dtypes(self) -> dict[str, pl.DataType]:
         return dict(self._frame.collect_schema())
@@ -113,7 +122,7 @@ class Columnwise(Source):
         """With `empty`, only the dtype matters. Raises WrongType if Polars cannot hold it."""
 
     def _names(self) -> Sequence[str]:
-        return list(dict.fromkeys(self._header))
+        return self._header
 
     def _dtypes(self) -> dict[str, pl.DataType]:
         dtypes: dict[str, pl.DataType] = dict.fromkeys(self._header, pl.Object())

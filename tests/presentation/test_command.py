@@ -1,5 +1,11 @@
+import errno
+import os
+import signal
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -84,6 +90,9 @@ def test_requirements_set_the_exit_status(run, flags, status, text):
         ("--output in.parquet", "is an input file"),
         ("--memory-limit 1GB --html r.html", "cannot keep to --memory-limit"),
         ("--encoding klingon", "is unknown"),
+        ("--memory-limit lots", "--memory-limit must be a size"),
+        ("--memory-limit 1GB --confidence 0.9", "leave out --confidence"),
+        ("--metric f1:alias=a --metric mcc:alias=a", "--metric NAME:alias=..."),
         ("--score region", "column 'region', data row 1"),
         ("other.csv", "other.csv: no such file"),
     ],
@@ -153,3 +162,51 @@ def test_missing_extra_gives_its_install_command(monkeypatch, capsys, loans):
     with pytest.raises(SystemExit, match="2"):
         main()
     assert 'pip install ".[cli]"' in capsys.readouterr().err
+
+
+def test_the_terminal_shows_a_metrics_options_and_the_output_its_name(run):
+    metrics = "--metric recall:threshold=0.3 --metric fpr:threshold=0.3,alias=alarms"
+    done = run(f"{AUDIT} {metrics} --output out.csv")
+    assert done.stdout.splitlines()[1].split()[-2:] == ["recall:threshold=0.3", "alarms"]
+    assert pl.read_csv("out.csv")["metric"].to_list() == ["recall", "alarms"]
+
+
+@pytest.mark.parametrize("kind", [ValueError, TypeError, OSError, pl.exceptions.PanicException])
+def test_a_bug_is_not_called_bad_input(run, monkeypatch, kind):
+    monkeypatch.setattr("polars_binmetrics._cli.display.show_evaluation", Mock(side_effect=kind))
+    done = run(AUDIT)
+    assert done.exit_code == 3
+    assert "Traceback" in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("binm: internal error")
+
+
+def test_a_full_disk_is_named_with_the_path(run, monkeypatch):
+    monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "")))
+    done = run(f"{AUDIT} --output out.csv")
+    assert done.exit_code == 2
+    assert done.stderr.splitlines()[-1] == "binm: cannot write out.csv: No space left on device"
+
+
+def test_a_missing_temporary_folder_is_not_blamed_on_the_file(run, loans, monkeypatch):
+    loans.write_csv("in.csv")
+    monkeypatch.setattr(tempfile, "tempdir", "gone")
+    done = run(AUDIT.replace("parquet", "csv"))
+    assert done.exit_code == 2
+    assert done.stderr.splitlines()[-1].startswith(
+        "binm: cannot write in the temporary folder gone"
+    )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals and named pipes")
+def test_termination_leaves_no_temporary_folder(tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    os.mkfifo(pipe := tmp_path / "in.csv")
+    script = "from polars_binmetrics._cli import main; main()"
+    command = [sys.executable, "-c", script, "audit", pipe, "--score=s", "--label=y"]
+    environment = {**os.environ, "TMPDIR": str(temporary)}
+    # Opening the pipe waits until the command reads it.
+    with subprocess.Popen(command, env=environment) as process, pipe.open("w"):
+        assert list(temporary.glob("binm-*"))
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert list(temporary.glob("binm-*")) == []

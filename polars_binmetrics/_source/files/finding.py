@@ -25,6 +25,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".ndjson", ".jsonl", ".ndjson.gz", ".jsonl.gz"), "ndjson"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "workbook"),
 }
+_LOCAL = "file://"
 _PARQUET_MAGIC = b"PAR1"
 
 
@@ -95,8 +96,9 @@ def _at_url(url: str) -> list[DataFile]:
         url, hive_partitioning=False, hidden_file_prefix=("_", "."), include_file_paths="binm file"
     )
     found = scan.select("binm file").unique().collect().to_series().sort()
-    folder = None if glob.has_magic(url) else url
-    return [DataFile(f, f, "parquet", folder) for f in found if not _passes_hidden(f, url)]
+    folder = None if glob.has_magic(url) else url.removeprefix(_LOCAL)
+    shown = (file for file in found if not _passes_hidden(file, url))
+    return [DataFile(file.removeprefix(_LOCAL), file, "parquet", folder) for file in shown]
 
 
 def _walk(path: Path, base: Path, above: frozenset[object]) -> Iterator[Path]:

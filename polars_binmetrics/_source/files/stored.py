@@ -88,10 +88,8 @@ class ThroughArrow(Ipc):
         ) -> Iterator[pl.DataFrame]:
             for batch in _batches(self, positions):
                 columns = {name: from_arrow(batch.select([i])) for i, name in enumerate(schema)}
-                rows = pl.DataFrame(columns)
-                yield (rows if predicate is None else rows.filter(predicate)).select(
-                    names or schema
-                )
+                rows = pl.DataFrame(columns).select(names or list(schema))
+                yield rows if predicate is None else rows.filter(predicate)
 
         return register_io_source(frames, schema=schema)
 

@@ -120,7 +120,9 @@ class Files(Source):
         return any(isinstance(opened.stored, Parsed) for opened in self._opened)
 
     def _names(self) -> list[str]:
-        return list(dict.fromkeys(name for opened in self._opened for name in opened.header))
+        first = self._opened[0].header
+        every = dict.fromkeys(name for opened in self._opened for name in opened.header)
+        return [*first, *list(every)[len(set(first)) :]]
 
     def _dtypes(self) -> dict[str, pl.DataType]:
         dtypes: dict[str, pl.DataType] = {}

@@ -19,6 +19,7 @@ from polars_binmetrics._source.text.grid import (
     Cells,
     Request,
     header_of,
+    refuse_ragged,
     under_header,
 )
 
@@ -38,13 +39,30 @@ _CELLS_PER_GROUP = 400_000
 
 def read_delimited(request: Request) -> Cells:
     text = as_utf8(request)
-    grid = _grid(text, request)
+    grid = _grid(text, _escape(text, request), request)
     text.unlink()
     _note_joined_lines(grid, request)
-    start, header = header_of(grid, request)
-    if cause := request.missing(header):
+    header = header_of(grid, request)
+    if cause := request.missing(header.names):
         raise MissingHeaderNames(cause)
-    return under_header(grid, start, header, request)
+    return under_header(grid, header, request)
+
+
+def _escape(text: Path, request: Request) -> str:
+    """Spark escapes a quote with a backslash. Only a file that is not valid CSV is read so."""
+    if not _holds(text, b'\\"'):
+        return '"'
+    failures = []
+    for escape in ('"', "\\"):
+        try:
+            grid = _grid(text, escape, request)
+            refuse_ragged(grid, header_of(grid, request))
+        except InvalidInput as error:
+            failures.append(error)
+        else:
+            return escape
+    cause = f"{failures[0].cause}; nor does it fit with a backslash as the escape of a quote"
+    raise type(failures[0])(cause, failures[0].remedy)
 
 
 def _layout(text: Path, request: Request) -> tuple[str, int]:
@@ -67,7 +85,7 @@ def _layout(text: Path, request: Request) -> tuple[str, int]:
     return separator, max(map(len, splits[separator]), default=1)
 
 
-def _grid(text: Path, request: Request) -> pl.LazyFrame:
+def _grid(text: Path, escape: str, request: Request) -> pl.LazyFrame:
     separator, widest = _layout(text, request)
     cells = request.scratch.file(".parquet")
     # Spare columns take the cells of a later row that is too long, so that it can be described.
@@ -78,20 +96,14 @@ def _grid(text: Path, request: Request) -> pl.LazyFrame:
         "cells": str(cells),
         "columns": {str(index): "VARCHAR" for index in range(width)},
         "separator": separator,
+        "escape": escape,
     }
     try:
-        duck.run(query, {**parameters, "escape": '"'}, request)
+        duck.run(query, parameters, request)
     except duck.Malformed as error:
-        has_escapes = _holds(text, b'\\"')
-        if has_escapes:
-            # Spark's way to write a quote. Only a file that is not valid CSV is read so.
-            with suppress(duck.Malformed):
-                duck.run(query, {**parameters, "escape": "\\"}, request)
-                return pl.scan_parquet(cells, glob=False, hive_partitioning=False)
-        escapes = ", or a quote escaped with a backslash" if has_escapes else ""
         raise UnsplittableText(
-            f"it cannot be split into columns ({error}): look for a row with extra cells or a "
-            f"stray quote{escapes}",
+            f"it cannot be split into columns ({error}); look for a row with extra cells or a "
+            "stray quote",
             READ_IT_YOURSELF,
         ) from error
     return pl.scan_parquet(cells, glob=False, hive_partitioning=False)
@@ -99,7 +111,7 @@ def _grid(text: Path, request: Request) -> pl.LazyFrame:
 
 def _holds(text: Path, wanted: bytes) -> bool:
     with text.open("rb") as file:
-        return any(wanted in line for line in file)
+        return any(wanted in b"".join(lines) for lines in iter(lambda: file.readlines(2**20), []))
 
 
 def _note_joined_lines(grid: pl.LazyFrame, request: Request) -> None:

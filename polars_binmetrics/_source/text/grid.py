@@ -15,6 +15,7 @@ from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.temporary import Scratch
 
 HEADER_WITHIN = 100
+_IS_EMPTY = pl.all_horizontal(pl.all().fill_null("").str.strip_chars() == "")
 Row = Sequence[str | None]
 
 
@@ -43,7 +44,7 @@ class Request:
         spelt = enumerate(respelt(header, self.named))
         if self.reading.from_command:
             return {index: name for index, name in spelt if name in self.named}
-        return {index: name for index, name in spelt if name.strip()}
+        return dict(spelt)
 
     def missing(self, header: Sequence[str]) -> str:
         """Only the command's names are all columns; the library's may be patterns or aliases."""
@@ -55,31 +56,37 @@ class Request:
         return missing_among(self.named, [*spelt, *respelt(self.keys, self.named)])
 
 
-def header_of(grid: pl.LazyFrame, request: Request) -> tuple[int, list[str]]:
+class Header(NamedTuple):
+    names: Sequence[str]
+    row: int
+    titles: int
+    """How many rows above it have cells."""
+
+
+def header_of(grid: pl.LazyFrame, request: Request) -> Header:
     """The first row with most of the user's names. In `grid`, null is a cell that a row lacks."""
     top = grid.head(HEADER_WITHIN).collect().rows()
     filled = [index for index, row in enumerate(top) if any(cell and cell.strip() for cell in row)]
     if not filled:
         raise InvalidInput("it is empty")
     start = max(filled, key=lambda index: request.matches(top[index]))
-    if titles := filled.index(start):
-        request.note(f"skipped {titles:,} row(s) above the header")
-    return start, [cell for cell in top[start] if cell is not None]
+    return Header([cell for cell in top[start] if cell is not None], start, filled.index(start))
 
 
-def under_header(grid: pl.LazyFrame, start: int, header: Sequence[str], request: Request) -> Cells:
-    body = grid.slice(start + 1)
-    is_empty = pl.all_horizontal(pl.all().fill_null("").str.strip_chars() == "")
-    rows = body.filter(~is_empty)
-    _refuse_ragged(rows, header)
-    if empty := body.select(is_empty.sum()).collect(engine="streaming").item():
+def under_header(grid: pl.LazyFrame, header: Header, request: Request) -> Cells:
+    refuse_ragged(grid, header)
+    body = grid.slice(header.row + 1)
+    if header.titles:
+        request.note(f"skipped {header.titles:,} row(s) above the header")
+    if empty := body.select(_IS_EMPTY.sum()).collect(engine="streaming").item():
         request.note(f"skipped {empty:,} empty row(s)")
-    columns = request.columns(header)
-    return Cells(list(columns.values()), rows.select(map(pl.nth, columns)))
+    columns = request.columns(header.names)
+    return Cells(list(columns.values()), body.filter(~_IS_EMPTY).select(map(pl.nth, columns)))
 
 
-def _refuse_ragged(rows: pl.LazyFrame, header: Sequence[str]) -> None:
+def refuse_ragged(grid: pl.LazyFrame, under: Header) -> None:
     """A row of the wrong length has its cells under the wrong names, or was cut off."""
+    rows, header = grid.slice(under.row + 1).filter(~_IS_EMPTY), under.names
     last_named = max(index for index, cell in enumerate(header) if cell.strip())
     beyond = range(len(header), rows.collect_schema().len())
     ragged = pl.any_horizontal(

@@ -41,10 +41,10 @@ def read_workbook(request: Request) -> Cells:
     except fastexcel.FastExcelError as error:
         raise UnreadableFile(f"it cannot be read as a workbook: {first_line(error)}") from error
     grid = pl.LazyFrame(list(map(_in_full, texts, numbers)))
-    start, header = header_of(grid, request)
-    if cause := request.missing(header):
+    header = header_of(grid, request)
+    if cause := request.missing(header.names):
         raise MissingColumns(f"sheet {sheet!r}: {cause}")
-    return under_header(grid, start, header, request)
+    return under_header(grid, header, request)
 
 
 def _chosen_sheet(book: Any, request: Request) -> str:
