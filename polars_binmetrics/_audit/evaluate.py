@@ -48,8 +48,8 @@ def evaluate(
     Parameters
     ----------
     frame
-        A LazyFrame, a DataFrame, a parquet path, glob or list of them, or anything that
-        `pl.DataFrame` takes.
+        A LazyFrame, a DataFrame, anything that `pl.DataFrame` takes, or a path, glob, folder or
+        list of them: parquet or, with their extras, Delta, Arrow IPC, CSV, NDJSON or Excel.
     score
         A column, a list of columns or a selector: one per model. A selector skips the label,
         weight, threshold and slice columns.

@@ -82,13 +82,13 @@ def slice_items(slices: IntoSlices) -> list[IntoSlice]:
         return [slices]
     if not isinstance(slices, Iterable):
         raise WrongType(f"slices must be a list of columns, got {slices!r}")
+    refuse_values_as_columns("a list of slices or features", slices)
     return list(slices)
 
 
 def slicings_of(slices: IntoSlices, depth: int, schema: pl.Schema) -> list[Slicing]:
     """The slicings as listed, then every cross of up to `depth` single items."""
     _options.whole_number("depth", depth, 1)
-    refuse_values_as_columns("slices", slices, schema.names())
     keys: dict[str, Key] = {}
 
     def keys_of(item: object) -> list[Key]:

@@ -8,11 +8,9 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from polars_binmetrics import _options
 from polars_binmetrics._errors import (
     MOST_LISTED,
     InvalidInput,
-    MissingColumns,
     TooManyClasses,
     UnnamedPositiveClass,
     WrongType,
@@ -20,7 +18,7 @@ from polars_binmetrics._errors import (
 )
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.labels import label_literal
-from polars_binmetrics._source import Uses, open_source
+from polars_binmetrics._source import Uses, open_source, refuse_missing
 
 IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
 Collect = Callable[[pl.LazyFrame], pl.DataFrame]
@@ -36,13 +34,7 @@ def as_lazy(frame: Any) -> pl.LazyFrame:
 def require_columns(schema: pl.Schema, exprs: Iterable[str | pl.Expr]) -> None:
     """Refuse, all at once, the columns that `exprs` read and the frame lacks."""
     names = [n for e in exprs for n in ([e] if isinstance(e, str) else e.meta.root_names())]
-    missing = [
-        repr(name) + _options.did_you_mean(_options.near_matches(name, schema))
-        for name in dict.fromkeys(names)
-        if name not in schema
-    ]
-    if missing:
-        raise MissingColumns(f"missing columns: {', '.join(missing)}. It has {listed(schema)}")
+    refuse_missing(names, schema.names())
 
 
 def expand(item: object, role: str, schema: pl.Schema, skip: Iterable[str] = ()) -> list[pl.Expr]:

@@ -26,7 +26,7 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.SourceChanged: "leave its files alone during the run",
     errors.WrongEncoding: "name its encoding with --encoding, such as cp1252 (Excel on Windows) "
     "or utf-16",
-    errors.UnsplittableText: "or pass --separator or --encoding",
+    errors.UnsplittableText: "if all is in order there, pass --separator or --encoding",
     errors.RaggedRow: "mend or remove that row, or check --separator",
     errors.MissingHeaderNames: "if they look wrong, pass --separator or --encoding, or look for a "
     "stray quote",

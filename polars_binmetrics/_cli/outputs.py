@@ -20,9 +20,16 @@ def _write_csv(result: pl.DataFrame, file: BytesIO) -> None:
     result.drop("keys", strict=False).with_columns(as_text).write_csv(file)
 
 
+def _write_json(result: pl.DataFrame, file: BytesIO) -> None:
+    if "keys" in result.columns:
+        keys = result["keys"].struct.unnest().with_columns(cs.binary().bin.encode("hex"))
+        result = result.with_columns(keys=keys.to_struct())
+    result.write_json(file)
+
+
 _WRITERS: dict[str, Callable[[pl.DataFrame, BytesIO], object]] = {
     ".csv": _write_csv,
-    ".json": pl.DataFrame.write_json,
+    ".json": _write_json,
     ".parquet": pl.DataFrame.write_parquet,
 }
 

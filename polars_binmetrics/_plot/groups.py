@@ -15,7 +15,7 @@ from polars_binmetrics._audit.study import Arguments, IntoThresholds, Model, Stu
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
-from polars_binmetrics._source import slice_labels
+from polars_binmetrics._source import refuse_values_as_columns, slice_labels
 
 By = str | pl.Expr | Sequence[str | pl.Expr] | None
 
@@ -45,6 +45,7 @@ class Groups:
         pos_label: object,
         threshold: IntoThresholds = None,
     ) -> Groups:
+        refuse_values_as_columns("by", by)
         # Prepared as an audit, so that charts take the same input and refuse the same mistakes.
         arguments = Arguments(
             score=score,

@@ -9,6 +9,7 @@ For a cluster, `open_shared` replaces `open_source`: send the source to a worker
 """
 
 from polars_binmetrics._source.categories import MOST_UNCUT_VALUES
+from polars_binmetrics._source.columns import refuse_missing
 from polars_binmetrics._source.failures import naming_read_failures, source_changed, writing
 from polars_binmetrics._source.files.scans import Part
 from polars_binmetrics._source.files.table import Files
@@ -33,6 +34,7 @@ __all__ = [
     "open_shared",
     "open_source",
     "readable",
+    "refuse_missing",
     "refuse_values_as_columns",
     "remove_temporaries",
     "slice_labels",

@@ -6,7 +6,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from polars_binmetrics import _options
-from polars_binmetrics._errors import InvalidInput, MissingColumns, RepeatedColumn, listed
+from polars_binmetrics._errors import (
+    MOST_LISTED,
+    InvalidInput,
+    MissingColumns,
+    RepeatedColumn,
+    listed,
+)
 
 
 def folded(name: str) -> str:
@@ -36,13 +42,15 @@ def position_of(name: str, header: Sequence[str]) -> int:
 
 def missing_among(wanted: Iterable[str], header: Sequence[str]) -> str:
     """Words for all the wanted columns that `header` lacks, if it lacks any."""
-    missing = [
+    missing = [name for name in dict.fromkeys(wanted) if name not in header]
+    if not missing:
+        return ""
+    hinted = [
         repr(name) + _options.did_you_mean(_options.near_matches(name, header))
-        for name in dict.fromkeys(wanted)
-        if name not in header
+        for name in missing[:MOST_LISTED]
     ]
-    present = listed(filter(None, header))
-    return f"missing columns: {', '.join(missing)}. It has {present}" if missing else ""
+    more = ", ..." if len(missing) > MOST_LISTED else ""
+    return f"missing columns: {', '.join(hinted)}{more}. It has {listed(filter(None, header))}"
 
 
 def refuse_missing(wanted: Iterable[str], header: Sequence[str]) -> None:

@@ -10,7 +10,8 @@ from polars_binmetrics._errors import MOST_LISTED, InputNote, listed
 def note_look_alikes(name: str, values: pl.Series) -> None:
     """`values` are distinct texts."""
     plain = values.str.normalize("NFKC").str.to_uppercase().str.to_lowercase()
-    plain = plain.str.replace_all(r"\p{Cf}|^\s+|[.\u3002]?\s*$", "").str.replace_all(r"\s+", " ")
+    plain = plain.str.replace_all(r"\s+", " ").str.replace_all(r"[\p{Cf}\p{Cc}]", "")
+    plain = plain.str.strip_chars().str.strip_chars_end(".\u3002")
     alike = pl.DataFrame({"plain": plain, "value": values}).filter(
         plain.is_duplicated() & (plain != "")
     )

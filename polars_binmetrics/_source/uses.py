@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -53,14 +53,13 @@ def names_in(*arguments: object) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def refuse_values_as_columns(option: str, given: object, columns: Sequence[str]) -> None:
-    """A Series or array may list column names, but more often it holds each row's group."""
-    if hasattr(given, "dtype") and hasattr(given, "__iter__") and not isinstance(given, str):
-        known = set(columns)
-        is_name = (isinstance(item, str) and item in known for item in given)
-        if not all(isinstance(item, pl.Expr | tuple) for item in given) and not all(is_name):
+def refuse_values_as_columns(option: str, given: Any) -> None:
+    """A Series or array may list column names, but with repeats it holds each row's group."""
+    if hasattr(given, "dtype") and getattr(given, "shape", ()):
+        names = {item for item in given if isinstance(item, str)}
+        if len(names) < len(given):
             raise WrongType(
-                f"{option} takes column names, but got a {type(given).__name__} of other values",
+                f"{option} takes column names, but got a {type(given).__name__} of values",
                 "add it to the frame as a column, and pass that column's name",
             )
 

@@ -180,6 +180,12 @@ def test_a_bug_is_not_called_bad_input(run, monkeypatch, kind):
     assert done.stderr.splitlines()[-1].startswith("binm: internal error")
 
 
+def test_binary_keys_are_hexadecimal_in_json(run, loans):
+    loans.with_columns(id=pl.lit(b"\xff")).write_parquet("in.parquet")
+    run(f"{AUDIT} --slice id --output out.json")
+    assert pl.read_json("out.json")["keys"][-1] == {"id": "ff"}
+
+
 def test_a_full_disk_is_named_with_the_path(run, monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "")))
     done = run(f"{AUDIT} --output out.csv")

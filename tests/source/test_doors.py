@@ -226,6 +226,22 @@ def test_partitioned_text(door):
 
 
 @locally
+def test_text_files_may_order_their_columns_differently(door):
+    ROWS[:1].write_csv("0.csv")
+    ROWS[1:3].select("y", "s", "g").write_csv("1.csv")
+    ROWS[3:].select(pl.lit(1).alias("id"), "y", "s", "g").write_csv("2.csv")
+    assert_table(door("*.csv")[0])
+
+
+@locally
+@pytest.mark.parametrize("line", ['"0.5,1,a', '0.5,1,a,"note', '0.5,1,"a'])
+def test_a_quote_that_never_closes_swallows_no_rows(door, line):
+    Path("in.csv").write_text(f"{ROWS.write_csv()}{line}\n0.5,0,b\n0.5,1,b\n")
+    with pytest.raises(Refused, match=r"a quote opens .* row [67] and never closes"):
+        door("in.csv")
+
+
+@locally
 def test_text_is_read_in_one_unicode_form(door):
     ROWS.with_columns(g=pl.Series(["K\u00f6ln", "Ko\u0308ln", "b", "b ", " b"])).write_csv("in.csv")
     table, notes = door("in.csv")

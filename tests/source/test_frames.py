@@ -17,7 +17,7 @@ import polars_binmetrics as binm
 from polars_binmetrics._source import Uses, open_shared, open_source
 from tests.source.samples import ROWS, assert_table, with_segments, write
 
-OFFSET = pd.to_datetime(["2025-01-01T10:00+05:30"] * 2 + ["2025-01-02T10:00+05:30"] * 3)
+OFFSET = pd.to_datetime([f"2025-01-0{day}T10:00+05:30" for day in (1, 1, 2, 2, 2)]).as_unit("us")
 
 
 def audit(frame, score="s", slices=("g",), **options):

@@ -13,8 +13,12 @@ from typing import Literal
 
 import polars as pl
 
-from polars_binmetrics._errors import ForbiddenFile, MissingFile, UnreadableFile
-from polars_binmetrics._source.files.table_formats import is_delta, refuse_parts_of_tables
+from polars_binmetrics._errors import ForbiddenFile, InputNote, MissingFile, UnreadableFile, listed
+from polars_binmetrics._source.files.table_formats import (
+    is_delta,
+    refuse_parts_of_tables,
+    refuse_table,
+)
 
 Format = Literal["parquet", "ipc", "delta", "delimited", "ndjson", "workbook"]
 
@@ -43,7 +47,7 @@ class DataFile:
 def data_files(arguments: Sequence[str], base: Path) -> list[DataFile]:
     """Every file once, however it was named or matched. Relative paths start from `base`."""
     files: dict[object, DataFile] = {}
-    for argument in _without_leftovers(arguments):
+    for argument in _without_leftovers(arguments, base):
         for file in _at_url(argument) if is_url(argument) else _at_path(argument, base):
             files.setdefault(_identity(file.location), file)
     found = list(files.values())
@@ -57,24 +61,25 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
-def _without_leftovers(arguments: Sequence[str]) -> Sequence[str]:
+def _without_leftovers(arguments: Sequence[str], base: Path) -> Sequence[str]:
     """A shell turns `folder/*` into arguments that name a writer's leftovers too."""
 
-    def is_leftover(path: PurePath) -> bool:
-        is_marker = _is_hidden(path.name) and not _format_by_name(path.name)
-        return "_temporary" in path.parts or (is_marker and not _holds_data(path))
+    def is_marker(path: Path) -> bool:
+        is_plain = os.path.isfile(base / path) and not _format_by_name(path.name)
+        return _is_hidden(path.name) and (is_plain or path.name == "_delta_log")
 
-    return [argument for argument in arguments if not is_leftover(PurePath(argument))] or arguments
-
-
-def _holds_data(path: PurePath) -> bool:
-    return os.path.isdir(path) and path.name != "_delta_log"
+    named = [argument for argument in arguments if not is_marker(Path(argument))]
+    finished = [argument for argument in named if "_temporary" not in PurePath(argument).parts]
+    if 0 < len(finished) < len(named):
+        unfinished = listed(argument for argument in named if argument not in finished)
+        InputNote(f"passed over a job's unfinished output: {unfinished}").warn()
+    return finished or named or arguments
 
 
 def _at_path(argument: str, base: Path) -> list[DataFile]:
     given = Path(argument)
     try:
-        if (base / given).exists():
+        if os.path.exists(base / given):
             matches, folder = [given], str(base / given)
         else:
             found = sorted(glob.glob(str(given), root_dir=base, recursive=True))
@@ -108,7 +113,7 @@ def _walk(path: Path, base: Path, above: frozenset[object]) -> Iterator[Path]:
     if not location.is_dir() or is_delta(location):
         yield path
     elif (identity := _identity(str(location))) not in above:
-        refuse_parts_of_tables([location / "any"])
+        refuse_table(location)
         for name in sorted(os.listdir(location)):
             if not _is_hidden(name):
                 yield from _walk(path / name, base, above | {identity})

@@ -49,8 +49,9 @@ class Scan:
 
     def alone(self, index: int) -> Scan:
         first, file = self.files[0], self.files[index]
+        stored = [file.stored_as(position) for position in range(len(file.header))]
         columns = {
-            name: file.header.index(first.header[c]) if isinstance(c, int) else c[index : index + 1]
+            name: stored.index(first.stored_as(c)) if isinstance(c, int) else c[index : index + 1]
             for name, c in self.columns.items()
         }
         return replace(self, files=[file], columns=columns)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
@@ -23,16 +24,19 @@ _BEYOND_POLARS = (pl.exceptions.PanicException, pl.exceptions.DuplicateError)
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class Stored(ABC):
     file: DataFile
     location: str
     header: Sequence[str]
     """The columns' names, which may repeat."""
     dtypes: Sequence[pl.DataType]
 
+    @abstractmethod
     def scan(self, positions: Sequence[int]) -> pl.LazyFrame:
         """The columns at `positions`, in that order, under any names."""
-        raise NotImplementedError
+
+    def stored_as(self, position: int) -> tuple[str, pl.DataType]:
+        return self.header[position], self.dtypes[position]
 
     def categories(self, position: int) -> pl.Series | None:
         return None
@@ -62,6 +66,9 @@ class Parquet(Stored):
 
 class Parsed(Parquet):
     """The cells of a text file or a worksheet, as they were typed."""
+
+    def stored_as(self, position: int) -> tuple[str, pl.DataType]:
+        return str(position), self.dtypes[position]
 
     def categories(self, position: int) -> pl.Series | None:
         return None
@@ -139,20 +146,13 @@ def open_ipc(file: DataFile) -> Stored:
 
 def open_delta(file: DataFile) -> Stored:
     table = require("deltalake", "delta").DeltaTable
-    with _naming_delta_failures(file):
+    try:
         version = table(file.location).version()
         schema = pl.scan_delta(file.location, version=version).collect_schema()
-    return Delta(file, file.location, schema.names(), schema.dtypes(), version)
-
-
-@contextmanager
-def _naming_delta_failures(file: DataFile) -> Iterator[None]:
-    try:
-        yield
     except (require("deltalake.exceptions", "delta").DeltaError, OSError) as error:
-        raise UnreadableFile.of(
-            file.name, f"cannot be read as a Delta table: {first_line(error)}"
-        ) from error
+        complaint = f"cannot be read as a Delta table: {first_line(error)}"
+        raise UnreadableFile.of(file.name, complaint) from error
+    return Delta(file, file.location, schema.names(), schema.dtypes(), version)
 
 
 def _through_arrow(file: DataFile, fields: Any) -> Stored:

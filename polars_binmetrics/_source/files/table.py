@@ -206,7 +206,7 @@ class Files(Source):
 
         def layout(index: int) -> object:
             found, positions = files[index].stored, map(files[index].position, roles)
-            columns = [p if p is None else (found.header[p], found.dtypes[p]) for p in positions]
+            columns = [p if p is None else found.stored_as(p) for p in positions]
             return (found.file.format, columns) if isinstance(found, Parquet) else index
 
         scans = []

@@ -9,9 +9,9 @@ from pathlib import Path
 from polars_binmetrics._errors import InvalidInput
 
 _MARKERS = {
-    "Iceberg": "metadata/*.metadata.json*",
+    "Iceberg": "metadata/[v0-9]*.metadata.json*",
     "Hudi": ".hoodie/",
-    "Paimon": "snapshot/snapshot-*",
+    "Paimon": "manifest/manifest-list-*",
     "Lance": "_versions/*.manifest",
 }
 
@@ -21,17 +21,17 @@ def is_delta(folder: Path) -> bool:
 
 
 def refuse_parts_of_tables(files: Iterable[Path]) -> None:
-    """Such a table's folder also holds the rows that were overwritten or deleted."""
     for folder in sorted({folder for file in files for folder in file.resolve().parents}):
-        if is_delta(folder):
+        refuse_table(folder)
+
+
+def refuse_table(folder: Path) -> None:
+    stale = "whose files also hold overwritten and deleted rows"
+    if is_delta(folder):
+        raise InvalidInput(f"{folder} is a Delta table, {stale}", "give the table's own folder")
+    for name, marker in _MARKERS.items():
+        if any(folder.glob(marker)):
             raise InvalidInput(
-                f"{folder} is a Delta table, whose files also hold overwritten and deleted rows",
-                "give the table's own folder",
+                f"{folder} is a table in the {name} format, {stale}",
+                f"read it with a reader for {name}, or export its live rows to parquet",
             )
-        for name, marker in _MARKERS.items():
-            if any(folder.glob(marker)):
-                raise InvalidInput(
-                    f"{folder} is a table in the {name} format, whose files also hold overwritten "
-                    "and deleted rows",
-                    f"read it with a reader for {name}, or export its live rows to parquet",
-                )

@@ -39,6 +39,8 @@ def refuse_unreadable(
     bad = cells.filter(unreadable, ~tidy(text).is_in(_MISSING_NUMBER))
     for row, cell in bad.head(1).collect(engine="streaming").rows():
         cause = f"column {name!r}, data row {row:,}: {listed([cell])} is not a number"
+        if cell.lstrip().startswith(("[", "{")):
+            raise InvalidInput(cause, "it is a vector, so save the positive class's value alone")
         if not decimal_point and "." in cell:
             raise PointInNumber(cause)
         if not decimal_comma and "," in cell:

@@ -7,11 +7,13 @@ import glob
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from polars_binmetrics._errors import InvalidInput, MissingHeaderNames, UnsplittableText
 from polars_binmetrics._source.reading import READ_IT_YOURSELF
+from polars_binmetrics._source.temporary import writing_temporary
 from polars_binmetrics._source.text import duck
 from polars_binmetrics._source.text.decoding import as_utf8
 from polars_binmetrics._source.text.grid import (
@@ -35,11 +37,22 @@ _COPY_CELLS = """
     )) TO $cells (FORMAT parquet, ROW_GROUP_SIZE {rows})
 """
 _CELLS_PER_GROUP = 400_000
+# A last line of our own. DuckDB drops it, with all that follows a quote that is never closed.
+_END = "\x02"
+
+
+class _Layout(NamedTuple):
+    separator: str
+    widest: int
+    """The most cells in one of the top rows."""
 
 
 def read_delimited(request: Request) -> Cells:
     text = as_utf8(request)
-    grid = _grid(text, _escape(text, request), request)
+    layout = _layout(text, request)
+    with writing_temporary(), text.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(f"\n{_END}\n")
+    grid = _grid(text, layout, _escape(text, layout, request), request)
     text.unlink()
     _note_joined_lines(grid, request)
     header = header_of(grid, request)
@@ -48,14 +61,14 @@ def read_delimited(request: Request) -> Cells:
     return under_header(grid, header, request)
 
 
-def _escape(text: Path, request: Request) -> str:
+def _escape(text: Path, layout: _Layout, request: Request) -> str:
     """Spark escapes a quote with a backslash. Only a file that is not valid CSV is read so."""
     if not _holds(text, b'\\"'):
         return '"'
     failures = []
     for escape in ('"', "\\"):
         try:
-            grid = _grid(text, escape, request)
+            grid = _grid(text, layout, escape, request)
             refuse_ragged(grid, header_of(grid, request))
         except InvalidInput as error:
             failures.append(error)
@@ -65,8 +78,8 @@ def _escape(text: Path, request: Request) -> str:
     raise type(failures[0])(cause, failures[0].remedy)
 
 
-def _layout(text: Path, request: Request) -> tuple[str, int]:
-    """The separator under which a row holds the user's names, and the widest such top row."""
+def _layout(text: Path, request: Request) -> _Layout:
+    """The separator is the one under which a row holds most of the user's names."""
     with text.open(encoding="utf-8") as file:
         lines = list(islice(file, HEADER_WITHIN))
     if not any(map(str.strip, lines)):
@@ -82,31 +95,38 @@ def _layout(text: Path, request: Request) -> tuple[str, int]:
         return max(map(request.matches, rows)), 0 if separator == " " else len(rows[0])
 
     separator = max(splits, key=fit)
-    return separator, max(map(len, splits[separator]), default=1)
+    return _Layout(separator, max(map(len, splits[separator]), default=1))
 
 
-def _grid(text: Path, escape: str, request: Request) -> pl.LazyFrame:
-    separator, widest = _layout(text, request)
+def _grid(text: Path, layout: _Layout, escape: str, request: Request) -> pl.LazyFrame:
     cells = request.scratch.file(".parquet")
     # Spare columns take the cells of a later row that is too long, so that it can be described.
-    width = widest + 2
+    width = layout.widest + 2
     query = _COPY_CELLS.format(rows=max(2048, _CELLS_PER_GROUP // width))
     parameters = {
         "path": glob.escape(str(text)),
         "cells": str(cells),
         "columns": {str(index): "VARCHAR" for index in range(width)},
-        "separator": separator,
+        "separator": layout.separator,
         "escape": escape,
     }
     try:
         duck.run(query, parameters, request)
     except duck.Malformed as error:
         raise UnsplittableText(
-            f"it cannot be split into columns ({error}); look for a row with extra cells or a "
-            "stray quote",
+            f"it cannot be split into columns ({error}); look for a row with extra cells, a "
+            "stray quote or a line of over 2 MB",
             READ_IT_YOURSELF,
         ) from error
-    return pl.scan_parquet(cells, glob=False, hive_partitioning=False)
+    grid = pl.scan_parquet(cells, glob=False, hive_partitioning=False)
+    height = grid.select(pl.len()).collect().item()
+    if not height or grid.slice(height - 1).collect().item(0, 0) != _END:
+        raise UnsplittableText(
+            f"a quote opens in or just after the file's row {max(height, 1):,} and never closes; "
+            "remove it",
+            READ_IT_YOURSELF,
+        )
+    return grid.head(height - 1)
 
 
 def _holds(text: Path, wanted: bytes) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,4 +38,5 @@ def run(query: str, parameters: Mapping[str, object], request: Request) -> list[
                 raise MemoryError(first_line(error)) from error
             raise InvalidOption.of("memory_limit", "is too small for rows this long") from error
         except duckdb.IOException as error:
-            raise OSError(first_line(error).rpartition(": ")[2]) from error
+            codes = (code for code in errno.errorcode if os.strerror(code) in str(error))
+            raise OSError(next(codes, None), first_line(error)) from error

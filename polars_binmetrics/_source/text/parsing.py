@@ -23,8 +23,10 @@ def parse(
 ) -> Parsed:
     """`keys` are the columns that the file's folders supply."""
     target = scratch.file(".parquet")
-    own = Scratch()
-    cells = _READERS[file.format](Request(file, named, keys, reading, own))
+    # What the reader needs on the way goes with this request.
+    request = Request(file, named, keys, reading, Scratch())
+    cells = _READERS[file.format](request)
     with writing_temporary():
-        cells.rows.sink_parquet(target, compression="lz4")
+        by_position = (pl.nth(i).alias(str(i)) for i in range(len(cells.header)))
+        cells.rows.select(by_position).sink_parquet(target, compression="lz4")
     return Parsed(file, str(target), cells.header, [pl.String()] * len(cells.header))
