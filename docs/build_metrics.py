@@ -27,7 +27,8 @@ is multiclass, `pos_label`. [Inputs](inputs.md) explains those and `threshold`, 
 A row is *selected* when `score >= threshold`, and *rejected* otherwise. `tp` and `fp` are the
 selected positives and negatives, `fn` and `tn` the rejected ones, and `n` is their total. With
 weights, counts and means are weighted. For a threshold metric, the scikit-learn equivalent takes
-`score >= threshold` as its predictions.
+`score >= threshold` as its predictions. Every pROC equivalent needs `direction="<"` in `roc()`:
+left to itself, pROC may take low scores as positive.
 
 The table lists the binary scalar metrics, as `binm.catalog()` does. Their names work in
 `metrics` and in the audits. [Other methods](#other-methods) follow them.

@@ -159,6 +159,15 @@ def test_a_folder_above_the_data_is_a_column_only_when_named():
     assert audit("job=7", slices=["job"])["slice"].to_list() == ["overall", "job=7"]
 
 
+@pytest.mark.parametrize(
+    ("path", "save"), [("k=1/in.parquet", ROWS.write_parquet), ("k=1/in.arrow", ROWS.write_ipc)]
+)
+def test_a_key_alone_has_a_value_for_each_row(path, save):
+    Path("k=1").mkdir()
+    save(path)
+    assert open_source(path).read(Uses(slices=["k"])).collect()["k"].to_list() == [1] * 5
+
+
 def test_rows_of_text_outlive_their_source_and_leave_no_file(tmp_path, monkeypatch):
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))

@@ -68,12 +68,12 @@ def agreed(scans: Sequence[Scan], roles: Roles, *, as_text: bool) -> list[Scan]:
 
 
 def inferred(rows: pl.LazyFrame, roles: Roles, reading: Reading) -> list[pl.Expr]:
-    """Types for the text columns whose role does not settle one."""
+    """Types for the `converted` text columns whose role does not settle one."""
     step = []
     for name, role in roles.items():
         if role in ("number", "label"):
             continue
-        text = cells.segment(column_of(rows, name))
+        text = column_of(rows, name)
         for value, fits in cells.readings(text, role, decimal_comma=reading.decimal_comma):
             if rows.select(fits).collect(engine="streaming").item():
                 step.append(value.alias(name))

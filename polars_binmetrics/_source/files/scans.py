@@ -31,9 +31,9 @@ class Scan:
         positions = [c for c in self.columns.values() if isinstance(c, int)]
         varies = any(isinstance(c, pl.Series) and c.n_unique() > 1 for c in self.columns.values())
         if isinstance(first, Parquet):
-            rows = first.scan_with(others, positions, _PATH if varies else None)
+            rows = first.scan_with(others, positions, _PATH if varies or not positions else None)
         else:
-            rows = first.scan(positions)
+            rows = first.scan(positions or [0])
 
         def value(column: int | pl.Series) -> pl.Expr:
             if isinstance(column, int):
@@ -42,7 +42,9 @@ class Scan:
                 return pl.lit(column[0], column.dtype)
             return pl.col(_PATH).replace_strict([file.location for file in self.files], column)
 
-        rows = rows.select(value(column).alias(name) for name, column in self.columns.items())
+        # Keys alone would make one row, so they are selected beside a column of the file.
+        named = [value(column).alias(name) for name, column in self.columns.items()]
+        rows = rows.select(*named, pl.nth(0).alias(_PATH)).drop(_PATH)
         for step in self.steps:
             rows = rows.with_columns(step)
         return rows

@@ -133,13 +133,17 @@ class Files(Source):
             elif (position := holders[0].position(name)) is None:
                 dtypes[name] = self._key(name, holders, as_slice=False).dtype
             elif isinstance(holders[0].stored, Parsed):
-                scans = self._stored_scans(holders, {name: "input"})
-                rows = pl.concat([scan.rows().cast(pl.String) for scan in scans])
-                typed = rows.with_columns(inferred(rows, {name: "input"}, self._reading))
-                dtypes[name] = typed.collect_schema()[name]
+                dtypes[name] = self._inferred_dtype(name, holders)
             else:
                 dtypes[name] = holders[0].stored.dtypes[position]
         return dtypes
+
+    def _inferred_dtype(self, name: str, holders: Sequence[_Opened]) -> pl.DataType:
+        roles: Roles = {name: "input"}
+        texts = [opened for opened in holders if isinstance(opened.stored, Parsed)]
+        scans = [converted(s, roles, self._reading) for s in self._stored_scans(texts, roles)]
+        rows = together([scan.then([pl.nth(0).cast(pl.String)]) for scan in scans])
+        return rows.with_columns(inferred(rows, roles, self._reading)).collect_schema()[name]
 
     def _rows(self, roles: Roles, pos_label: object) -> pl.LazyFrame:
         rows = together(self._scans(roles, pos_label))
