@@ -55,7 +55,7 @@ def names_in(*arguments: object) -> list[str]:
 
 def refuse_values_as_columns(option: str, given: Any) -> None:
     """A Series or array may list column names, but with repeats it holds each row's group."""
-    if hasattr(given, "dtype") and getattr(given, "shape", ()):
+    if hasattr(given, "dtype") and len(getattr(given, "shape", ())) == 1:
         names = {item for item in given if isinstance(item, str)}
         if len(names) < len(given):
             raise WrongType(

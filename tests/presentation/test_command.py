@@ -193,6 +193,13 @@ def test_a_full_disk_is_named_with_the_path(run, monkeypatch):
     assert done.stderr.splitlines()[-1] == "binm: cannot write out.csv: No space left on device"
 
 
+def test_a_read_only_folder_is_named_before_any_work(run, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda _path, mode: mode != os.W_OK)
+    done = run(f"{AUDIT} --html report.html")
+    assert done.exit_code == 2
+    assert done.stderr == f"binm: cannot write report.html: the folder {Path.cwd()} is read-only\n"
+
+
 def test_a_missing_temporary_folder_is_not_blamed_on_the_file(run, loans, monkeypatch):
     loans.write_csv("in.csv")
     monkeypatch.setattr(tempfile, "tempdir", "gone")
