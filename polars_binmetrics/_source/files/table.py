@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -36,6 +37,10 @@ class _Opened:
     keys: dict[str, str | None]
     header: Sequence[str]
     """The stored columns and then the keys, spelt as the user spells them."""
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.header)
 
     def position(self, name: str) -> int | None:
         """None for a hive key."""
@@ -127,8 +132,8 @@ class Files(Source):
     def _dtypes(self) -> dict[str, pl.DataType]:
         dtypes: dict[str, pl.DataType] = {}
         for name in self._names():
-            holders = [opened for opened in self._opened if name in opened.header]
-            if any(opened.header.count(name) > 1 for opened in holders):
+            holders = [opened for opened in self._opened if name in opened.counts]
+            if any(opened.counts[name] > 1 for opened in holders):
                 dtypes[name] = pl.Object()
             elif (position := holders[0].position(name)) is None:
                 dtypes[name] = self._key(name, holders, as_slice=False).dtype
