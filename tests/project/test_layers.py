@@ -15,6 +15,7 @@ LAYERS = [
     "_errors",
     "_options",
     "_extras",
+    "_kernel",
     "_rows",
     "_reductions",
     "_metrics",

@@ -1,0 +1,157 @@
+"""Putting each group's rows in order, from the highest score down."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, offsets_of
+from polars_binmetrics._kernel.packing import Packing, order_keys
+from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows, group after group. No score is NaN, and every weight is above 0."""
+
+    scores: NDArray[Any]
+    positive: Booleans
+    weight: Floats | None
+    offsets: Integers
+    values: Floats | None = None
+    """The scores as numbers, where `scores` are only their ranks."""
+
+    def numbers(self, rows: Integers) -> NDArray[Any]:
+        return (self.scores if self.values is None else self.values).take(rows)
+
+    def ranked(self, threads: int = 1) -> Ranked:
+        """All rows, numbered."""
+        whole = max(len(self.scores), 1)
+        return self.stretches(range(len(self.offsets) - 1), whole, threads, numbered=True)[0]
+
+    def stretches(self, groups: range, rows: int, threads: int, *, numbered: bool) -> list[Ranked]:
+        """Some groups in order. A lone one comes in stretches of about `rows`, cut between ties."""
+        start, stop = int(self.offsets[groups.start]), int(self.offsets[groups.stop])
+        offsets = self.offsets[groups.start : groups.stop + 1] - start
+        scores, positive = self.scores[start:stop], self.positive[start:stop]
+        if start == stop:
+            return [Ranked(self, offsets, positive, None, np.zeros(0, np.int64))]
+        if len(groups) > 1:
+            rows = len(scores)
+        numbered |= self.weight is not None
+
+        def keys_from(first: int) -> tuple[int, Integers, int, int]:
+            keys = order_keys(scores[first : first + rows])
+            return first, keys, int(keys.min()), int(keys.max())
+
+        parts = in_parallel(keys_from, range(0, len(scores), rows), threads)
+        lowest, highest = min(part[2] for part in parts), max(part[3] for part in parts)
+        packing = Packing.of(lowest, highest, len(groups), len(scores), numbered=numbered)
+        packed = np.empty(len(scores), packing.dtype)
+
+        def pack(part: tuple[int, Integers, int, int]) -> None:
+            first, keys, *_ = part
+            packing.pack(keys, positive[first : first + rows], first, packed[first : first + rows])
+
+        in_parallel(pack, parts, threads)
+        parts.clear()
+        packing.add_groups(packed, offsets)
+        sort_in_parallel(packed, threads)
+
+        def unpack(span: tuple[int, int]) -> Ranked:
+            labels, tied, order = packing.unpack(packed[slice(*span)], scores, numbered=numbered)
+            if order is not None and start:
+                order += start
+            own = offsets if len(groups) > 1 else np.array([0, len(labels)])
+            return Ranked(self, own, labels, tied, order)
+
+        cuts = {packing.end_of_tie(packed, row - 1) for row in range(rows, len(packed), rows)}
+        return in_parallel(unpack, list(pairwise(sorted({0, len(packed), *cuts}))), threads)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """Rows of a sample, group after group, each from its highest score down."""
+
+    sample: Sample
+    offsets: Integers
+    positive: Booleans
+    tied: Booleans | None
+    """Whether each row but the last shares its group and score with the next; None if none does."""
+    order: Integers | None
+    """Each row's position in the sample, if the rows were numbered."""
+
+    @property
+    def rows(self) -> Integers:
+        assert self.order is not None
+        return self.order
+
+    def stretches(self, groups: range, rows: int, threads: int, *, numbered: bool) -> list[Ranked]:
+        """As for a `Sample`, with nothing left to sort."""
+        offsets = self.offsets[groups.start : groups.stop + 1]
+        start, stop = int(offsets[0]), int(offsets[-1])
+        if len(groups) > 1 or stop - start <= rows:
+            return [self._between(offsets)]
+        cuts = np.arange(start + rows, stop, rows)
+        if self.tied is not None:
+            ends = start + 1 + np.flatnonzero(np.append(~self.tied[start : stop - 1], True))
+            cuts = ends[ends.searchsorted(cuts)]
+        edges = sorted({start, stop, *cuts.tolist()})
+        return [self._between(np.array(span)) for span in pairwise(edges)]
+
+    def regrouped(self, group_of_row: Integers, groups: int, *, numbered: bool) -> Ranked:
+        """The rows of one group in new groups, given in the sample's order; no score is compared.
+
+        A row whose group is `groups` is left out.
+        """
+        position_bits = len(self.positive).bit_length()
+        dtype: Any = np.uint32 if groups.bit_length() + position_bits < 32 else np.uint64
+        packed = group_of_row.take(self.rows).astype(dtype)
+        packed <<= dtype(position_bits + 1)
+        packed |= self._positions_and_labels
+        packed.sort()
+        offsets = packed.searchsorted(
+            np.arange(groups + 1, dtype=dtype) << dtype(position_bits + 1)
+        )
+        packed = packed[: offsets[-1]]
+        positive = (packed.astype(np.uint8) & 1).view(np.bool_)
+        numbered |= self.sample.weight is not None
+        if not numbered and self.tied is None:
+            return Ranked(self.sample, offsets, positive, None, None)
+        packed >>= dtype(1)
+        packed &= dtype((1 << position_bits) - 1)
+        positions, tied = packed.astype(np.intp), None
+        if self.tied is not None:
+            levels = self._levels.take(positions)
+            tied = levels[1:] == levels[:-1]
+            tied[offsets[(offsets > 0) & (offsets < len(packed))] - 1] = False
+        order = self.rows.take(positions) if numbered else None
+        return Ranked(self.sample, offsets, positive, tied, order)
+
+    @cached_property
+    def _positions_and_labels(self) -> Integers:
+        count = len(self.positive)
+        positions: Integers = np.arange(0, 2 * count, 2, dtype=np.min_scalar_type(2 * count))
+        positions |= self.positive
+        return positions
+
+    @cached_property
+    def _levels(self) -> Integers:
+        assert self.tied is not None
+        return offsets_of(~self.tied).astype(np.min_scalar_type(len(self.tied)))
+
+    def _between(self, offsets: Integers) -> Ranked:
+        start, stop = offsets[0], offsets[-1]
+        tied = None if self.tied is None else self.tied[start : max(stop - 1, start)]
+        return replace(
+            self,
+            offsets=offsets - start,
+            positive=self.positive[start:stop],
+            tied=tied if tied is not None and tied.any() else None,
+            order=None if self.order is None else self.order[start:stop],
+        )

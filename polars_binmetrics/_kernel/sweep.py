@@ -1,0 +1,99 @@
+"""Reading the steps of all groups, in blocks that stay in a core's cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from polars_binmetrics._kernel.arrays import Integers, lengths_of
+from polars_binmetrics._kernel.ranking import Ranked, Sample
+from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._kernel.totals import (
+    Carry,
+    ContinuedSteps,
+    GroupMasses,
+    RankedSteps,
+    StepRows,
+)
+
+BLOCK_ROWS = 65_536
+
+Result = TypeVar("Result")
+SweptSteps = RankedSteps | ContinuedSteps
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a reader asks of the steps. The less, the faster."""
+
+    masses: tuple[str, ...] = ("tp", "fp")
+    numbered: bool = False
+    """Each step's score, or its rows."""
+    only_positives: bool = False
+    """Steps without a positive may be left out."""
+    whole_groups: bool = False
+    """Otherwise a large group is read in several stretches."""
+
+
+class Block(NamedTuple, Generic[Result]):
+    groups: range
+    results: list[Result]
+    """One, or one for each stretch of a large group."""
+
+
+def blocks(offsets: Integers) -> list[range]:
+    """Runs of whole groups. A group of over `BLOCK_ROWS` rows is a block of its own."""
+    count = len(offsets) - 1
+    if offsets[-1] <= BLOCK_ROWS:
+        return [range(count)]
+    large = np.flatnonzero(lengths_of(offsets) > BLOCK_ROWS)
+    cuts = offsets.searchsorted(np.arange(0, offsets[-1], BLOCK_ROWS))
+    edges = np.unique(np.concatenate([cuts, large, large + 1, [count]]))
+    return [range(*span) for span in pairwise(edges.tolist())]
+
+
+def sweep(
+    rows: Sample | Ranked, read: Callable[[SweptSteps], Result], needs: Needs, threads: int
+) -> list[Block[Result]]:
+    """`read`'s results, in the order of the groups."""
+
+    def size(groups: range) -> int:
+        return int(rows.offsets[groups.stop] - rows.offsets[groups.start])
+
+    def steps_of(stretch: Ranked) -> RankedSteps:
+        return RankedSteps(StepRows(stretch, only_positives=needs.only_positives))
+
+    def masses_of(steps: RankedSteps) -> GroupMasses:
+        return GroupMasses({mass: steps.running(mass).total for mass in needs.masses}, steps.units)
+
+    def counted(stretch: Ranked) -> tuple[RankedSteps, GroupMasses]:
+        steps = steps_of(stretch)
+        return steps, masses_of(steps)
+
+    def read_block(groups: range, threads: int = 1) -> Block[Result]:
+        limit = max(size(groups), 1) if needs.whole_groups else BLOCK_ROWS
+        stretches = rows.stretches(groups, limit, threads, numbered=needs.numbered)
+        if len(stretches) == 1:
+            return Block(groups, [read(steps_of(stretches[0]))])
+        steps, masses = zip(*in_parallel(counted, stretches, threads), strict=True)
+        carried = list(accumulate(masses, initial=GroupMasses.none(needs.masses, 1)))
+        waiting = dict(enumerate(steps))
+        del steps, stretches
+
+        def read_stretch(index: int) -> Result:
+            carry = Carry(carried[index], carried[index + 1], carried[-1])
+            return read(ContinuedSteps(waiting.pop(index), carry))
+
+        return Block(groups, in_parallel(read_stretch, range(len(masses)), threads))
+
+    # A group that would keep one thread busy long after the others gets all of them.
+    giant = max(2 * BLOCK_ROWS, int(rows.offsets[-1]) // (2 * threads))
+    found = blocks(rows.offsets)
+    done = in_parallel(read_block, [groups for groups in found if size(groups) <= giant], threads)
+    giants = [groups for groups in found if size(groups) > giant]
+    done += in_parallel(lambda groups: read_block(groups, threads), giants, 1)
+    return sorted(done, key=lambda block: block.groups.start)

@@ -1,0 +1,64 @@
+"""Running NumPy work on several cores."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_parallel(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> list[Result]:
+    """The results in order, with NumPy's warnings off: NaN stands for undefined.
+
+    The threads last for one call, because a pool would not survive `fork`. An error or Ctrl-C
+    stops each of them after its current item.
+    """
+    waiting = list(reversed(range(len(items))))
+    results: dict[int, Result] = {}
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            with np.errstate(all="ignore"):
+                while not errors and (index := _next(waiting)) is not None:
+                    results[index] = function(items[index])
+        except BaseException as error:
+            errors.append(error)
+
+    others = [threading.Thread(target=work) for _ in range(min(threads, len(items)) - 1)]
+    for thread in others:
+        thread.start()
+    work()
+    for thread in others:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(items))]
+
+
+def _next(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None
+
+
+def sort_in_parallel(values: np.ndarray, threads: int) -> None:
+    """Partitions `values` in place, then sorts a part on each thread."""
+    parts = [values]
+    while len(parts) < threads and len(parts[0]) > 1:
+        parts = [half for halves in in_parallel(_halves, parts, threads) for half in halves]
+    in_parallel(np.ndarray.sort, parts, threads)
+
+
+def _halves(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    middle = len(values) // 2
+    values.partition(middle)
+    return values[:middle], values[middle:]

@@ -1,0 +1,220 @@
+"""From ranked rows to their steps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polars_binmetrics._kernel import arrays
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.ranking import Ranked, Sample
+from polars_binmetrics._kernel.steps import Running, ScoredSteps
+
+# With this many rows to a step, searching for each step beats counting along the rows.
+_LONG_STEP = 16
+
+
+def row_masses(mass: str, sample: Sample, rows: Integers) -> Floats | None:
+    """What `rows` add to a mass of their own class; None if each adds 1."""
+    kind = mass[2:]
+    weight = None if sample.weight is None or kind == "^0" else sample.weight.take(rows)
+    if kind == "*score":
+        scores = sample.numbers(rows).astype(np.float64)
+        return scores if weight is None else scores * weight
+    return weight * weight if weight is not None and kind == "^2" else weight
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMasses:
+    """Each group's masses in some rows."""
+
+    masses: Mapping[str, Floats]
+    units: Floats
+
+    @classmethod
+    def none(cls, masses: Sequence[str], groups: int) -> GroupMasses:
+        return cls({mass: np.zeros(groups) for mass in masses}, np.ones(groups))
+
+    @classmethod
+    def of(
+        cls, sample: Sample, group_of_row: Integers, groups: int, masses: Sequence[str]
+    ) -> GroupMasses:
+        """Of rows in any order; the sample's own offsets are not read."""
+        members = {"tp": np.flatnonzero(sample.positive), "fp": np.flatnonzero(~sample.positive)}
+        sums = {
+            mass: np.bincount(group_of_row[rows], row_masses(mass, sample, rows), groups)
+            for mass in masses
+            for rows in [members[mass[:2]]]
+        }
+        units = np.ones(groups)
+        if sample.weight is not None:
+            np.minimum.at(units, group_of_row, sample.weight)
+        return cls({mass: total.astype(np.float64) for mass, total in sums.items()}, units)
+
+    def __add__(self, other: GroupMasses) -> GroupMasses:
+        masses = {name: mass + other.masses[name] for name, mass in self.masses.items()}
+        return GroupMasses(masses, np.minimum(self.units, other.units))
+
+
+class Carry(NamedTuple):
+    """Where a range of scores stands: the masses above it, those through it, and all of them."""
+
+    before: GroupMasses
+    after: GroupMasses
+    whole: GroupMasses
+
+
+class _Class(NamedTuple):
+    """Positions among the rows of one class."""
+
+    offsets: Integers
+    before: Integers
+    after: Integers
+
+
+class StepRows:
+    """The rows of each step. Replicates, which only reweight rows, share it."""
+
+    def __init__(self, ranked: Ranked, *, only_positives: bool) -> None:
+        """With `only_positives`, steps without a positive are left out."""
+        self.ranked = ranked
+        positives = self._positives = ranked.positive.nonzero()[0]
+        groups = positives.searchsorted(ranked.offsets)
+        if only_positives and ranked.tied is None:
+            self.starts, self.offsets = positives, groups
+            before = np.arange(len(positives))
+            after = before + 1
+            negatives_before = negatives_after = positives - before
+        else:
+            edges = self._edges(len(ranked.positive), ranked.tied)
+            if len(edges) * _LONG_STEP < len(ranked.positive):
+                counts = positives.searchsorted(edges)
+            else:
+                counts = arrays.offsets_of(ranked.positive)
+                counts = counts if ranked.tied is None else counts.take(edges)
+            columns = [edges[:-1], edges[1:], counts[:-1], counts[1:]]
+            if only_positives:
+                kept = np.flatnonzero(counts[1:] > counts[:-1])
+                columns = [column.take(kept) for column in columns]
+            self.starts, ends, before, after = columns
+            self.offsets = self.starts.searchsorted(ranked.offsets)
+            negatives_before, negatives_after = self.starts - before, ends - after
+        self.classes = {
+            "tp": _Class(groups, before, after),
+            "fp": _Class(ranked.offsets - groups, negatives_before, negatives_after),
+        }
+        self._members: dict[str, Integers] = {}
+        self._positions: dict[str, tuple[Integers, Integers, Integers]] = {}
+
+    @staticmethod
+    def _edges(rows: int, tied: Booleans | None) -> Integers:
+        if tied is None:
+            return np.arange(rows + 1)
+        is_edge = np.ones(rows + 1, np.bool_)
+        np.logical_not(tied, out=is_edge[1:-1])
+        return is_edge.nonzero()[0]
+
+    @property
+    def first_rows(self) -> Integers:
+        """Where each step's first row stands in the sample."""
+        return self.ranked.rows.take(self.starts)
+
+    def per_row(self, if_positive: Floats, if_negative: Floats) -> Floats:
+        """Each ranked row's value, given every step's for the two classes."""
+        if self.ranked.tied is not None:
+            sizes = np.diff(self.starts, append=len(self.ranked.positive))
+            if_positive, if_negative = if_positive.repeat(sizes), if_negative.repeat(sizes)
+        return np.where(self.ranked.positive, if_positive, if_negative)
+
+    def members(self, label: str) -> Integers:
+        """Where the rows of a class stand in the sample."""
+        if label not in self._members:
+            found = self._positives if label == "tp" else np.flatnonzero(~self.ranked.positive)
+            self._members[label] = self.ranked.rows.take(found)
+        return self._members[label]
+
+    def positions(self, label: str) -> tuple[Integers, Integers, Integers]:
+        """Where a class's `running_sums` hold the fields of `Running`."""
+        if label not in self._positions:
+            offsets, before, after = self.classes[label]
+            groups = np.arange(len(offsets) - 1)
+            of_step = arrays.per_element(groups, self.offsets)
+            above = arrays.running_position(before, of_step)
+            through = above if after is before else arrays.running_position(after, of_step)
+            self._positions[label] = above, through, arrays.running_position(offsets[1:], groups)
+        return self._positions[label]
+
+
+class RankedSteps(ScoredSteps):
+    def __init__(self, rows: StepRows, factors: Mapping[str, NDArray[Any]] | None = None) -> None:
+        """`factors` multiply the masses of each class's `members`: a replicate to a row."""
+        super().__init__(rows.offsets)
+        self.rows, self._factors = rows, factors
+
+    def _running(self, mass: str) -> Running:
+        label, sample = mass[:2], self.rows.ranked.sample
+        offsets, before, after = self.rows.classes[label]
+        values = None
+        if sample.weight is not None or mass.endswith("score"):
+            values = row_masses(mass, sample, self.rows.members(label))
+        if self._factors is not None:
+            values = self._factors[label] if values is None else self._factors[label] * values
+        if values is None:
+            first = self.per_step(offsets[:-1].astype(np.float64))
+            above = before - first
+            through = above if after is before else after - first
+            return Running(above, through, arrays.lengths_of(offsets).astype(np.float64))
+        running = arrays.running_sums(values, offsets)
+        at_start, at_end, at_total = self.rows.positions(label)
+        above = running.take(at_start, -1)
+        through = above if at_end is at_start else running.take(at_end, -1)
+        return Running(above, through, running.take(at_total, -1))
+
+    @cached_property
+    def score(self) -> NDArray[Any]:
+        return self.rows.ranked.sample.numbers(self.rows.first_rows)
+
+    @cached_property
+    def units(self) -> Floats:
+        ranked = self.rows.ranked
+        if ranked.sample.weight is None:
+            return np.ones(len(self.offsets) - 1)
+        weights = ranked.sample.weight.take(ranked.rows)
+        return np.minimum(arrays.per_group(np.minimum, weights, ranked.offsets, 1.0), 1.0)
+
+
+class ContinuedSteps(ScoredSteps):
+    """The steps of one range of scores, with the running totals of all ranges."""
+
+    def __init__(self, steps: RankedSteps, carry: Carry) -> None:
+        super().__init__(steps.offsets)
+        self.rows, self._steps, self._carry = steps.rows, steps, carry
+
+    def _running(self, mass: str) -> Running:
+        own = self._steps.running(mass)
+        before, after, whole = (part.masses[mass] for part in self._carry)
+        start = self.per_step(before)
+
+        def continued(values: Floats) -> Floats:
+            if self.rows.ranked.sample.weight is None:
+                return np.asarray(start + values)
+            # The carry may have added the weights in another order. End on its very bits, so that
+            # a rate reaches exactly 1 and a perfect ranking keeps a standard error of exactly 0.
+            end, is_complete = self.per_step(after), values == self._steps.total(mass)
+            return np.where(is_complete, end, np.minimum(start + values, end))
+
+        above = continued(own.above)
+        return Running(above, above if own.through is own.above else continued(own.through), whole)
+
+    @property
+    def score(self) -> NDArray[Any]:
+        return self._steps.score
+
+    @property
+    def units(self) -> Floats:
+        return self._carry.whole.units
