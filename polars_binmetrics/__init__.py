@@ -1,10 +1,10 @@
 """Classification metrics as Polars expressions. Importing this registers `.binm`."""
 
 from polars_binmetrics import plot
-from polars_binmetrics._audit.compare import compare
-from polars_binmetrics._audit.evaluate import evaluate
-from polars_binmetrics._audit.gaps import gaps
-from polars_binmetrics._audit.search import worst_slices
+from polars_binmetrics._audits.compare import compare
+from polars_binmetrics._audits.evaluate import evaluate
+from polars_binmetrics._audits.gaps import gaps
+from polars_binmetrics._audits.worst_slices import worst_slices
 from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
 from polars_binmetrics._metrics.request import metric

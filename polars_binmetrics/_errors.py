@@ -7,6 +7,7 @@ other words, such as the command, picks them by the error's class and facts.
 from __future__ import annotations
 
 import inspect
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -188,10 +189,15 @@ class InputNote(UserWarning):
 
     def warn(self) -> None:
         """Warn from the user's own line."""
-        frame, level = inspect.currentframe(), 1
-        while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
-            frame, level = frame.f_back, level + 1
-        warnings.warn(self, stacklevel=level)
+        frames = [frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe())]
+        ours = [
+            i for i, f in enumerate(frames) if f.get("__name__", "").startswith(f"{__package__}.")
+        ]
+        warnings.warn(self, stacklevel=ours[-1] + 2)
+
+
+class MostlyTooSmall(InputNote):
+    pass
 
 
 class SeveralSheets(InputNote):

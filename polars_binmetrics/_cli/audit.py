@@ -6,27 +6,32 @@ import codecs
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._audit.compare import compare
-from polars_binmetrics._audit.evaluate import evaluate
-from polars_binmetrics._audit.pieces.budget import limit_in_bytes
-from polars_binmetrics._audit.study import Arguments
 from polars_binmetrics._cli import cluster, display
 from polars_binmetrics._cli.errors import REQUIREMENT_FAILED
 from polars_binmetrics._cli.outputs import check_outputs, write_result
 from polars_binmetrics._cli.requirements import Outcome, Requirement
 from polars_binmetrics._cli.terminal import note
+from polars_binmetrics._engines.budget import limit_in_bytes
+from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput, blaming
+from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._report.api import Report, build, require_extra
+from polars_binmetrics._report.evidence import Inquiry
 from polars_binmetrics._rows.thresholds import Threshold
-from polars_binmetrics._rows.weights import WeightKind, is_sampling
-from polars_binmetrics._source import Files, Reading, Uses, names_in, naming_read_failures
+from polars_binmetrics._rows.weights import WeightKind
+from polars_binmetrics._source import Files, Reading, naming_read_failures
+from polars_binmetrics._study.arguments import Columns, Settings
+from polars_binmetrics._study.questions import Question, Values
+from polars_binmetrics._study.verdicts import Judge
 
 _DEFAULT_CONFIDENCE = 0.95
 
@@ -64,15 +69,14 @@ class Flags:
         _options.whole_number("--depth", self.depth, 1)
         _options.whole_number("--seed", self.seed, 0)
         Threshold.of(self.threshold)
-        in_memory = self.html is not None or self.baseline is not None
-        if in_memory or self.confidence is not None:
-            is_sampling(self.weight, self.weight_kind)
+        if any(flag is not None for flag in (self.html, self.baseline, self.confidence)):
+            Sampling.of(self.weight, self.weight_kind).for_inference()
         if self.weight is None and self.weight_kind is not None:
             raise InvalidInput("--weight-kind needs --weight, the column of weights")
-        if in_memory and (self.memory_limit is not None or self.scheduler is not None):
+        if self.html is not None and (self.memory_limit is not None or self.scheduler is not None):
             raise InvalidInput(
-                "--html and --baseline hold their columns in this machine's memory, so they "
-                "cannot keep to --memory-limit or run on --scheduler; use a separate command"
+                "--html holds its columns in this machine's memory, so it cannot keep to "
+                "--memory-limit or run on --scheduler; use a separate command"
             )
         if self.label in self.numeric_columns:
             raise InvalidInput(f"--label {self.label!r} is also a score or the weight")
@@ -103,13 +107,10 @@ class Flags:
         return None if size is None else limit_in_bytes(size)
 
     @property
-    def uses(self) -> Uses:
-        return Uses(
-            numbers=self.numeric_columns,
-            label=self.label,
-            pos_label=self.pos_label,
-            slices=self.slices,
-        )
+    def columns(self) -> Columns:
+        scores, slices = list(dict.fromkeys(self.scores)), list(self.slices)
+        given = (self.label, slices, self.depth, self.threshold, self.weight, self.pos_label)
+        return Columns(scores, *given, baseline=self.baseline)
 
     def source(self) -> Files:
         reading = Reading(
@@ -120,7 +121,7 @@ class Flags:
             sheet=self.sheet,
             memory_limit=self.limit,
         )
-        return Files(self.files, names_in([item for item, _ in self.uses.items()]), reading)
+        return Files(self.files, self.columns.names, reading)
 
 
 def run_audit(flags: Flags, title: str | None = None) -> int:
@@ -129,15 +130,13 @@ def run_audit(flags: Flags, title: str | None = None) -> int:
     check_outputs(flags.output, flags.html, [file.location for file in source.files])
     note(f"Reading {source.described()}")
     with ExitStack() as stack:
-        if flags.scheduler is None:
-            audit = _Audit(flags, source.read(flags.uses), client=None)
-        else:
-            audit = _Audit(flags, source, stack.enter_context(cluster.connected(flags.scheduler)))
+        address = flags.scheduler
+        client = None if address is None else stack.enter_context(cluster.connected(address))
         with blaming(source.described()), naming_read_failures():
+            audit = _Audit(flags, source, client)
             note("Evaluating")
-            result = audit.evaluation(flags.metrics, flags.confidence)
-            outcomes = [audit.outcome(requirement, result) for requirement in flags.requirements]
-            comparison = audit.comparison()
+            audit.compute()
+            result, outcomes, comparison = audit.evaluation(), audit.outcomes(), audit.comparison()
             page = audit.report(title or f"Model audit: {source.described(folders=False)}")
 
     # Nothing is written until everything is computed, so bad input leaves old files as they were.
@@ -156,63 +155,66 @@ def run_audit(flags: Flags, title: str | None = None) -> int:
 
 
 class _Audit:
-    """The library calls behind the flags."""
+    """One study, and the questions behind the flags."""
 
-    def __init__(self, flags: Flags, frame: pl.LazyFrame | Files, client: Any) -> None:
-        self.flags, self.frame, self.client = flags, frame, client
-        self.confidence = flags.confidence or _DEFAULT_CONFIDENCE
-        self.shared: dict[str, Any] = {
-            "score": list(dict.fromkeys(flags.scores)),
-            "label": flags.label,
-            "slices": list(flags.slices),
-            "depth": flags.depth,
-            "threshold": flags.threshold,
-            "weight": flags.weight,
-            "weight_kind": flags.weight_kind,
-            "pos_label": flags.pos_label,
-            "min_per_class": 10,
-            "resamples": 1000,
-            "seed": flags.seed,
-            "progress": None,
-        }
-
-    def evaluation(
-        self, metrics: Sequence[MetricLike] | None, confidence: float | None
-    ) -> pl.DataFrame:
-        return evaluate(
-            self.frame,
-            metrics=metrics,
-            confidence=confidence,
-            memory_limit=self.flags.limit,
-            client=self.client,
-            **self.shared,
+    def __init__(self, flags: Flags, source: Files, client: Any) -> None:
+        self.flags, self.confidence = flags, flags.confidence or _DEFAULT_CONFIDENCE
+        purposes: list[Purpose] = ["value" if flags.confidence is None else "interval"]
+        purposes += ["paired"] if flags.baseline is not None and flags.metrics else []
+        settings = Settings(flags.metrics, flags.weight_kind, 10, 1000, flags.seed, None)
+        has_page = flags.html is not None
+        self._study = study = open_study(
+            "audit",
+            source,
+            flags.columns,
+            settings,
+            purposes,
+            flags.limit,
+            client,
+            hold_rows=has_page,
         )
+        by_name = {model.name: model for model in study.models}
+        models = [by_name[name] for name in dict.fromkeys(flags.scores)]
+        self._values = [
+            Values(m, flags.confidence) for model in models for m in study.measures(model)
+        ]
+        self._required = [
+            [Values(m) for model in models for m in study.measures(model, [requirement.metric])]
+            for requirement in flags.requirements
+        ]
+        *others, last = study.models
+        self._comparisons = [
+            question
+            for model in (others if flags.baseline is not None else ())
+            for question in study.comparisons(
+                model, last, self.confidence, flags.metrics or ["roc_auc"]
+            )
+        ]
+        bootstrap = flags.confidence is not None
+        self._inquiry = Inquiry(study, self.confidence, bootstrap=bootstrap) if has_page else None
 
-    def outcome(self, requirement: Requirement, result: pl.DataFrame) -> Outcome:
-        """A metric that the table lacks, even for one model, is computed for the check."""
-        covered = result.filter(metric=requirement.name)["model"].n_unique()
-        if covered < result["model"].n_unique():
-            result = self.evaluation([requirement.metric], None)
-        return requirement.check(result)
+    def compute(self) -> None:
+        """Asked together, the questions share their reads and sorts."""
+        questions: list[Question] = [*self._values, *chain(*self._required), *self._comparisons]
+        self._study.ask(questions + (self._inquiry.questions if self._inquiry else []))
+
+    def evaluation(self) -> pl.DataFrame:
+        return self._study.table(self._study.ask(self._values))
+
+    def outcomes(self) -> list[Outcome]:
+        return [
+            requirement.check(self._study.table(self._study.ask(questions)))
+            for requirement, questions in zip(self.flags.requirements, self._required, strict=True)
+        ]
 
     def comparison(self) -> pl.DataFrame | None:
-        if self.flags.baseline is None:
+        if not self._comparisons:
             return None
-        note("Comparing with the baseline")
-        return compare(
-            self.frame,
-            baseline=self.flags.baseline,
-            metrics=self.flags.metrics or ["roc_auc"],
-            confidence=self.confidence,
-            **self.shared,
-        )
+        judge = Judge(self.confidence, "holm", min_difference=0.0)
+        return self._study.table(self._study.judged(self._comparisons, judge))
 
     def report(self, title: str) -> Report | None:
-        if self.flags.html is None:
+        if self._inquiry is None:
             return None
         note("Building the report")
-        arguments = Arguments(
-            metrics=self.flags.metrics, baseline=self.flags.baseline, **self.shared
-        )
-        bootstrap = self.flags.confidence is not None
-        return build(self.frame, arguments, title, self.confidence, bootstrap=bootstrap)
+        return build(self._inquiry, title)

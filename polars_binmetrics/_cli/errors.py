@@ -78,7 +78,7 @@ def _remedy(problem: errors.InputError | errors.InputNote) -> str:
         return f"write --metric {problem.metric}:{options}"
     if isinstance(problem, errors.NotInPieces) and problem.remedy:
         return (
-            "with --memory-limit or --scheduler, leave out --confidence, or give only --metric "
-            "with closed-form intervals, such as roc_auc, precision, recall, log_loss and brier"
+            "leave out --confidence or --baseline, give only other --metric, such as roc_auc, "
+            "recall, mcc and log_loss, or work without --memory-limit and --scheduler"
         )
     return next((_REMEDIES[c] for c in type(problem).__mro__ if c in _REMEDIES), problem.remedy)

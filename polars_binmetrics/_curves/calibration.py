@@ -2,44 +2,50 @@
 
 from __future__ import annotations
 
+import numpy as np
 import polars as pl
 
-from polars_binmetrics._curves.points import curve
-from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES
-from polars_binmetrics._reductions.bins import Strategy, calibration_binning, checked_bins
-from polars_binmetrics._reductions.sweep import Sweep
+from polars_binmetrics._curves.points import Points, curve, float_fields
+from polars_binmetrics._kernel.arrays import Floats, Integers, lengths_of
+from polars_binmetrics._kernel.steps import ScoredSteps
+from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES, expected_positives
+from polars_binmetrics._reductions.bins import Strategy, calibration_binning
+from polars_binmetrics._reductions.counts import count_dtype
 from polars_binmetrics._rows.binary import Rows
 
 
 def calibration_curve(rows: Rows, bins: int, strategy: Strategy) -> pl.Expr:
-    bins = checked_bins(bins)
-    sweep = Sweep(rows.with_checks(NEEDS_PROBABILITIES))
-    binned = sweep.binned(calibration_binning(bins, strategy))
+    binning, dtype = calibration_binning(bins, strategy), rows.score.dtype
 
-    def edge(index: pl.Expr) -> pl.Expr:
-        share = index.replace_strict(
-            {j: j / bins for j in range(bins + 1)}, return_dtype=pl.Float64
-        )
-        return share if strategy == "uniform" else _quantile(sweep, share)
+    def read(steps: ScoredSteps) -> Points:
+        binned, index = steps.merged(binning.index(steps, dtype))
 
-    mass = binned.at("tp") + binned.at("fp")
-    point = pl.struct(
-        low=edge(binned.index),
-        high=edge(binned.index + 1),
-        n=mass.cast(pl.Int64 if rows.weight is None else pl.Float64),
-        mean_score=(binned.at("expected") / mass).fill_nan(None).clip(0.0, 1.0),
-        positive_rate=(binned.at("tp") / mass).fill_nan(None),
-    )
-    return curve(sweep, point.reverse())
+        def edge(share: Floats) -> Floats:
+            return share if strategy == "uniform" else _quantile(steps, binned.group, share)
+
+        mass = binned.at("tp") + binned.at("fp")
+        fields = {
+            "low": edge(index / bins),
+            "high": edge((index + 1) / bins),
+            "n": mass,
+            "mean_score": (expected_positives(binned) / mass).clip(0.0, 1.0),
+            "positive_rate": binned.at("tp") / mass,
+        }
+        ascending = np.lexsort((index, binned.group))
+        return Points(lengths_of(binned.offsets), {n: v[ascending] for n, v in fields.items()})
+
+    fields = float_fields("low", "high", "n", "mean_score", "positive_rate")
+    return curve(rows.with_checks(NEEDS_PROBABILITIES), fields | {"n": count_dtype(rows)}, read)
 
 
-def _quantile(sweep: Sweep, share: pl.Expr) -> pl.Expr:
+def _quantile(steps: ScoredSteps, groups: Integers, share: Floats) -> Floats:
     """The linearly interpolated quantile of the scores, as if weights were repeated rows."""
-    unit, score = sweep.unit.first(), sweep.score.cast(pl.Float64)
+    unit, score, selected = steps.units[groups], steps.score.astype(np.float64), steps.selected
+    last = steps.offsets[groups + 1] - 1
     # Counted from the top, the quantile is the mean score over one unit of mass from `start`.
-    start = (1 - share) * (sweep.size - unit)
-    last = pl.len().cast(pl.Int64) - 1
-    step = sweep.selected.search_sorted(start, side="right").cast(pl.Int64).clip(upper_bound=last)
-    spill: pl.Expr = ((start + unit - sweep.selected.gather(step)) / unit).clip(0.0, 1.0)
-    upper, lower = score.gather(step), score.gather((step + 1).clip(upper_bound=last))
-    return upper + (lower - upper) * spill
+    start = (1 - share) * (selected[last] - unit)
+    step = steps.search(selected, groups, start)
+    spill = ((start + unit - selected[step]) / unit).clip(0.0, 1.0)
+    upper, lower = score[step], score[np.minimum(step + 1, last)]
+    found: Floats = upper + (lower - upper) * spill
+    return found

@@ -2,71 +2,96 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from polars_binmetrics import _options
+from polars_binmetrics._kernel.arrays import Booleans, Integers, group_sums, lengths_of
+from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.sweep import Needs, SweptSteps, sweep
+from polars_binmetrics._reductions.aggregation import Groups, aggregation
 from polars_binmetrics._reductions.arithmetic import share_or_zero
-from polars_binmetrics._reductions.binding import let
-from polars_binmetrics._reductions.steps import Steps
-from polars_binmetrics._reductions.sweep import Sweep
+from polars_binmetrics._reductions.samples import lists_of, struct_of
+from polars_binmetrics._reductions.swept import end_to_end
+from polars_binmetrics._rows.binary import Rows
+
+_ALL_STEPS = Needs(numbered=True, whole_groups=True)
+
+
+class Points(NamedTuple):
+    """Of several groups, end to end."""
+
+    lengths: Integers
+    fields: Mapping[str, NDArray[Any]]
+
+    def as_column(self, dtype: pl.Struct) -> pl.Series:
+        """A list for each group; null for one without points."""
+        return lists_of(struct_of(self.fields, dtype), self.lengths)
 
 
 def checked_max_points(max_points: object) -> int | None:
     return None if max_points is None else _options.whole_number("max_points", max_points, 2)
 
 
+def float_fields(*names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names, pl.Float64())
+
+
+def points_of(groups: Groups, read: Callable[[SweptSteps], Points]) -> Points:
+    blocks = sweep(groups.samples[0], read, _ALL_STEPS, pl.thread_pool_size())
+    found = [block.results[0] for block in blocks]
+    lengths = np.concatenate([points.lengths for points in found])
+    return Points(lengths, end_to_end(points.fields for points in found))
+
+
 def curve(
-    sweep: Sweep, point: pl.Expr, max_points: int | None = None, origin: pl.Expr | None = None
+    rows: Rows, fields: Mapping[str, pl.DataType], read: Callable[[SweptSteps], Points]
 ) -> pl.Expr:
-    """A list of `point` at each step, after `origin`; null for an empty group."""
+    """An aggregation that gives a list of the points that `read` finds."""
+    point = pl.Struct(fields)
+
+    def finish(groups: Groups) -> pl.Series:
+        return points_of(groups, read).as_column(point)
+
+    return aggregation(rows, finish, pl.List(point), listed=[rows.score.expr])
+
+
+def at_steps(
+    steps: Steps,
+    fields: Mapping[str, NDArray[Any]],
+    max_points: int | None,
+    origin: Mapping[str, float] | None = None,
+) -> Points:
+    """A point at each step, after `origin`."""
+    lengths = lengths_of(steps.offsets)
     if max_points is not None:
-        point = point.filter(_spread_along_curve(sweep, max_points, has_origin=origin is not None))
-    if origin is not None:
-        point = origin.append(point)
-    points = sweep.steps().list.eval(point)
-    found = pl.element()
-    return sweep.rows.checked(
-        let(points, pl.when(found.list.len() > int(origin is not None)).then(found))
-    )
+        kept = _spread_along_curve(steps, max_points, has_origin=origin is not None)
+        lengths = group_sums(kept, steps.offsets).astype(np.int64)
+        fields = {name: values[kept] for name, values in fields.items()}
+    if origin is None:
+        return Points(lengths, fields)
+    starts = (lengths.cumsum() - lengths)[lengths > 0]
+    led = {name: np.insert(values, starts, origin[name]) for name, values in fields.items()}
+    return Points(lengths + (lengths > 0), led)
 
 
-def _spread_along_curve(sweep: Sweep, max_points: int, *, has_origin: bool) -> pl.Expr:
+def _spread_along_curve(steps: Steps, max_points: int, *, has_origin: bool) -> Booleans:
     """Marks at most `max_points` points, both ends among them.
 
     They are spaced by distance along the ROC curve. Spacing by rank would skip its steep start,
     where a rare class has all its rows.
     """
-    distance = pl.sum_horizontal(
-        share_or_zero(sweep.through(mass), sweep.total(mass)) for mass in ("tp", "fp")
-    )
-    (travelled,) = sweep.bind(travelled=distance)
-    stretch = (travelled / travelled.last() * (max_points - 1)).floor().clip(0, max_points - 2)
-    (stretch,) = sweep.bind(stretch=stretch)
-    opens_stretch = stretch != stretch.shift(fill_value=0.0 if has_origin else -1.0)
-    is_last = stretch.shift(-1).is_null()
-    return opens_stretch | is_last | (pl.len() <= max_points - has_origin)
-
-
-class Picked(Steps):
-    """Some of a sweep's steps, by position. A null position stands above every step."""
-
-    def __init__(self, sweep: Sweep, positions: pl.Expr) -> None:
-        self._sweep = sweep
-        self._positions = pl.when(positions < pl.len()).then(positions)
-
-    def pick(self, value: pl.Expr) -> pl.Expr:
-        return value.gather(self._positions)
-
-    def through(self, mass: str) -> pl.Expr:
-        return self.pick(self._sweep.through(mass)).fill_null(0.0)
-
-    def above(self, mass: str) -> pl.Expr:
-        return self.pick(self._sweep.above(mass)).fill_null(0.0)
-
-    def total(self, mass: str) -> pl.Expr:
-        return self._sweep.total(mass)
-
-
-def unless_empty(sweep: Sweep, point: pl.Expr) -> pl.Expr:
-    """`point` for a table whose length does not depend on the steps, emptied if there are none."""
-    return point.head(pl.when(sweep.score.len() > 0).then(2**31 - 1).otherwise(0))
+    lengths = lengths_of(steps.offsets)
+    firsts, lasts = steps.offsets[:-1][lengths > 0], steps.offsets[1:][lengths > 0] - 1
+    tp, fp = (share_or_zero(steps.through(mass), steps.total(mass)) for mass in ("tp", "fp"))
+    travelled = (tp + fp) / steps.per_step(steps.max(tp + fp))
+    stretch = np.floor(travelled * (max_points - 1)).clip(0, max_points - 2)
+    previous = np.roll(stretch, 1)
+    previous[firsts] = 0.0 if has_origin else -1.0
+    kept: Booleans = (stretch != previous) | steps.per_step(lengths <= max_points - has_origin)
+    kept[lasts] = True
+    return kept

@@ -1,25 +1,24 @@
-"""Threshold metrics at many thresholds, and the best of them."""
+"""The best threshold for a metric, within limits on others."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._curves.points import Picked, curve, unless_empty
+from polars_binmetrics._curves.points import Points, points_of
 from polars_binmetrics._errors import InvalidInput, WrongType
+from polars_binmetrics._kernel.sweep import SweptSteps
 from polars_binmetrics._metrics.request import MetricLike, Request, request
-from polars_binmetrics._reductions.binding import field, record
-from polars_binmetrics._reductions.counts import Counts
-from polars_binmetrics._reductions.sweep import Sweep
+from polars_binmetrics._reductions.aggregation import Groups, aggregation
+from polars_binmetrics._reductions.arithmetic import only_if
+from polars_binmetrics._reductions.counts import Counts, cell_dtypes
+from polars_binmetrics._reductions.samples import spread_over, struct_of
 from polars_binmetrics._rows.binary import Rows
-from polars_binmetrics._rows.columns import Column
-from polars_binmetrics._rows.thresholds import Number, comparable, threshold_number
 
-TABLE_FIELDS = ("threshold", *Counts._fields)
 TIE_TOLERANCE = 1e-12
 
 
@@ -58,62 +57,27 @@ def constraints(
     return found
 
 
-def descending_thresholds(thresholds: object, max_points: int | None) -> list[Number] | None:
-    if thresholds is None:
-        return None
-    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
-        raise WrongType(f"thresholds must be a list of numbers, got {thresholds!r}")
-    listed = sorted(set(map(threshold_number, thresholds)), reverse=True)
-    if not listed:
-        raise InvalidInput("thresholds is empty; pass None for every distinct score")
-    if max_points is None or len(listed) <= max_points:
-        return listed
-    return [listed[round(i * (len(listed) - 1) / (max_points - 1))] for i in range(max_points)]
-
-
-def threshold_table(
-    rows: Rows,
-    metrics: Sequence[Request],
-    thresholds: Sequence[Number] | None,
-    max_points: int | None,
-) -> pl.Expr:
-    sweep = Sweep(rows)
-
-    if thresholds is None:
-        cells = record({"threshold": sweep.score.cast(pl.Float64), **sweep.counts._asdict()})
-        table = curve(sweep, cells, max_points)
-    else:
-        score, cuts = comparable(Column(sweep.score, sweep.dtype), thresholds)
-        selected = score.search_sorted(pl.lit(cuts), side="right", descending=True)
-        selects_any = (selected > 0) & pl.lit(cuts.is_not_null())
-        steps = Picked(sweep, pl.when(selects_any).then(selected.cast(pl.Int64) - 1))
-        given = pl.lit(pl.Series([float(value) for value in thresholds]))
-        cells = record({"threshold": given, **steps.counts._asdict()})
-        table = curve(sweep, unless_empty(sweep, cells))
-    counts = Counts(*map(field, Counts._fields))
-    point = {
-        "threshold": field("threshold"),
-        **counts.as_output(weighted=rows.weight is not None),
-        **{metric.name: metric.value_of_counts(counts) for metric in metrics},
-    }
-    return table.list.eval(record(point))
-
-
 def best_threshold(rows: Rows, objective: Request, limits: Sequence[Constraint]) -> pl.Expr:
-    sweep = Sweep(rows)
-    threshold = sweep.score.cast(rows.source.dtype if rows.source.dtype != pl.Null else pl.Float64)
-    counts = sweep.counts
-    qualifies = pl.all_horizontal(
-        True,
-        *(
-            metric.value_of_counts(counts).is_between(low - TIE_TOLERANCE, high + TIE_TOLERANCE)
-            for metric, low, high in limits
-        ),
-    )
-    (value,) = sweep.bind(value=pl.when(qualifies).then(objective.value_of_counts(counts)))
-    merit = value if objective.entry.direction == "higher" else -value
-    cells = counts.as_output(weighted=rows.weight is not None)
-    candidate = record({"threshold": threshold, "value": value, **cells})
-    # Steps descend, so the first of the tied candidates has the highest threshold.
-    best = candidate.filter(merit >= merit.max() - TIE_TOLERANCE).first()
-    return rows.checked(sweep.steps().list.agg(best))
+    score_dtype = rows.source.dtype if rows.source.dtype != pl.Null else pl.Float64()
+    dtype = pl.Struct({"threshold": score_dtype, "value": pl.Float64, **cell_dtypes(rows)})
+
+    def read(steps: SweptSteps) -> Points:
+        counts = Counts.at(steps)
+        value = objective.value_of_counts(counts)
+        for metric, low, high in limits:
+            limited = metric.value_of_counts(counts)
+            value = only_if(
+                (limited >= low - TIE_TOLERANCE) & (limited <= high + TIE_TOLERANCE), value
+            )
+        merit = value if objective.entry.direction == "higher" else -value
+        # Steps descend, so the first of the tied candidates has the highest threshold.
+        best = steps.first(merit >= steps.per_step(steps.max(merit)) - TIE_TOLERANCE)
+        fields = {"row": steps.rows.first_rows, "value": value, **counts._asdict()}
+        return Points(best >= 0, {name: v[best[best >= 0]] for name, v in fields.items()})
+
+    def finish(groups: Groups) -> pl.Series:
+        has_one, fields = points_of(groups, read)
+        best = struct_of({**fields, "threshold": groups.scores[0].gather(fields["row"])}, dtype)
+        return spread_over(best, has_one)
+
+    return aggregation(rows, finish, dtype, listed=[rows.score.expr])

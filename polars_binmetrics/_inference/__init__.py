@@ -1,1 +1,1 @@
-"""Standard errors, intervals and tests."""
+"""Intervals and tests. A metric's `Method` holds them, and is told how the rows were sampled."""

@@ -1,81 +1,67 @@
-"""DeLong's variance of the AUC.
-
-A row's misplacement is the share of the other class that it is wrongly ordered against. Each
-class's mean misplacement is 1 - AUC, and the AUC's variance is the sum of those means' variances.
-"""
+"""DeLong's method, for the AUC stretched to a metric's range."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from math import inf
 
-import polars as pl
+import numpy as np
 
-from polars_binmetrics._inference.estimate import Bounds, ClosedForm, Estimate, Moments, wald_bounds
-from polars_binmetrics._inference.scales import Scale
-from polars_binmetrics._metrics.request import Request
-from polars_binmetrics._reductions.arithmetic import Sums, Value
-from polars_binmetrics._reductions.pairs import MISORDERED, midpoint_rate
-from polars_binmetrics._reductions.steps import Steps, Swept
-
-CLASS_TOTALS = {"tp": "positives", "fp": "negatives"}
-
-
-def misplacement(steps: Steps, mass: str) -> Value:
-    """Of the positives (`tp`) or negatives (`fp`) at each step."""
-    if mass == "tp":
-        return midpoint_rate(steps, "fp")
-    # Subtracting before dividing leaves exactly 0 below the last positive.
-    total = steps.total("tp")
-    return ((total - steps.through("tp")) + (total - steps.above("tp"))) / (2 * total)
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.estimate import Bounds, Estimate, Test, unless_zero, wald_bounds
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.method import Method, Rival, Side
+from polars_binmetrics._inference.misplacements import (
+    PAIRED,
+    PairedSweep,
+    class_moments,
+    with_moments,
+)
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.swept import Swept
 
 
-def moment_terms(
-    value: Callable[[Steps, str], Value], *, sampling: bool
-) -> dict[str, Callable[[Steps], Value]]:
-    """The terms that `class_variances` reads, for a `value` of each class at each step."""
+class DeLong(Method):
+    name = "delong"
+    variants = ("logit", "wald")
 
-    def term(steps: Steps, mass: str, suffix: str, order: int) -> Value:
-        weight = steps.at(mass + suffix)
-        return weight * value(steps, mass) ** order if order else weight
+    def interval_plans(self) -> Sequence[Plan]:
+        assert isinstance(self.request.plan, Swept)
+        return [with_moments(self.request.plan, self.sampling)]
 
-    if sampling:
-        wanted = {"count": ("^0", 0), "q": ("^2", 0), "qx": ("^2", 1), "qxx": ("^2", 2)}
-    else:
-        wanted = {"qxx": ("", 2)}
-    return {
-        f"{mass} {moment}": partial(term, mass=mass, suffix=suffix, order=order)
-        for mass in CLASS_TOTALS
-        for moment, (suffix, order) in wanted.items()
-    }
+    def paired_plans(self, rival: Rival) -> Sequence[Plan | PairedSweep]:
+        return [PairedSweep(rival.rows, self.sampling)]
+
+    def estimate(self, sums: Sums) -> Estimate:
+        found = self._mean(sums, sums["misordered"] / sums["positives"], "")
+        return found._replace(value=self.request.value(sums))
+
+    def difference(self, sums: Sums) -> Estimate:
+        """From the sums of a `PairedSweep`."""
+        return self._mean(sums, sums[f"{PAIRED}gain"] / sums[f"{PAIRED}positives"], PAIRED)
+
+    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+        if variant == "wald":
+            return wald_bounds(estimate.value, estimate.se, level, self.scale.low, self.scale.high)
+        return self.scale.bounds(estimate, level)
+
+    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+        return normal_test(difference, self.difference(evidence.sums).se, level)
+
+    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+        return self.scale.gap_test(own.estimate, other.estimate, level)
+
+    def _mean(self, sums: Sums, mean: Floats, prefix: str) -> Estimate:
+        positives, negatives = class_moments(sums, mean, self.sampling, prefix)
+        se = np.sqrt(positives.variance_of_mean(mean) + negatives.variance_of_mean(mean))
+        width = self.scale.high - self.scale.low
+        size = np.minimum(positives.observations, negatives.observations)
+        return Estimate(width * mean.clip(-1.0, 1.0), width * se, size)
 
 
-def class_variances(sums: Sums, mean: pl.Expr, *, sampling: bool) -> pl.Expr:
-    """The variance of the positives' mean plus that of the negatives'; both means are `mean`."""
-
-    def variance(mass: str) -> pl.Expr:
-        total, qxx = sums[CLASS_TOTALS[mass]], sums[f"{mass} qxx"]
-        if sampling:
-            count, q, qx = (sums[f"{mass} {moment}"] for moment in ("count", "q", "qx"))
-        else:
-            count, q, qx = total, total, total * mean
-        return Moments(count, total, q, qx, qxx).variance_of_mean(mean)
-
-    return variance("tp") + variance("fp")
-
-
-def delong(request: Request, method: str, *, sampling: bool) -> ClosedForm:
-    low, high = request.entry.low, request.entry.high
-
-    def estimate(sums: Sums) -> Estimate:
-        mean = sums["misordered"] / sums["positives"]
-        se = (high - low) * class_variances(sums, mean, sampling=sampling).sqrt()
-        counts = ("tp count", "fp count") if sampling else CLASS_TOTALS.values()
-        return Estimate(request.value(sums), se, pl.min_horizontal(sums[name] for name in counts))
-
-    def wald(found: Estimate, confidence: float) -> Bounds:
-        return wald_bounds(found.value, found.se, confidence, low, high)
-
-    terms = {**MISORDERED, **moment_terms(misplacement, sampling=sampling)}
-    bounds = wald if method == "wald" else Scale(low, high).bounds
-    return ClosedForm("delong", Swept(terms, request.plan.formula), estimate, bounds)
+def normal_test(difference: Floats, se: Floats, level: Level) -> Test:
+    z = difference / unless_zero(se)
+    return Test(*wald_bounds(difference, se, level, -inf, inf), tails.normal_test(z), z)

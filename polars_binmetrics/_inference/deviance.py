@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import polars as pl
+import numpy as np
 
+from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics import threshold
+from polars_binmetrics._reductions.arithmetic import or_else
 from polars_binmetrics._reductions.counts import Counts
 
 
 class Side(NamedTuple):
     cells: Counts
-    positives: pl.Expr
+    positives: Floats
     """Observations, which sampling weights do not change."""
-    negatives: pl.Expr
+    negatives: Floats
 
 
-def largest_z(own: Side, other: Side) -> pl.Expr:
+def largest_z(own: Side, other: Side) -> Floats:
     """The root of the two matrices' deviance, which no likelihood-ratio test of a metric exceeds.
 
     A stretched scale can: with one false positive where eight are usual, a likelihood ratio is
@@ -25,12 +27,12 @@ def largest_z(own: Side, other: Side) -> pl.Expr:
     """
     base_rate, weighted_base_rate, recall, fpr = map(_deviance, _shares(own), _shares(other))
     # The two base rates differ only under sampling weights, when either may carry the evidence.
-    return (pl.max_horizontal(base_rate, weighted_base_rate) + recall + fpr).sqrt()
+    return np.sqrt(np.maximum(base_rate, weighted_base_rate) + recall + fpr)
 
 
 class _Share(NamedTuple):
-    value: pl.Expr
-    size: pl.Expr
+    value: Floats
+    size: Floats
 
 
 def _shares(side: Side) -> list[_Share]:
@@ -43,12 +45,12 @@ def _shares(side: Side) -> list[_Share]:
     ]
 
 
-def _deviance(first: _Share, second: _Share) -> pl.Expr:
+def _deviance(first: _Share, second: _Share) -> Floats:
     pooled = (first.value * first.size + second.value * second.size) / (first.size + second.size)
     # An empty cell or class gives NaN, and holds no evidence.
-    terms = (
-        (2 * share.size * found * (found / expected).log()).fill_nan(0.0)
+    terms = [
+        or_else(2 * share.size * found * np.log(found / expected), 0.0)
         for share in (first, second)
         for found, expected in ((share.value, pooled), (1 - share.value, 1 - pooled))
-    )
-    return pl.sum_horizontal(terms).clip(lower_bound=0.0)
+    ]
+    return np.asarray(np.sum(terms, axis=0).clip(0.0))

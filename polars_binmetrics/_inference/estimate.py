@@ -1,89 +1,111 @@
-"""What every closed-form interval shares."""
+"""What intervals and tests are made of."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from math import sqrt
-from statistics import NormalDist
 from typing import NamedTuple
 
-import polars as pl
+import numpy as np
 
-from polars_binmetrics._reductions.arithmetic import Sums
-from polars_binmetrics._reductions.summary import Plan
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.level import COUNT_SLACK, Level
+from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._reductions.arithmetic import only_if
 
 # Variances come from raw moments so that pieces can be merged. A constant then leaves a
 # rounding residue of about this relative size in place of 0.
 _ROUNDING = 1e-13
 
-# Fractional weights that add up to a whole number may fall short of it, in some row orders.
-COUNT_SLACK = 1e-9
-
-Bounds = tuple[pl.Expr, pl.Expr]
-
-
-def is_representable(squared_weights: pl.Expr) -> pl.Expr:
-    """Whether a sum of squared weights is clear of both underflow and overflow."""
-    return squared_weights.is_between(1e-290, 1e305)
+Bounds = tuple[Floats, Floats]
 
 
 class Estimate(NamedTuple):
-    value: pl.Expr
-    se: pl.Expr
-    size: pl.Expr
+    value: Floats
+    se: Floats
+    size: Floats
     """The number of observations behind the value, as its interval counts them."""
+    bias: Floats | float = 0.0
+
+
+class Interval(NamedTuple):
+    value: Floats
+    se: Floats
+    ci_low: Floats
+    ci_high: Floats
+
+
+class Test(NamedTuple):
+    """Of a difference."""
+
+    ci_low: Floats
+    ci_high: Floats
+    p_value: Floats
+    z: Floats
+    """The difference in standard errors. It orders findings whose p-values underflow."""
 
     @classmethod
-    def named(cls, find: Callable[[str], pl.Expr]) -> Estimate:
-        """The estimate held in columns or fields called `value`, `se` and `size`."""
-        return cls(*map(find, cls._fields))
-
-
-@dataclass(frozen=True, eq=False)
-class ClosedForm:
-    """How to get a metric's interval from sums."""
-
-    method: str
-    plan: Plan
-    estimate: Callable[[Sums], Estimate]
-    bounds: Callable[[Estimate, float], Bounds]
+    def none(cls, like: Floats) -> Test:
+        return cls(*[undefined(like)] * 4)
 
 
 class Moments(NamedTuple):
     """Sums of a per-row value x with weight w, where q is w^2 for sampling weights, else w."""
 
-    count: pl.Expr  # type: ignore[assignment]
-    mass: pl.Expr
-    q: pl.Expr
-    qx: pl.Expr
-    qxx: pl.Expr
+    observations: Floats
+    mass: Floats
+    q: Floats
+    qx: Floats
+    qxx: Floats
 
-    def squared_deviations(self, mean: pl.Expr) -> pl.Expr:
+    def variance_of_mean(self, mean: Floats) -> Floats:
+        """The linearised variance, which is s^2 / n at equal weights; undefined below two rows."""
         deviations = self.qxx - 2 * mean * self.qx + mean * mean * self.q
-        return pl.when(deviations > _ROUNDING * self.qxx).then(deviations).otherwise(0 * deviations)
-
-    def variance_of_mean(self, mean: pl.Expr) -> pl.Expr:
-        """The linearised variance, which is s^2 / n at equal weights; null below two rows."""
-        variance = self.squared_deviations(mean) / self.mass / self.mass
-        defined = (self.count >= 2 - COUNT_SLACK) & is_representable(self.q)
-        return pl.when(defined).then(variance * self.count / (self.count - 1)).fill_nan(None)
+        deviations = np.where(deviations > _ROUNDING * self.qxx, deviations, 0 * deviations)
+        count, variance = self.observations, np.abs(deviations) / self.mass / self.mass
+        defined = (count >= 2 - COUNT_SLACK) & is_representable(self.q)
+        return only_if(defined, variance * count / (count - 1))
 
 
-def normal_quantile(confidence: float) -> float:
-    """The half-width of a two-sided interval, in standard errors."""
-    return -NormalDist().inv_cdf((1 - confidence) / 2)
+def undefined(like: Floats) -> Floats:
+    return np.full(np.shape(like), np.nan)
 
 
-def normal_p_value(z: pl.Expr) -> pl.Expr:
-    return (z.abs() / sqrt(2)).erfc()
+def is_representable(squared_weights: Floats) -> Booleans:
+    """Whether a sum of squared weights is clear of both underflow and overflow."""
+    return (squared_weights >= 1e-290) & (squared_weights <= 1e305)
 
 
-def unless_zero(se: pl.Expr) -> pl.Expr:
+def unless_zero(se: Floats) -> Floats:
     """A standard error of 0 says that the sample is too small to vary, not that it is exact."""
-    return pl.when(se > 0).then(se)
+    return only_if(se > 0, se)
 
 
-def wald_bounds(value: pl.Expr, se: pl.Expr, confidence: float, low: float, high: float) -> Bounds:
-    margin = normal_quantile(confidence) * unless_zero(se)
+def wald_bounds(value: Floats, se: Floats, level: Level, low: float, high: float) -> Bounds:
+    margin = level.normal * unless_zero(se)
     return (value - margin).clip(low, high), (value + margin).clip(low, high)
+
+
+def student_bounds(estimate: Estimate, level: Level) -> Bounds:
+    margin = level.student(estimate.size - 1) * estimate.se
+    return estimate.value - margin, estimate.value + margin
+
+
+def student_test(difference: Estimate, level: Level) -> Test:
+    """With `size - 1` degrees of freedom; undefined if the standard error is 0."""
+    found = difference._replace(se=unless_zero(difference.se))
+    t = found.value / found.se
+    return Test(*student_bounds(found, level), tails.student_test(t, found.size - 1), t)
+
+
+def difference_bounds(
+    first: tuple[Floats, Bounds], second: tuple[Floats, Bounds], correlation: Floats | float = 0.0
+) -> Bounds:
+    """Each bound from the two margins that point its way. On Wilson intervals, Newcombe's."""
+
+    def margin(one: Floats, two: Floats) -> Floats:
+        return np.sqrt(np.maximum(one * one + two * two - 2 * correlation * one * two, 0.0))
+
+    (value, (low, high)), (other, (other_low, other_high)) = first, second
+    return (
+        value - other - margin(value - low, other_high - other),
+        value - other + margin(high - value, other - other_low),
+    )

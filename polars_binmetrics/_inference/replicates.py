@@ -1,117 +1,135 @@
-"""A plan's sums for every slice and replicate, from rows that were sorted once."""
+"""The Poisson bootstrap's replicates: each observation counts a random number of times."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from math import exp, factorial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from polars_binmetrics._inference.resampling import Floats
-from polars_binmetrics._reductions.steps import Steps, Swept
+from polars_binmetrics._inference.evidence import SlicedRows
+from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.totals import RankedSteps, StepRows
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.held import HeldRows
+from polars_binmetrics._reductions.sums import Summed
+from polars_binmetrics._reductions.swept import CLASS_TOTALS, Sweep, Swept
+from polars_binmetrics._rows.binary import Rows
 
-Integers = NDArray[np.integer[Any]]
+# NumPy refuses far larger means, and at this one a count varies by a part in thirty million.
+_LARGEST_MEAN = 1e15
 
-
-def _adder(targets: Integers, units: Integers, values: Floats, shape: tuple[int, int]) -> Any:
-    """A sparse matrix that adds each unit's value, times its factor, to its target."""
-    from scipy.sparse import csr_array
-
-    adds = values != 0
-    return csr_array((values[adds], (targets[adds], units[adds])), shape=shape)
-
-
-class SumLayout:
-    def __init__(self, slices: Integers, count: int, terms: Mapping[str, Floats]) -> None:
-        units, shape = np.arange(len(slices)), (count, len(slices))
-        self._adders = {name: _adder(slices, units, terms[name], shape) for name in terms}
-
-    def sums(self, factors: Floats) -> dict[str, Floats]:
-        return {name: adder @ factors for name, adder in self._adders.items()}
+Factors = NDArray[Any]
+"""How often each unit counts: replicates by units."""
 
 
-class SweepLayout:
-    """The steps of all slices, end to end. A run of negatives is a single step."""
+class CellReplicates:
+    """Of cells that share no row. A sum of Poisson counts is one too, so no row is needed.
+
+    With unequal weights, a cell is its effective number of observations, all of one weight.
+    """
+
+    def __init__(
+        self, masses: Floats, squares: Floats, sides: Sequence[Mapping[str, Sequence[int]]]
+    ) -> None:
+        """Arrays are cells by slices. `sides` gives, for each model, the cells of each sum."""
+        means = masses / squares * masses
+        self._means = np.nan_to_num(means, nan=0.0, posinf=0.0).clip(0, _LARGEST_MEAN)
+        self._weights = np.where(masses > 0, masses / self._means, 0.0)
+        self._sides, self.cells = sides, masses.size
+
+    def draw(self, random: np.random.Generator, count: int) -> list[Sums]:
+        drawn = random.poisson(self._means, (count, *self._means.shape)) * self._weights
+        return [
+            {name: drawn[:, cells].sum(axis=1) for name, cells in side.items()}
+            for side in self._sides
+        ]
+
+
+class RowReplicates:
+    """Of the rows in some slices of a slicing. Paired models see the same replicates."""
 
     def __init__(
         self,
-        slices: Integers,
-        count: int,
-        ranked: Integers,
-        level: Integers,
-        masses: Mapping[str, Floats],
+        sliced: SlicedRows,
+        slicing: int,
+        wanted: Booleans,
+        sides: Sequence[tuple[Rows, Plan]],
+        sampling: Sampling,
     ) -> None:
-        """`ranked` lists the kept rows from the top score down; equal `level`s are one step."""
-        order = np.argsort(slices[ranked], kind="stable")
-        rows = ranked[order]
-        in_slice = slices[rows]
-        opens_slice = np.diff(in_slice, prepend=-1) != 0
-        opens_tie = opens_slice | (np.diff(level[order], prepend=-1) != 0)
-        tie = np.cumsum(opens_tie) - 1
-        has_positive = np.bincount(tie, masses["tp"][rows]) > 0
-        opens_step = has_positive | np.roll(has_positive, 1) | opens_slice[opens_tie]
-        # Each slice leads with an empty step, so that none is without steps.
-        step = np.cumsum(opens_step)[tie] + in_slice
-        lengths = 1 + np.bincount(in_slice[opens_tie][opens_step], minlength=count)
-        self.starts = np.cumsum(lengths) - lengths
-        self.slice_of_step = np.repeat(np.arange(count), lengths)
-        shape = (len(self.slice_of_step), len(slices))
-        self.adders = {name: _adder(step, rows, mass[rows], shape) for name, mass in masses.items()}
-        self.positive_steps = np.union1d(self.starts, step[masses["tp"][rows] > 0])
-        self.positive_starts = np.searchsorted(self.positive_steps, self.starts)
+        held, count, (rows, _) = sliced.held, int(wanted.sum()), sides[0]
+        numbers = np.where(wanted, wanted.cumsum() - 1, count).astype(np.min_scalar_type(count))
+        groups = held.groups(rows, numbers.take(sliced.slice_of_rows(slicing)), count)
+        is_drawn = groups < count
+        unit_of_row, self.cells = is_drawn.cumsum() - 1, int(is_drawn.sum())
+        self._copies = None
+        if sampling.repeats_rows and rows.weight is not None:
+            self._copies = held.array(rows.weight)[is_drawn].clip(None, _LARGEST_MEAN)
+        self._sides = [
+            _summed(held, rows, plan, groups, count, unit_of_row, self.cells)
+            if isinstance(plan, Summed)
+            else _swept(held, rows, plan, groups, count, unit_of_row)
+            for rows, plan in sides
+        ]
 
-
-class SweptReplicates:
-    """A block of replicates of a layout. Arrays are replicates by steps, for fast running sums."""
-
-    def __init__(self, layout: SweepLayout, factors: Floats) -> None:
-        self.layout = layout
-        self.running: dict[str, Floats] = {}
-        self.totals: dict[str, Floats] = {}
-        ends = np.append(layout.starts[1:], len(layout.slice_of_step)) - 1
-        for name, adder in layout.adders.items():
-            running = np.cumsum(np.ascontiguousarray((adder @ factors).T), axis=1)
-            if len(ends) > 1:
-                running -= running.take(layout.starts[layout.slice_of_step], axis=1)
-            self.running[name], self.totals[name] = running, running.take(ends, axis=1)
-
-    def sums(self, plan: Swept) -> dict[str, Floats]:
-        layout = self.layout
-        if plan.over_positives:
-            chosen, starts = layout.positive_steps, layout.positive_starts
+    def draw(self, random: np.random.Generator, count: int) -> list[Sums]:
+        shape = (count, self.cells)
+        factors: Factors
+        if self._copies is None:
+            draws = random.bit_generator.random_raw(-(-count * self.cells // 4)).view(np.uint16)
+            factors = _poisson_table().take(draws[: count * self.cells], mode="wrap").reshape(shape)
         else:
-            chosen, starts = np.arange(len(layout.slice_of_step)), layout.starts
-        steps = _ReplicateSteps(self, chosen, starts)
-        combine = np.add if plan.combine == "sum" else np.maximum
-        sums = {n: combine.reduceat(term(steps), starts, axis=1) for n, term in plan.terms.items()}
-        sums |= {"positives": self.totals["tp"], "negatives": self.totals["fp"]}
-        return {name: values.T for name, values in sums.items()}
+            factors = random.poisson(self._copies, shape) / self._copies
+        return [side(factors) for side in self._sides]
 
 
-class _ReplicateSteps(Steps):
-    def __init__(self, block: SweptReplicates, chosen: Integers, starts: Integers) -> None:
-        self._block = block
-        previous = chosen - 1
-        previous[starts] = chosen[starts]
-        self._positions = {"through": chosen, "above": previous}
-        self._taken: dict[tuple[str, str], Floats] = {}
+def _summed(
+    held: HeldRows,
+    rows: Rows,
+    plan: Summed,
+    groups: Integers,
+    count: int,
+    unit_of_row: Integers,
+    units: int,
+) -> Callable[[Factors], Sums]:
+    from scipy.sparse import csr_array
 
-    def through(self, mass: str) -> Floats:
-        return self._take(mass, "through")
+    adders = {}
+    for name, term in plan.terms.items():
+        values = held.array(term.per_row(rows).cast(pl.Float64).fill_null(0.0))
+        adds = (values != 0) & (groups < count)
+        adders[name] = csr_array((values[adds], (groups[adds], unit_of_row[adds])), (count, units))
 
-    def above(self, mass: str) -> Floats:
-        return self._take(mass, "above")
+    def sums(factors: Factors) -> Sums:
+        by_unit = np.ascontiguousarray(factors.T, np.float64)
+        return {name: (adder @ by_unit).T for name, adder in adders.items()}
 
-    def total(self, mass: str) -> Floats:
-        totals: Floats = self._block.totals[mass]
-        if totals.shape[1] == 1:
-            return totals
-        return totals[:, self._block.layout.slice_of_step[self._positions["through"]]]
+    return sums
 
-    def _take(self, mass: str, where: str) -> Floats:
-        if (mass, where) not in self._taken:
-            self._taken[mass, where] = self._block.running[mass].take(
-                self._positions[where], axis=1
-            )
-        return self._taken[mass, where]
+
+def _swept(
+    held: HeldRows, rows: Rows, plan: Swept, groups: Integers, count: int, unit_of_row: Integers
+) -> Callable[[Factors], Sums]:
+    sweep = Sweep([plan], rows.score.dtype)
+    ranked = held.ranked(rows, groups, count, numbered=True)
+    layout = StepRows(ranked, only_positives=plan.over_positives)
+    units = {label: unit_of_row.take(layout.members(label)) for label in CLASS_TOTALS}
+
+    def sums(factors: Factors) -> Sums:
+        steps = RankedSteps(layout, {label: factors.take(u, axis=1) for label, u in units.items()})
+        return sweep.terms(steps) | sweep.totals(steps)
+
+    return sums
+
+
+@cache
+def _poisson_table() -> NDArray[np.uint8]:
+    """Poisson(1) at 65,536 evenly spaced quantiles: a look-up is far faster than a draw."""
+    cumulative = np.cumsum([exp(-1) / factorial(count) for count in range(12)])
+    return np.searchsorted(cumulative, (np.arange(2**16) + 0.5) / 2**16).astype(np.uint8)

@@ -1,23 +1,32 @@
-"""The Poisson bootstrap: replicates reweight the rows, in blocks of bounded memory."""
+"""The spread of statistics over bootstrap replicates, made in blocks of bounded memory."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
-from math import exp, factorial
+from typing import Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from polars_binmetrics._inference.evidence import Advance
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._reductions.arithmetic import Sums, only_if
 
-_BLOCK_CELLS = 2_000_000
-_MAX_THREADS = 8
+_BLOCK_CELLS = 400_000
+_BLOCKS_PER_THREAD = 8
 # Equal replicates differ by about this much through rounding.
 _ROUNDING = 1e-12
+
+
+class Replicates(Protocol):
+    @property
+    def cells(self) -> int:
+        """The length of the longest array that one replicate takes."""
+
+    def draw(self, random: np.random.Generator, count: int) -> Sequence[Sums]:
+        """Each model's sums, as replicates by slices."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +40,9 @@ class Spread:
     @classmethod
     def of(cls, replicates: Floats) -> Spread:
         defined = np.isfinite(replicates)
-        count = defined.sum(axis=1).astype(np.float64)
-        mean = replicates.sum(axis=1, where=defined) / np.maximum(count, 1)
-        return cls(count, mean, ((replicates - mean[:, None]) ** 2).sum(axis=1, where=defined))
+        count = defined.sum(axis=0).astype(np.float64)
+        mean = replicates.sum(axis=0, where=defined) / np.maximum(count, 1)
+        return cls(count, mean, ((replicates - mean) ** 2).sum(axis=0, where=defined))
 
     def merged(self, other: Spread) -> Spread:
         count = self.count + other.count
@@ -41,54 +50,36 @@ class Spread:
         squares = self.squares + other.squares + shift**2 * self.count * share
         return Spread(count, self.mean + shift * share, squares)
 
-    def summary(self, resamples: int) -> pl.DataFrame:
-        """`se` and `mean`. Undefined replicates are dropped; if most are, both are null."""
+    def se_and_mean(self, resamples: int) -> Floats:
+        """Undefined replicates are dropped; if most are, both are undefined."""
         se = np.sqrt(self.squares / np.maximum(self.count - 1, 1))
-        enough = self.count >= max(2, resamples / 2)
-        found = {"se": np.where(se < _ROUNDING, 0.0, se), "mean": self.mean}
-        masked = {name: np.where(enough, values, np.nan) for name, values in found.items()}
-        return pl.DataFrame(masked, nan_to_null=True)
+        found = np.array([np.where(se < _ROUNDING, 0.0, se), self.mean])
+        return only_if(self.count >= max(2, resamples / 2), found)
 
 
 def resample(
-    statistics: Callable[[Floats], Sequence[Floats]],
-    multiplicity: Floats,
+    replicates: Replicates,
+    statistics: Callable[[Sequence[Sums]], Sequence[Floats]],
     resamples: int,
     seed: int,
-    advance: Callable[[float], object],
-) -> list[pl.DataFrame]:
-    """Summarise `statistics`, which maps factors (units by replicates) to slices by replicates.
+    advance: Advance,
+) -> Floats:
+    """Statistics, by standard error and mean, by slices.
 
-    A unit stands for `multiplicity` equal observations. Blocks have their own seeds and merge in
-    order, so the number of threads does not change the result.
+    Blocks have their own seeds and merge in order, so the number of threads changes nothing.
     """
-    per_block = max(1, _BLOCK_CELLS // max(1, len(multiplicity)))
+    per_block = max(1, _BLOCK_CELLS // max(1, replicates.cells))
     sizes = [min(per_block, resamples - start) for start in range(0, resamples, per_block)]
-    repeated = np.flatnonzero(multiplicity != 1)
-    copies = multiplicity[repeated, None]
 
     def block(index: int) -> list[Spread]:
-        rng = np.random.default_rng([seed, index])
-        shape = (len(multiplicity), sizes[index])
-        factors = _poisson_table().take(rng.integers(0, 2**16, shape, dtype=np.uint16), mode="clip")
-        factors[repeated] = rng.poisson(copies, (len(repeated), sizes[index])) / copies
-        with np.errstate(all="ignore"):
-            return [Spread.of(replicates) for replicates in statistics(factors)]
+        sums = replicates.draw(np.random.default_rng([seed, index]), sizes[index])
+        return list(map(Spread.of, statistics(sums)))
 
-    threads = min(pl.thread_pool_size(), _MAX_THREADS)
+    threads = pl.thread_pool_size()
     spreads: list[Spread] = []
-    with ThreadPoolExecutor(threads) as pool:
-        # A few blocks at a time, so that Ctrl-C has little to wait for.
-        for start in range(0, len(sizes), 2 * threads):
-            indices = range(start, min(start + 2 * threads, len(sizes)))
-            for index, found in zip(indices, pool.map(block, indices), strict=True):
-                spreads = list(map(Spread.merged, spreads, found)) if spreads else found
-                advance(sizes[index] / resamples)
-    return [spread.summary(resamples) for spread in spreads]
-
-
-@cache
-def _poisson_table() -> Floats:
-    """Poisson(1) at 65,536 evenly spaced quantiles: a look-up is far faster than a draw."""
-    cumulative = np.cumsum([exp(-1) / factorial(count) for count in range(12)])
-    return np.searchsorted(cumulative, (np.arange(2**16) + 0.5) / 2**16).astype(np.float64)
+    for start in range(0, len(sizes), _BLOCKS_PER_THREAD * threads):
+        indices = range(len(sizes))[start : start + _BLOCKS_PER_THREAD * threads]
+        for found in in_parallel(block, indices, threads):
+            spreads = list(map(Spread.merged, spreads, found)) if spreads else found
+        advance(sum(sizes[index] for index in indices) / resamples)
+    return np.array([spread.se_and_mean(resamples) for spread in spreads])

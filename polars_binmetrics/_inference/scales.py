@@ -1,13 +1,29 @@
-"""Scales on which an estimate near the end of its range is close to normal."""
+"""Intervals and tests on a scale where an estimate near the end of its range is close to normal."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from math import isinf
 
-import polars as pl
+import numpy as np
 
-from polars_binmetrics._inference.estimate import Bounds, Estimate, normal_quantile, unless_zero
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.estimate import (
+    Bounds,
+    Estimate,
+    Test,
+    difference_bounds,
+    undefined,
+    unless_zero,
+    wald_bounds,
+)
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._reductions.arithmetic import only_if
+
+# With balanced classes this makes the degrees of freedom the number of rows. A normal tail lets
+# through twice as many false findings on average precision.
+_FREEDOM_PER_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -17,30 +33,72 @@ class Scale:
     low: float
     high: float
 
-    def stretch(self, value: pl.Expr) -> pl.Expr:
+    def stretch(self, value: Floats) -> Floats:
         if isinf(self.high):
-            return (value - self.low).log()
+            return np.log(value - self.low)
         if isinf(self.low):
-            return -(self.high - value).log()
-        return ((value - self.low) / (self.high - value)).log()
+            return -np.log(self.high - value)
+        return np.log((value - self.low) / (self.high - value))
 
-    def restore(self, stretched: pl.Expr) -> pl.Expr:
+    def restore(self, stretched: Floats) -> Floats:
         if isinf(self.high):
-            return self.low + stretched.exp()
+            return self.low + np.exp(stretched)
         if isinf(self.low):
-            return self.high - (-stretched).exp()
-        return self.low + (self.high - self.low) / (1 + (-stretched).exp())
+            return self.high - np.exp(-stretched)
+        return np.asarray(self.low + (self.high - self.low) / (1 + np.exp(-stretched)))
 
-    def slope(self, value: pl.Expr) -> pl.Expr:
+    def slope(self, value: Floats) -> Floats:
         """The derivative of `stretch`, which carries a standard error over."""
         return 1 / (value - self.low) + 1 / (self.high - value)
 
-    def is_inside(self, value: pl.Expr) -> pl.Expr:
+    def is_inside(self, value: Floats) -> Booleans:
         return (value > self.low) & (value < self.high)
 
-    def bounds(self, estimate: Estimate, confidence: float) -> Bounds:
-        """The normal interval on this scale; null at either end of the range, or if se is 0."""
-        value = pl.when(self.is_inside(estimate.value)).then(estimate.value)
-        margin = normal_quantile(confidence) * unless_zero(estimate.se) * self.slope(value)
+    def widest_se(self, size: Floats) -> Floats:
+        """The standard error of a mean of `size` values at the range's two ends, if it has two."""
+        width = self.high - self.low
+        return undefined(size) if isinf(width) else np.asarray(width / 2 / np.sqrt(size))
+
+    def bounds(self, estimate: Estimate, level: Level) -> Bounds:
+        """The normal interval on this scale; undefined at the range's ends, or if se is 0."""
+        value = only_if(self.is_inside(estimate.value), estimate.value)
+        margin = level.normal * unless_zero(estimate.se) * self.slope(value)
         centre = self.stretch(value)
         return self.restore(centre - margin), self.restore(centre + margin)
+
+    def gap_test(
+        self, own: Estimate, other: Estimate, level: Level, largest_z: Floats | float = np.inf
+    ) -> Test:
+        """A t test, with the larger of the sides' own variance and their pooled one.
+
+        The gap that small-sample bias alone would make counts as further noise.
+        """
+        first, second = ((side.se * self.slope(side.value)) ** 2 for side in (own, other))
+        per_row = (own.size**2 * first + other.size**2 * second) / (own.size + other.size)
+        separate, pooled = first + second, per_row * (1 / own.size + 1 / other.size)
+        drift = own.bias * self.slope(own.value) - other.bias * self.slope(other.value)
+        variance = np.fmax(separate, pooled) + drift**2
+        z = (self.stretch(own.value) - self.stretch(other.value)) / np.sqrt(variance)
+        widening = np.sqrt(variance / separate)
+        ours, theirs = (
+            (side.value, self.bounds(side._replace(se=side.se * widening), level))
+            for side in (own, other)
+        )
+        usual = (*difference_bounds(ours, theirs), z)
+
+        gap, width = own.value - other.value, self.high - self.low
+        se = np.hypot(self._cautious_se(own, other), self._cautious_se(other, own))
+        cautious = (*wald_bounds(gap, se, level, -width, width), gap / unless_zero(se))
+        low, high, z = np.where(self._varies(own) & self._varies(other), usual, cautious)
+        z = z.clip(-largest_z, largest_z)
+        freedom = _FREEDOM_PER_SIZE * np.fmin(own.size, other.size)
+        return Test(low, high, tails.student_test(z, freedom), z)
+
+    def _varies(self, side: Estimate) -> Booleans:
+        return (side.se > 0) & self.is_inside(side.value)
+
+    def _cautious_se(self, side: Estimate, across: Estimate) -> Floats:
+        """A side that does not vary says nothing about its spread: assume the worst."""
+        borrowed = across.se * np.sqrt(across.size / side.size)
+        assumed = only_if(~np.isnan(side.se), np.fmax(self.widest_se(side.size), borrowed))
+        return np.where(self._varies(side), side.se, assumed)

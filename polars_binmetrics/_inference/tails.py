@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_binmetrics._inference.resampling import Floats
+from polars_binmetrics._kernel.arrays import Floats
 
 # Tables whose probabilities differ by less than this are equally extreme.
 _LOG_TIE = 1e-7
@@ -70,6 +70,12 @@ def sign_test(wins: Floats, losses: Floats) -> Floats:
     from scipy.stats import binom
 
     return np.asarray(np.minimum(2 * binom.cdf(np.minimum(wins, losses), wins + losses, 0.5), 1.0))
+
+
+def normal_test(z: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return np.asarray(2 * ndtr(-np.abs(z)))
 
 
 def student_test(t: Floats, freedom: Floats) -> Floats:

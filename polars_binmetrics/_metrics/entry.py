@@ -2,63 +2,40 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-import polars as pl
+import numpy as np
 
-from polars_binmetrics._reductions.arithmetic import Value
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.counts import Counts
-from polars_binmetrics._reductions.summary import Plan
 
 Kind = Literal["threshold", "label", "ranking", "probability"]
 Direction = Literal["higher", "lower", "none"]
+Inference = Literal["proportion", "mean", "concordance", "resampled", "untested"]
 Needs = Literal["both", "positives", "negatives", "rows"]
-CountsFormula = Callable[[Counts], Value]
+CountsFormula = Callable[[Counts], Floats]
 
 
 @dataclass(frozen=True)
 class Proportion:
-    """The share of the cells `hits` among `hits` and `misses`. Its interval is Wilson's."""
+    """The share of the cells `hits` among `hits` and `misses`."""
 
     hits: tuple[str, ...]
     misses: tuple[str, ...]
 
-    def split(self, counts: Counts) -> tuple[Value, Value]:
-        def add(cells: tuple[str, ...]) -> Value:
+    def split(self, counts: Counts) -> tuple[Floats, Floats]:
+        def add(cells: tuple[str, ...]) -> Floats:
             first, *rest = (getattr(counts, cell) for cell in cells)
-            return sum(rest, start=first)
+            return np.asarray(sum(rest, start=first))
 
         return add(self.hits), add(self.misses)
 
-    def __call__(self, counts: Counts) -> Value:
+    def __call__(self, counts: Counts) -> Floats:
         hits, misses = self.split(counts)
         return hits / (hits + misses)
-
-
-@dataclass(frozen=True)
-class Mean:
-    """The mean of its plan's first term. Its interval is Student's."""
-
-
-@dataclass(frozen=True)
-class Concordance:
-    """The AUC, stretched to the metric's range. Its interval is DeLong's."""
-
-
-@dataclass(frozen=True)
-class Resampled:
-    """No closed form: audits use the bootstrap."""
-
-
-@dataclass(frozen=True)
-class Untested:
-    """Biased upward in small samples, so that no interval or test would be honest."""
-
-
-Inference = Proportion | Mean | Concordance | Resampled | Untested
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +50,18 @@ class Entry:
     high: float = 1.0
     needs: Needs = "both"
     """Which rows a slice must have enough of for the value to mean something."""
-    inference: Inference = Resampled()
+    inference: Inference = "resampled"
+    """Names the method of its intervals and tests."""
+    from_shares: bool = False
+    """Whether rounded shares may stand for the counts: not if the value is a plain fraction."""
+    min_difference: float = 0.0
+    """The least gap between slices that is worth a finding, unless the user names another."""
 
-    def finished(self, value: pl.Expr) -> pl.Expr:
-        """Null where undefined, and never outside the range through rounding."""
-        low, high = (None if math.isinf(end) else end for end in (self.low, self.high))
-        return value.fill_nan(None).clip(low, high)
+    @property
+    def is_tested(self) -> bool:
+        """Not if it is biased upward in small samples, so that no interval would be honest."""
+        return self.inference != "untested"
+
+    def finished(self, value: Floats) -> Floats:
+        """Never outside the range through rounding."""
+        return np.clip(value, self.low, self.high)

@@ -6,20 +6,23 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 
+import numpy as np
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._metrics.entry import Entry, Mean, Untested
-from polars_binmetrics._reductions.arithmetic import Sums, Value, log, quotient
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._metrics.entry import Entry
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums, quotient
 from polars_binmetrics._reductions.bins import (
     Strategy,
     calibration_binning,
     checked_bins,
     in_uniform_bin,
 )
-from polars_binmetrics._reductions.steps import Swept
-from polars_binmetrics._reductions.summary import Plan
 from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
+from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._rows.binary import Check, Rows, within_unit_interval
 
 DEFAULT_EPS = 2**-52
@@ -28,8 +31,18 @@ NEEDS_PROBABILITIES = (
         "this metric needs probabilities, so apply a sigmoid to logits or use a ranking metric"
     ),
 )
+SCORE_MASSES = ("tp*score", "fp*score")
 # Each streamed bin is one more pass over the rows; past this many, one sort is cheaper.
 MAX_STREAMED_BINS = 32
+
+
+def expected_positives(steps: Steps) -> Floats:
+    first, second = map(steps.at, SCORE_MASSES)
+    return first + second
+
+
+def _miscalibration(steps: Steps) -> Floats:
+    return abs(steps.at("tp") - expected_positives(steps))
 
 
 def checked_eps(eps: object) -> float:
@@ -43,7 +56,9 @@ def surprise(true_class_probability: pl.Expr, eps: float) -> pl.Expr:
 def mean_of(
     name: str, loss: Callable[[Rows], pl.Expr], checks: tuple[Check, ...] = NEEDS_PROBABILITIES
 ) -> Summed:
-    return Summed({name: Term(loss), **MASS}, lambda sums: sums[name] / sums["mass"], checks)
+    terms = {name: Term(loss)}
+    mean = Summed(terms, lambda means: means[name])
+    return Summed({**terms, **MASS}, lambda sums: sums[name] / sums["mass"], checks, mean)
 
 
 def _residual(rows: Rows) -> pl.Expr:
@@ -54,7 +69,8 @@ def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
     eps = checked_eps(eps)
 
     def loss(rows: Rows) -> pl.Expr:
-        return surprise((rows.probability - (~rows.positive).cast(pl.Float64)).abs(), eps)
+        score = rows.probability
+        return surprise(pl.when(rows.positive).then(score).otherwise(1 - score), eps)
 
     return mean_of(f"log loss {eps}", loss)
 
@@ -63,10 +79,10 @@ def brier() -> Summed:
     return mean_of("squared error", lambda rows: _residual(rows) ** 2)
 
 
-def _skill(loss: Summed, base_rate_loss: Callable[[Value, Value], Value]) -> Summed:
+def _skill(loss: Summed, base_rate_loss: Callable[[Floats, Floats], Floats]) -> Summed:
     """1 minus the loss over that of always predicting the group's base rate."""
 
-    def formula(sums: Sums) -> Value:
+    def formula(sums: Sums) -> Floats:
         shares = (sums[name] / sums["mass"] for name in (*POSITIVE_MASS, *NEGATIVE_MASS))
         return 1 - quotient(loss.formula(sums), base_rate_loss(*shares))
 
@@ -74,7 +90,7 @@ def _skill(loss: Summed, base_rate_loss: Callable[[Value, Value], Value]) -> Sum
 
 
 def d2_log_loss() -> Summed:
-    return _skill(log_loss(), lambda yes, no: -(yes * log(yes) + no * log(no)))
+    return _skill(log_loss(), lambda yes, no: -(yes * np.log(yes) + no * np.log(no)))
 
 
 def d2_brier() -> Summed:
@@ -95,9 +111,10 @@ def ece(*, bins: int = 10, strategy: Strategy = "uniform") -> Plan:
     name = f"miscalibration {binning.key}"
     if strategy == "quantile" or bins > MAX_STREAMED_BINS:
         return Swept(
-            {name: lambda steps: abs(steps.at("tp") - steps.at("expected"))},
+            {name: _miscalibration},
             lambda sums: sums[name] / (sums["positives"] + sums["negatives"]),
             binning=binning,
+            masses=SCORE_MASSES,
             checks=NEEDS_PROBABILITIES,
         )
 
@@ -121,7 +138,7 @@ ENTRIES = (
         "lower",
         high=inf,
         needs="rows",
-        inference=Mean(),
+        inference="mean",
     ),
     Entry(
         "brier",
@@ -130,7 +147,7 @@ ENTRIES = (
         brier,
         "lower",
         needs="rows",
-        inference=Mean(),
+        inference="mean",
     ),
     Entry(
         "d2_log_loss",
@@ -162,6 +179,6 @@ ENTRIES = (
         ece,
         "lower",
         needs="rows",
-        inference=Untested(),
+        inference="untested",
     ),
 )

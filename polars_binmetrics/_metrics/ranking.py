@@ -7,24 +7,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 from polars_binmetrics import _options
-from polars_binmetrics._metrics.entry import Concordance, Entry, Untested
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._reductions.arithmetic import (
     Sums,
-    Value,
     finite_log,
     one_if_any,
     share_or_zero,
 )
 from polars_binmetrics._reductions.bins import MAX_BINS, keras_binning
 from polars_binmetrics._reductions.pairs import misordered
-from polars_binmetrics._reductions.steps import Steps, Swept
+from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._rows.binary import within_unit_interval
 
 
-def _area(name: str, shortfall: Callable[[Steps], Value]) -> Swept:
+def _area(name: str, shortfall: Callable[[Steps], Floats]) -> Swept:
     """1 minus the mean shortfall of a positive."""
     return Swept(
         {name: shortfall},
@@ -33,7 +35,7 @@ def _area(name: str, shortfall: Callable[[Steps], Value]) -> Swept:
     )
 
 
-def _if_both_classes(value: Value, sums: Sums) -> Value:
+def _if_both_classes(value: Floats, sums: Sums) -> Floats:
     return value * one_if_any(sums["positives"]) * one_if_any(sums["negatives"])
 
 
@@ -46,48 +48,57 @@ def gini() -> Swept:
     return replace(auc, formula=lambda sums: 2 * auc.formula(sums) - 1)
 
 
+def _area_above_roc(steps: Steps, low: float, high: float) -> Floats:
+    # The strip of a step's positives reaches from `low` to the curve, or to `high`.
+    start, end = steps.rate_above("fp"), steps.rate("fp")
+    left, right = start.clip(low, high), end.clip(low, high)
+    beyond = (end - high).clip(0.0, None) - (start - high).clip(0.0, None)
+    sloped = (right - left) * (right - left) / 2 + beyond * (right - left)
+    width: Floats = left - low + share_or_zero(sloped, end - start)
+    return steps.at("tp") * width
+
+
 def partial_auc(*, max_fpr: float, min_fpr: float = 0.0, standardize: bool = True) -> Swept:
     high = _options.number("max_fpr", max_fpr, 0, 1, "(]")
     low = _options.number("min_fpr", min_fpr, 0, high, "[)")
     _options.flag("standardize", standardize)
     name = f"above roc {low} {high}"
 
-    def area_above_curve(steps: Steps) -> Value:
-        # The strip of a step's positives reaches from `low` to the curve, or to `high`.
-        start, end = steps.rate_above("fp"), steps.rate("fp")
-        left, right = start.clip(low, high), end.clip(low, high)
-        beyond = (end - high).clip(0.0, None) - (start - high).clip(0.0, None)
-        sloped = (right - left) * (right - left) / 2 + beyond * (right - left)
-        return steps.at("tp") * (left - low + share_or_zero(sloped, end - start))
-
-    def formula(sums: Sums) -> Value:
-        shortfall = _if_both_classes(sums[name] / sums["positives"], sums).clip(0.0, high - low)
+    def formula(sums: Sums) -> Floats:
+        mean = _if_both_classes(sums[name] / sums["positives"], sums)
+        shortfall: Floats = mean.clip(0.0, high - low)
         if not standardize:
             return (high - low) - shortfall
         shortfall_by_chance = (high - low) * (1 - (low + high) / 2)
         return 1 - shortfall / (2 * shortfall_by_chance)
 
     limits = None if standardize else (0.0, high - low)
-    return Swept({name: area_above_curve}, formula, over_positives=True, limits=limits)
+    terms = {name: partial(_area_above_roc, low=low, high=high)}
+    return Swept(terms, formula, over_positives=True, limits=limits)
 
 
-def _false_discovery_rate(steps: Steps) -> Value:
+def _false_discovery_rate(steps: Steps) -> Floats:
     return share_or_zero(steps.through("fp"), steps.selected)
 
 
+def _above_pr_steps(steps: Steps) -> Floats:
+    return steps.at("tp") * _false_discovery_rate(steps)
+
+
+def _above_pr_lines(steps: Steps) -> Floats:
+    previous = share_or_zero(steps.above("fp"), steps.selected_above)
+    return steps.at("tp") * (previous + _false_discovery_rate(steps)) / 2
+
+
 def average_precision() -> Swept:
-    return _area("above pr steps", lambda steps: steps.at("tp") * _false_discovery_rate(steps))
+    return _area("above pr steps", _above_pr_steps)
 
 
 def pr_auc() -> Swept:
-    def trapezoid(steps: Steps) -> Value:
-        previous = share_or_zero(steps.above("fp"), steps.selected_above)
-        return steps.at("tp") * (previous + _false_discovery_rate(steps)) / 2
-
-    return _area("above pr lines", trapezoid)
+    return _area("above pr lines", _above_pr_lines)
 
 
-def _interpolated_pr_shortfall(steps: Steps) -> Value:
+def _interpolated_pr_shortfall(steps: Steps) -> Floats:
     """The exact integral of 1 - precision, with both counts linear in the number selected."""
     tp, fp = steps.at("tp"), steps.at("fp")
     fp_slope = share_or_zero(fp, tp + fp)
@@ -112,14 +123,18 @@ def keras_auc(*, curve: str = "ROC", num_thresholds: int = 200) -> Swept:
     )
 
 
+def _tpr_lead(steps: Steps) -> Floats:
+    return steps.rate("tp") - steps.rate("fp")
+
+
+def _fpr_lead(steps: Steps) -> Floats:
+    return steps.rate_above("fp") - steps.rate_above("tp")
+
+
 def ks() -> Swept:
     # The gap peaks just after some positives, and bottoms out just before some.
-    terms: dict[str, Callable[[Steps], Value]] = {
-        "tpr lead": lambda steps: steps.rate("tp") - steps.rate("fp"),
-        "fpr lead": lambda steps: steps.rate_above("fp") - steps.rate_above("tp"),
-    }
     return Swept(
-        terms,
+        {"tpr lead": _tpr_lead, "fpr lead": _fpr_lead},
         lambda sums: _if_both_classes(sums["tpr lead"].clip(sums["fpr lead"], None), sums),
         combine="max",
         over_positives=True,
@@ -132,7 +147,8 @@ ENTRIES = (
         "ranking",
         "Chance that a positive outranks a negative.",
         roc_auc,
-        inference=Concordance(),
+        inference="concordance",
+        min_difference=0.02,  # On a large frame any gap is significant.
     ),
     Entry(
         "gini",
@@ -140,7 +156,7 @@ ENTRIES = (
         "ROC AUC rescaled so that chance is 0.",
         gini,
         low=-1.0,
-        inference=Concordance(),
+        inference="concordance",
     ),
     Entry(
         "partial_auc",
@@ -162,6 +178,6 @@ ENTRIES = (
         "ranking",
         "Largest gap between the two classes' score distributions.",
         ks,
-        inference=Untested(),
+        inference="untested",
     ),
 )

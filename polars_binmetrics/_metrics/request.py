@@ -12,14 +12,15 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics._errors import DuplicateMetric, MissingMetricOptions, WrongType
+from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.catalog import find_entry
 from polars_binmetrics._metrics.entry import CountsFormula, Entry
+from polars_binmetrics._reductions.aggregation import Plan, aggregation, checked_for, summary
 from polars_binmetrics._reductions.arithmetic import Sums
-from polars_binmetrics._reductions.binding import FIELDS, let, record
 from polars_binmetrics._reductions.counts import Counts, counted
-from polars_binmetrics._reductions.steps import Swept
-from polars_binmetrics._reductions.summary import Plan, summary
+from polars_binmetrics._reductions.samples import column_of, struct_of
 from polars_binmetrics._reductions.sums import Summed
+from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import Threshold
 
@@ -52,10 +53,10 @@ class Request:
     counts_formula: CountsFormula | None = None
     """With `threshold`, set for the metrics of the confusion matrix."""
 
-    def value(self, sums: Sums) -> pl.Expr:
+    def value(self, sums: Sums) -> Floats:
         return self.entry.finished(self.plan.formula(sums))
 
-    def value_of_counts(self, counts: Counts) -> pl.Expr:
+    def value_of_counts(self, counts: Counts) -> Floats:
         assert self.counts_formula is not None
         return self.entry.finished(self.counts_formula(counts))
 
@@ -105,7 +106,10 @@ def request(wanted: MetricLike, threshold: object = None) -> Request:
         return Request(entry, wanted._output, defined)
     if entry.kind == "label":
         cut = Threshold(-inf)
-    return Request(entry, wanted._output, counted(defined, cut), cut, defined)
+    plan = counted(defined, cut)
+    if entry.from_shares:
+        plan = replace(plan, of_means=plan)
+    return Request(entry, wanted._output, plan, cut, defined)
 
 
 def requests(
@@ -128,10 +132,28 @@ def requests(
     return resolved
 
 
+def value(rows: Rows, wanted: Request) -> pl.Expr:
+    """An aggregation that gives the metric."""
+    plan = wanted.plan
+    means = plan.of_means if isinstance(plan, Summed) and rows.weight is None else None
+    if means is None:
+        return summary(rows, [plan], lambda sums: column_of(wanted.value(sums)), pl.Float64())
+    return aggregation(
+        checked_for(rows, [plan]),
+        lambda groups: column_of(wanted.entry.finished(means.formula(groups.sums))),
+        pl.Float64(),
+        totals={name: term.mean(rows) for name, term in means.terms.items()},
+    )
+
+
 def values(rows: Rows, wanted: Sequence[Request]) -> pl.Expr:
     """An aggregation that gives a struct with one field per metric."""
-    sums = summary(rows, [item.plan for item in wanted])
-    return let(sums, record({item.name: item.value(FIELDS) for item in wanted}))
+    dtype = pl.Struct({item.name: pl.Float64 for item in wanted})
+
+    def finish(sums: Sums) -> pl.Series:
+        return struct_of({item.name: item.value(sums) for item in wanted}, dtype)
+
+    return summary(rows, [item.plan for item in wanted], finish, dtype)
 
 
 def _check_option_names(entry: Entry, options: Mapping[str, Any]) -> None:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from math import inf
 
+import numpy as np
+
 from polars_binmetrics import _options
+from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import (
     CountsFormula,
     Direction,
@@ -13,7 +16,7 @@ from polars_binmetrics._metrics.entry import (
     Needs,
     Proportion,
 )
-from polars_binmetrics._reductions.arithmetic import Value, quotient, sign, sqrt
+from polars_binmetrics._reductions.arithmetic import quotient
 from polars_binmetrics._reductions.counts import Counts
 
 accuracy = Proportion(("tp", "tn"), ("fp", "fn"))
@@ -28,19 +31,19 @@ selection_rate = Proportion(("tp", "fp"), ("fn", "tn"))
 prevalence = Proportion(("tp", "fn"), ("fp", "tn"))
 
 
-def youden_j(counts: Counts) -> Value:
+def youden_j(counts: Counts) -> Floats:
     return recall(counts) - fpr(counts)
 
 
-def mcc(counts: Counts) -> Value:
+def mcc(counts: Counts) -> Floats:
     # MCC is the geometric mean of informedness and markedness, which share a sign. As rates they
     # cannot overflow, and a perfect classifier gets exactly 1.
     informedness = youden_j(counts)
     markedness = precision(counts) + npv(counts) - 1
-    return sign(informedness) * sqrt(abs(informedness * markedness))
+    return np.sign(informedness) * np.sqrt(abs(informedness * markedness))
 
 
-def cohen_kappa(counts: Counts) -> Value:
+def cohen_kappa(counts: Counts) -> Floats:
     tp, fp, fn, tn = counts.shares()
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
@@ -48,7 +51,7 @@ def cohen_kappa(counts: Counts) -> Value:
 def f_beta(*, beta: float) -> CountsFormula:
     squared = _options.number("beta", beta, 0, 1e100, "(]") ** 2
 
-    def formula(counts: Counts) -> Value:
+    def formula(counts: Counts) -> Floats:
         hits = (1 + squared) * counts.tp
         return hits / (hits + squared * counts.fn + counts.fp)
 
@@ -69,7 +72,7 @@ def _proportion(
     direction: Direction = "higher",
     kind: Kind = "threshold",
 ) -> Entry:
-    return Entry(name, kind, summary, lambda: share, direction, needs=needs, inference=share)
+    return Entry(name, kind, summary, lambda: share, direction, needs=needs, inference="proportion")
 
 
 ENTRIES = (
@@ -104,9 +107,16 @@ ENTRIES = (
         "g_mean",
         "threshold",
         "Geometric mean of recall and specificity.",
-        lambda: lambda counts: sqrt(recall(counts) * specificity(counts)),
+        lambda: lambda counts: np.sqrt(recall(counts) * specificity(counts)),
     ),
-    Entry("mcc", "threshold", "Correlation of prediction and label.", lambda: mcc, low=-1.0),
+    Entry(
+        "mcc",
+        "threshold",
+        "Correlation of prediction and label.",
+        lambda: mcc,
+        low=-1.0,
+        from_shares=True,
+    ),
     Entry(
         "cohen_kappa",
         "threshold",

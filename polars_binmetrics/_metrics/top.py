@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from math import inf
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.steps import Steps
 from polars_binmetrics._metrics import threshold
 from polars_binmetrics._metrics.entry import CountsFormula, Entry
-from polars_binmetrics._reductions.arithmetic import Sums, Value, share_or_zero
+from polars_binmetrics._reductions.arithmetic import Sums, share_or_zero
 from polars_binmetrics._reductions.counts import Counts
-from polars_binmetrics._reductions.steps import Steps, Swept
+from polars_binmetrics._reductions.swept import Swept
 
 
-def within_cut(steps: Steps, cut: Value, mass: str) -> Value:
+def within_cut(steps: Steps, cut: Floats | float, mass: str) -> Floats:
     """The part of a step's `mass` among the top `cut`; a tie across the cut counts pro rata."""
     size = steps.selected - steps.selected_above
     room = (cut - steps.selected_above).clip(0.0, None)
     return steps.at(mass) * share_or_zero(room.clip(None, size), size)
 
 
-def lift(counts: Counts) -> Value:
+def _taken(steps: Steps, mass: str, k: float | None, fraction: float | None) -> Floats:
+    return within_cut(steps, k or steps.size * (fraction or 0.0), mass)
+
+
+def _missed(steps: Steps, k: float | None, fraction: float | None) -> Floats:
+    return steps.at("tp") - _taken(steps, "tp", k, fraction)
+
+
+def lift(counts: Counts) -> Floats:
     return threshold.precision(counts) / threshold.prevalence(counts)
 
 
@@ -35,16 +46,13 @@ def _at_top(formula: CountsFormula) -> Callable[..., Swept]:
             fraction = _options.number("fraction", fraction, 0, 1, "(]")
         tp, fp, fn = (f"{cell} top {k} {fraction}" for cell in ("tp", "fp", "fn"))
 
-        def taken(steps: Steps, mass: str) -> Value:
-            return within_cut(steps, k if k is not None else fraction * steps.size, mass)
-
-        def from_sums(sums: Sums) -> Value:
+        def from_sums(sums: Sums) -> Floats:
             return formula(Counts(sums[tp], sums[fp], sums[fn], sums["negatives"] - sums[fp]))
 
-        terms: dict[str, Callable[[Steps], Value]] = {
-            tp: lambda steps: taken(steps, "tp"),
-            fp: lambda steps: taken(steps, "fp"),
-            fn: lambda steps: steps.at("tp") - taken(steps, "tp"),
+        terms = {
+            tp: partial(_taken, mass="tp", k=k, fraction=fraction),
+            fp: partial(_taken, mass="fp", k=k, fraction=fraction),
+            fn: partial(_missed, k=k, fraction=fraction),
         }
         return Swept(terms, from_sums)
 

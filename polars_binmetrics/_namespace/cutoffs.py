@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_binmetrics._curves import table
 from polars_binmetrics._curves import thresholds as cuts
 from polars_binmetrics._curves.points import checked_max_points
 from polars_binmetrics._errors import InvalidInput
@@ -61,15 +62,15 @@ class CutoffMethods(Methods):
         >>> df.select(table).item().struct.unnest().rows()
         [(0.8, 1, 0, 1, 2, 0.5), (0.3, 2, 1, 0, 1, 1.0)]
         """
-        wanted = list(map(cuts.at_any_threshold, requests(metrics, reserved=cuts.TABLE_FIELDS)))
+        wanted = list(map(cuts.at_any_threshold, requests(metrics, reserved=table.TABLE_FIELDS)))
         limit = checked_max_points(max_points)
-        given = cuts.descending_thresholds(thresholds, limit)
+        given = table.descending_thresholds(thresholds, limit)
         return self._apply(
             "threshold_table",
             label,
             weight,
             pos_label,
-            lambda rows: cuts.threshold_table(rows, wanted, given, limit),
+            lambda rows: table.threshold_table(rows, wanted, given, limit),
         )
 
     def best_threshold(

@@ -9,8 +9,8 @@ import polars as pl
 from polars_binmetrics._metrics import multiclass
 from polars_binmetrics._metrics.probability import DEFAULT_EPS
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight, Methods
-from polars_binmetrics._reductions.binding import FIELDS, let
-from polars_binmetrics._reductions.summary import summary
+from polars_binmetrics._reductions.aggregation import summary
+from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._reductions.sums import Summed
 from polars_binmetrics._rows.binary import over_columns
 from polars_binmetrics._rows.columns import Column
@@ -118,6 +118,6 @@ class MulticlassMethods(Methods):
             rows = true_class_rows(
                 score, truth, weights, classes=names, must_sum_to_one=must_sum_to_one
             )
-            return let(summary(rows, [plan]), plan.formula(FIELDS).fill_nan(None))
+            return summary(rows, [plan], lambda sums: column_of(plan.formula(sums)), pl.Float64())
 
         return over_columns(self._receiver, label, weight, build)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import polars as pl
 
 from polars_binmetrics._namespace.base import IntoColumn, IntoThreshold, IntoWeight, Methods
-from polars_binmetrics._reductions.binding import FIELDS, let, record
-from polars_binmetrics._reductions.counts import Counts, counted
-from polars_binmetrics._reductions.summary import summary
+from polars_binmetrics._reductions.aggregation import summary
+from polars_binmetrics._reductions.counts import Counts, cell_dtypes, counted
+from polars_binmetrics._reductions.samples import struct_of
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import Threshold
 
@@ -49,12 +49,11 @@ class RateMethods(Methods):
         >>> df.select(pl.col("score").binm.confusion_matrix("y")).item()
         {'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}
         """
-        plan = counted(lambda counts: counts, Threshold.of(threshold))
+        plan = counted(Counts._asdict, Threshold.of(threshold))
 
         def build(rows: Rows) -> pl.Expr:
-            counts: Counts = plan.formula(FIELDS)
-            cells = counts.as_output(weighted=rows.weight is not None)
-            return let(summary(rows, [plan]), record(cells))
+            dtype = pl.Struct(cell_dtypes(rows))
+            return summary(rows, [plan], lambda sums: struct_of(plan.formula(sums), dtype), dtype)
 
         return self._apply("confusion_matrix", label, weight, pos_label, build)
 

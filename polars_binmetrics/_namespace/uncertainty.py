@@ -8,13 +8,15 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput
-from polars_binmetrics._inference import paired_auc
-from polars_binmetrics._inference.closed_form import closed_form, interval
+from polars_binmetrics._inference import expressions
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.methods import method_of
+from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._metrics.request import MetricLike, request
 from polars_binmetrics._namespace.base import IntoColumn, IntoThreshold, IntoWeight, Methods
 from polars_binmetrics._rows.binary import Rows, over_columns
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
-from polars_binmetrics._rows.weights import WeightKind, is_sampling
+from polars_binmetrics._rows.weights import WeightKind
 
 
 class UncertaintyMethods(Methods):
@@ -73,15 +75,21 @@ class UncertaintyMethods(Methods):
         {'value': 0.81, 'se': 0.17, 'ci_low': 0.33, 'ci_high': 0.97}
         """
         wanted = request(metric, threshold)
-        level = _options.confidence_level(confidence)
-        form = closed_form(wanted, method, sampling=is_sampling(weight, weight_kind))
-        if form is None:
+        level = Level.of(confidence)
+        chosen = method_of(wanted, Sampling.of(weight, weight_kind).for_inference())
+        if not chosen.variants:
             raise InvalidInput(
                 f"{wanted.entry.name} has no closed-form interval; "
                 "binm.evaluate(..., confidence=0.95) bootstraps one for all metrics but ece and ks"
             )
+        option, variants = f"method for {wanted.entry.name}", chosen.variants
+        variant = _options.choice(option, method or variants[0], variants)
         return self._apply(
-            f"{wanted.name}_ci", label, weight, pos_label, lambda rows: interval(rows, form, level)
+            f"{wanted.name}_ci",
+            label,
+            weight,
+            pos_label,
+            lambda rows: expressions.interval(rows, chosen, level, variant),
         )
 
     def compare_auc(
@@ -133,13 +141,13 @@ class UncertaintyMethods(Methods):
         (0.25, 0.16)
         """
         other = single_column("baseline", baseline)
-        level = _options.confidence_level(confidence)
-        sampling = is_sampling(weight, weight_kind)
+        level = Level.of(confidence)
+        sampling = Sampling.of(weight, weight_kind).for_inference()
 
         def build(score: Column, truth: Column, weights: Column | None) -> pl.Expr:
             def against(columns: list[Column]) -> pl.Expr:
                 rows, base = (Rows.of(s, truth, weights, pos_label) for s in (score, columns[0]))
-                return paired_auc.compare_auc(rows, base, level, sampling=sampling)
+                return expressions.compare_auc(rows, base, sampling, level)
 
             return with_dtypes([other], against)
 

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_binmetrics._audit.source import IntoScores
-from polars_binmetrics._audit.study import IntoThresholds
 from polars_binmetrics._extras import require
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
 from polars_binmetrics._plot.groups import By, Groups
 from polars_binmetrics._reductions.bins import Strategy
+from polars_binmetrics._study.arguments import IntoScores, IntoThresholds
 
 if TYPE_CHECKING:
     from polars_binmetrics._plot.style import Chart

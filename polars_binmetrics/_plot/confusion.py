@@ -5,12 +5,12 @@ from __future__ import annotations
 import altair as alt
 import polars as pl
 
-from polars_binmetrics._audit.study import Model
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.groups import Groups
 from polars_binmetrics._plot.layout import arranged
 from polars_binmetrics._rows.thresholds import Threshold
+from polars_binmetrics._study.inputs import Model
 
 _CLASSES = ["positive", "negative"]
 _CELLS = pl.DataFrame(
@@ -27,7 +27,7 @@ _CELLS = pl.DataFrame(
 
 def confusion(groups: Groups) -> style.Chart:
     def matrix(score: BinmNamespace, model: Model) -> pl.Expr:
-        cut = _threshold(model)
+        cut = _threshold(groups, model)
         given = None if cut.is_default else cut.value
         return score.confusion_matrix(threshold=given, **groups.inputs)
 
@@ -65,14 +65,14 @@ def confusion(groups: Groups) -> style.Chart:
     return arranged(layers, data, style.title("Confusion matrix", notes), groups.panel, size=180)
 
 
-def _threshold(model: Model) -> Threshold:
-    threshold = model.requests[0].threshold
+def _threshold(groups: Groups, model: Model) -> Threshold:
+    threshold = groups.columns.requests(model.name, ["accuracy"])[0].threshold
     assert threshold is not None
     return threshold
 
 
 def _described(groups: Groups) -> str:
-    values = [_threshold(model).value for model in groups.study.models]
+    values = [_threshold(groups, model).value for model in groups.members]
     cuts = ["each row's threshold" if isinstance(cut, pl.Expr) else str(cut) for cut in values]
     if len(set(cuts)) == 1:
         return cuts[0]

@@ -29,7 +29,7 @@ class _Series(NamedTuple):
         if not groups.is_split:
             return cls(models, None, style.text_tips("model"))
         tips = style.text_tips("model", "segment")
-        if len(groups.models) == 1 and groups.segments.height <= len(style.PALETTE):
+        if len(groups.models) == 1 and len(groups.segment_names) <= len(style.PALETTE):
             return cls(style.colour("segment", groups.segment_names), None, tips)
         return cls(models, "segment", tips)
 

@@ -7,11 +7,11 @@ from math import inf
 import altair as alt
 import polars as pl
 
-from polars_binmetrics._audit.study import Model
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.groups import Groups
 from polars_binmetrics._plot.layout import arranged
 from polars_binmetrics._reductions.bins import checked_bins
+from polars_binmetrics._study.inputs import Model
 
 _BINS = 40
 _CLASS_OF = {"fp": "negative", "tp": "positive"}
@@ -19,7 +19,7 @@ _CLASS_OF = {"fp": "negative", "tp": "positive"}
 
 def distribution(groups: Groups, bins: int | None) -> style.Chart:
     count = groups.points_each(_BINS, len(_CLASS_OF)) if bins is None else checked_bins(bins)
-    edges = {model.name: _edges(groups.study.frame, model, count) for model in groups.study.models}
+    edges = {model.name: _edges(groups.frame, model, count) for model in groups.members}
     # Counts at or above each edge. The lowest is left open, so that it takes in -inf.
     above = groups.reduce(
         lambda score, model: score.threshold_table(

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 import polars as pl
 
-from polars_binmetrics._audit.slices import Slicing
-from polars_binmetrics._audit.source import IntoScores
-from polars_binmetrics._audit.study import Arguments, IntoThresholds, Model, Study, prepare
+from polars_binmetrics._engines.opening import checked_rows
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
-from polars_binmetrics._source import refuse_values_as_columns, slice_labels
+from polars_binmetrics._source import naming_read_failures, refuse_values_as_columns, slice_labels
+from polars_binmetrics._study.arguments import Columns, IntoScores, IntoThresholds
+from polars_binmetrics._study.inputs import Inputs, Model
+from polars_binmetrics._study.slicings import Slicing
 
 By = str | pl.Expr | Sequence[str | pl.Expr] | None
 
@@ -29,10 +30,11 @@ _BYTES_PER_POINT = 280
 class Groups:
     """The models and segments of one chart."""
 
-    study: Study
+    columns: Inputs
+    frame: pl.LazyFrame
+    members: Sequence[Model]
     slicing: Slicing
-    segments: pl.DataFrame
-    """The keys of each segment, in order, and its readable name under `segment`."""
+    segment_names: list[str]
 
     @classmethod
     def of(
@@ -46,55 +48,35 @@ class Groups:
         threshold: IntoThresholds = None,
     ) -> Groups:
         refuse_values_as_columns("by", by)
-        # Prepared as an audit, so that charts take the same input and refuse the same mistakes.
-        arguments = Arguments(
-            score=score,
-            label=label,
-            metrics=["accuracy"],
-            slices=None if by is None else [(by,) if isinstance(by, str | pl.Expr) else tuple(by)],
-            depth=1,
-            threshold=threshold,
-            weight=weight,
-            weight_kind=None,
-            pos_label=pos_label,
-            min_per_class=0,
-            resamples=2,
-            seed=0,
-            progress=False,
+        slices = None if by is None else [(by,) if isinstance(by, str | pl.Expr) else tuple(by)]
+        columns, rows = checked_rows(
+            frame, Columns(score, label, slices, 1, threshold, weight, pos_label)
         )
-        study = prepare(frame, arguments, inference=False)
-        slicing = study.slicings[0] if study.slicings else Slicing()
-        found = slicing.aggregate(study.frame, [pl.len()]).collect()
-        if found.height * len(study.models) > _MOST_GROUPS:
+        models, slicing = columns.models(), next(iter(columns.slicings), Slicing())
+        found = _per_segment(rows, slicing, pl.len())
+        if found.height * len(models) > _MOST_GROUPS:
             raise InvalidInput(
-                f"{len(study.models)} model(s) in {found.height:,} segments of "
-                f"{slicing.name!r} are more than the {_MOST_GROUPS} that a chart can show; filter "
-                "or bin the column, or draw binm.evaluate's result with binm.plot.forest"
+                f"{len(models)} model(s) in {found.height:,} segments of "
+                f"{slicing.name!r} are more than the {_MOST_GROUPS} that a chart can show",
+                "filter or bin the column, or draw binm.evaluate's result with binm.plot.forest",
             )
-        (names,) = slice_labels([slicing.values(found)])
-        return cls(study, slicing, found.with_columns(segment=names))
+        (names,) = slice_labels([{key.name: found[key.column] for key in slicing.keys}])
+        return cls(columns, rows, models, slicing, names.to_list())
 
     @property
     def models(self) -> list[str]:
-        return [model.name for model in self.study.models]
+        return [model.name for model in self.members]
 
     @property
     def is_split(self) -> bool:
         return bool(self.slicing.keys)
 
     @property
-    def segment_names(self) -> list[str]:
-        return self.segments["segment"].to_list()
-
-    @property
     def inputs(self) -> dict[str, Any]:
-        """What every `.binm` method takes, as columns of the study's frame."""
-        columns = {
-            role: pl.col(role).alias(source.meta.output_name())
-            for role, source in self.study.projection.exprs.items()
-            if role in ("label", "weight")
-        }
-        return {**columns, "pos_label": self.study.arguments.pos_label}
+        """What every `.binm` method takes, as columns of `frame`."""
+        roles = [role for role in ("label", "weight") if role in self.columns.sources]
+        columns = {role: self.columns.column(role).expr for role in roles}
+        return {**columns, "pos_label": self.columns.columns.pos_label}
 
     @property
     def panel(self) -> str | None:
@@ -108,7 +90,7 @@ class Groups:
 
     def points_each(self, wanted: int, series: int = 1) -> int:
         """`wanted` points for each of a group's `series`, or fewer if the chart would be heavy."""
-        lines = len(self.models) * self.segments.height * series
+        lines = len(self.models) * len(self.segment_names) * series
         names = sum(max(len(json.dumps(n)) for n in ns) for ns in (self.models, self.segment_names))
         points = _BYTES_PER_CHART // (_BYTES_PER_POINT + 2 * names)
         return max(2, min(wanted, points // lines))
@@ -116,10 +98,10 @@ class Groups:
     def reduce(self, summary: Callable[[BinmNamespace, Model], pl.Expr]) -> pl.DataFrame:
         """`model`, `segment`, and the fields of the struct or curve that `summary` gives."""
         parts = []
-        for model in self.study.models:
+        for model in self.members:
             value = summary(BinmNamespace(model.rows.source.expr), model).alias("summary")
-            reduced = self.slicing.aggregate(self.study.frame, [value]).collect()
-            names = self.segments["segment"]
+            reduced = _per_segment(self.frame, self.slicing, value)
+            names = pl.Series("segment", self.segment_names)
             parts.append(reduced.select(pl.lit(model.name).alias("model"), names, "summary"))
         table = pl.concat(parts)
         if table.schema["summary"] == pl.List:
@@ -147,3 +129,11 @@ class Groups:
         if not self.is_split:
             return model
         return segment if len(self.models) == 1 else f"{model}, {segment}"
+
+
+def _per_segment(rows: pl.LazyFrame, slicing: Slicing, value: pl.Expr) -> pl.DataFrame:
+    keys = slicing.columns
+    with naming_read_failures():
+        if not keys:
+            return rows.select(value).collect()
+        return rows.group_by(keys).agg(value).sort(keys, nulls_last=True).collect()

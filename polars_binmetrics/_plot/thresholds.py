@@ -8,7 +8,6 @@ from decimal import Decimal
 import altair as alt
 import polars as pl
 
-from polars_binmetrics._audit.study import Model
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.request import Metric, MetricLike, requests
 from polars_binmetrics._namespace import BinmNamespace
@@ -17,6 +16,7 @@ from polars_binmetrics._plot.curves import dots
 from polars_binmetrics._plot.groups import Groups
 from polars_binmetrics._plot.layout import arranged
 from polars_binmetrics._rows.thresholds import DEFAULT_THRESHOLD
+from polars_binmetrics._study.inputs import Model
 
 _POINTS = 200
 

@@ -1,57 +1,48 @@
-"""Arithmetic that reads the same on Polars expressions and on NumPy arrays.
+"""What formulas are made of.
 
-Formulas use only these helpers, operators, `abs` and `.clip(low, high)`. So one formula serves a
-group's totals, the steps of a sweep, a bootstrap replicate and merged pieces. NaN stands for
-"undefined" until the last step turns it into null.
+A formula works on arrays, so it serves groups, the steps of a sweep, bootstrap replicates and
+merged pieces alike. NaN stands for "undefined" until the last step turns it into null.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any, Protocol
+from collections.abc import Mapping
 
 import numpy as np
-import polars as pl
 
-Value = Any
-"""A Polars expression or a NumPy array, of Float64."""
+from polars_binmetrics._kernel.arrays import Booleans, Floats
+
+Sums = Mapping[str, Floats]
+"""A reduction's results by name, with the groups along the last axis."""
 
 _TINY = math.ulp(0.0)
 
 
-class Sums(Protocol):
-    """A reduction's results by name."""
-
-    def __getitem__(self, name: str, /) -> Value: ...
-
-
-def quotient(numerator: Value, denominator: Value) -> Value:
+def quotient(numerator: Floats, denominator: Floats) -> Floats:
     """Undefined, not infinite, where the denominator is 0."""
     return numerator / denominator * one_if_any(denominator)
 
 
-def one_if_any(amount: Value) -> Value:
+def one_if_any(amount: Floats) -> Floats:
     """1, or undefined where `amount` is 0."""
     return amount / amount
 
 
-def share_or_zero(part: Value, whole: Value) -> Value:
+def share_or_zero(part: Floats, whole: Floats) -> Floats:
     """`part / whole`, and 0 where both are 0."""
-    return part / whole.clip(_TINY, None)
+    return part / np.maximum(whole, _TINY)
 
 
-def log(value: Value) -> Value:
-    return value.log() if isinstance(value, pl.Expr) else np.log(value)
-
-
-def finite_log(value: Value) -> Value:
+def finite_log(value: Floats) -> Floats:
     """A logarithm that stays finite at 0, for terms whose other factor is 0 there."""
-    return log(value.clip(_TINY, None))
+    return np.log(np.maximum(value, _TINY))
 
 
-def sqrt(value: Value) -> Value:
-    return value.sqrt() if isinstance(value, pl.Expr) else np.sqrt(value)
+def only_if(holds: Booleans, value: Floats) -> Floats:
+    return np.where(holds, value, np.nan)
 
 
-def sign(value: Value) -> Value:
-    return value.sign() if isinstance(value, pl.Expr) else np.sign(value)
+def or_else(value: Floats, fallback: Floats | float) -> Floats:
+    """`fallback` where `value` is undefined."""
+    return np.where(np.isnan(value), fallback, value)

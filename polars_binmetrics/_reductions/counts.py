@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_binmetrics._reductions.arithmetic import Sums, Value
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import Threshold
 
 
 class Counts(NamedTuple):
-    tp: Value
-    fp: Value
-    fn: Value
-    tn: Value
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
 
     @property
-    def total(self) -> Value:
+    def total(self) -> Floats:
         return (self.tp + self.fp) + (self.fn + self.tn)
 
     def shares(self) -> Counts:
@@ -28,9 +30,19 @@ class Counts(NamedTuple):
         total = self.total
         return Counts(*(cell / total for cell in self))
 
-    def as_output(self, *, weighted: bool) -> dict[str, pl.Expr]:
-        dtype = pl.Float64 if weighted else pl.Int64
-        return {name: cell.cast(dtype) for name, cell in self._asdict().items()}
+    @classmethod
+    def at(cls, steps: Steps) -> Counts:
+        """With each step's score as the threshold."""
+        tp, fp = steps.through("tp"), steps.through("fp")
+        return cls(tp, fp, steps.total("tp") - tp, steps.total("fp") - fp)
+
+
+def count_dtype(rows: Rows) -> pl.DataType:
+    return pl.Int64() if rows.weight is None else pl.Float64()
+
+
+def cell_dtypes(rows: Rows) -> dict[str, pl.DataType]:
+    return dict.fromkeys(Counts._fields, count_dtype(rows))
 
 
 def cell_terms(threshold: Threshold, weight_power: int = 1) -> dict[str, Term]:
@@ -45,16 +57,16 @@ def cell_terms(threshold: Threshold, weight_power: int = 1) -> dict[str, Term]:
 
         return Term(holds, is_boolean=True, weight_power=weight_power)
 
-    cells = Counts(cell(True, True), cell(False, True), cell(True, False), cell(False, False))
-    key = threshold.key
-    return {f"{name}^{weight_power}@{key}": term for name, term in cells._asdict().items()}
+    cells = (cell(True, True), cell(False, True), cell(True, False), cell(False, False))
+    suffix = f"^{weight_power}@{threshold.key}"
+    return {name + suffix: term for name, term in zip(Counts._fields, cells, strict=True)}
 
 
 def read_counts(sums: Sums, terms: dict[str, Term]) -> Counts:
     return Counts(*(sums[name] for name in terms))
 
 
-def counted(formula: Callable[[Counts], Value], threshold: Threshold) -> Summed:
+def counted(formula: Callable[[Counts], object], threshold: Threshold) -> Summed:
     """The plan of a formula over the confusion matrix at `threshold`."""
     terms = cell_terms(threshold)
 

@@ -1,19 +1,33 @@
-"""Misordered pairs, which give the AUC."""
+"""Misordered pairs, which give the AUC.
+
+A row's misplacement is the share of the other class that it is wrongly ordered against, ties
+counting half. Each class's mean misplacement is 1 - AUC.
+"""
 
 from __future__ import annotations
 
-from polars_binmetrics._reductions.arithmetic import Value
-from polars_binmetrics._reductions.steps import Steps
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.sweep import SweptSteps
 
 
-def midpoint_rate(steps: Steps, mass: str) -> Value:
-    """The share of a class that outranks this step, ties counting half."""
-    return (steps.through(mass) + steps.above(mass)) / (2 * steps.total(mass))
+def positives_misplacement(steps: Steps) -> Floats:
+    return (steps.through("fp") + steps.above("fp")) / (2 * steps.total("fp"))
 
 
-def misordered(steps: Steps) -> Value:
-    """Positives, each weighted by the share of negatives that outrank it."""
-    return steps.at("tp") * midpoint_rate(steps, "fp")
+def negatives_misplacements(steps: Steps) -> tuple[Floats, Floats, Floats]:
+    """Of a negative just above each step, at it, and just below it."""
+    # Subtracting before dividing leaves exactly 0 below the last positive.
+    total = steps.total("tp")
+    above, below = (total - steps.above("tp")) / total, (total - steps.through("tp")) / total
+    return above, (above + below) / 2, below
 
 
-MISORDERED = {"misordered": misordered}
+def row_misplacements(steps: SweptSteps) -> Floats:
+    """In ranked order."""
+    return steps.rows.per_row(positives_misplacement(steps), negatives_misplacements(steps)[1])
+
+
+def misordered(steps: Steps) -> Floats:
+    """Positives, each weighted by its misplacement."""
+    return steps.at("tp") * positives_misplacement(steps)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._reductions.arithmetic import Sums, Value
+from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._rows.binary import Check, Rows
+from polars_binmetrics._rows.guards import byte
 
 
 @dataclass(frozen=True)
@@ -31,24 +33,42 @@ class Term:
         counted = rows.kept & value
         return counted if weight is None else pl.when(counted).then(weight)
 
+    def is_count(self, rows: Rows) -> bool:
+        return self.is_boolean and (rows.weight is None or not self.weight_power)
+
     def total(self, rows: Rows) -> pl.Expr:
         per_row = self.per_row(rows)
-        if self.is_boolean and (rows.weight is None or not self.weight_power):
+        if self.is_count(rows):
             # A Boolean sum is UInt32, and would wrap; a UInt8 sum is Int64.
-            return per_row.cast(pl.UInt8).sum().cast(pl.Float64)
+            return _bytes(per_row).sum().cast(pl.Float64)
         if rows.weight is None and not self.is_divisor:
             return per_row.sum()
         # Over overlapping windows Polars slides a sum, which leaves a residue in place of 0.
         return pl.when((per_row != 0).any()).then(per_row.sum()).otherwise(0.0)
 
+    def mean(self, rows: Rows) -> pl.Expr:
+        """Without weights: the total over a divisor that all terms of its `is_boolean` share."""
+        return (_bytes(self.per_row(rows)) if self.is_boolean else self.per_row(rows)).mean()
+
+
+def _bytes(holds: pl.Expr) -> pl.Expr:
+    # Faster than a cast.
+    return pl.when(holds).then(byte(1)).otherwise(byte(0))
+
 
 @dataclass(frozen=True, eq=False)
 class Summed:
-    """A formula over sums. Terms of equal name are equal, so that plans can share them."""
+    """A formula over sums. Plans share the terms of equal name."""
 
     terms: Mapping[str, Term]
-    formula: Callable[[Sums], Value]
+    formula: Callable[[Sums], Any]
     checks: tuple[Check, ...] = ()
+    of_means: Summed | None = None
+    """The same value from the `Term.mean`s of unweighted rows.
+
+    Beside a sort Polars runs each aggregate as a pass of its own, and a mean is a cheaper one: it
+    counts as it goes, and reads bytes as bytes where a sum first widens them.
+    """
 
 
 def every_row(weight_power: int = 1) -> Term:

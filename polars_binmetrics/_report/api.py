@@ -9,14 +9,21 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._audit.slices import IntoSlices
-from polars_binmetrics._audit.source import IntoScores
-from polars_binmetrics._audit.study import Arguments, IntoMetrics, IntoThresholds
+from polars_binmetrics import _options
+from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import WrongType
 from polars_binmetrics._extras import require
 from polars_binmetrics._report.atomic import replacing
-from polars_binmetrics._report.evidence import gather
+from polars_binmetrics._report.evidence import Inquiry
 from polars_binmetrics._rows.weights import WeightKind
+from polars_binmetrics._study.arguments import (
+    Columns,
+    IntoMetrics,
+    IntoScores,
+    IntoSlices,
+    IntoThresholds,
+    Settings,
+)
 
 
 class Report:
@@ -97,21 +104,20 @@ def report(
     >>> binm.report(binm.demo_data(2000), "boosted", "y", slices=["region"], title="Loans")
     <binm report 'Loans': call .save(path) to write it>
     """
-    arguments = Arguments.among(locals())
-    return build(frame, arguments, title, confidence, bootstrap=True)
-
-
-def build(
-    frame: Any, arguments: Arguments, title: str | None, confidence: float, *, bootstrap: bool
-) -> Report:
     if title is not None and not isinstance(title, str):
         raise WrongType(f"title must be a string, got {title!r}")
     require_extra()
+    _options.confidence_level(confidence)
+    columns = Columns(score, label, slices, depth, threshold, weight, pos_label, baseline=baseline)
+    settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
+    study = open_study("report", frame, columns, settings, ["interval"], hold_rows=True)
+    return build(Inquiry(study, confidence, bootstrap=True), title or "Model audit")
+
+
+def build(inquiry: Inquiry, title: str) -> Report:
     from polars_binmetrics._report.page import render
 
-    heading = title or "Model audit"
-    evidence = gather(frame, arguments, confidence, bootstrap=bootstrap)
-    return Report(heading, render(evidence, heading))
+    return Report(title, render(inquiry.evidence(), title))
 
 
 def require_extra() -> None:

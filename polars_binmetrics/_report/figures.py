@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_binmetrics._engines.memory import MemoryEngine
 from polars_binmetrics._plot import curves, style
 from polars_binmetrics._plot.forest import panel
 from polars_binmetrics._plot.groups import Groups
 from polars_binmetrics._plot.selection import slices_that_matter
 from polars_binmetrics._report import wording
 from polars_binmetrics._report.evidence import FINDING_METRICS, Evidence
+from polars_binmetrics._study.slicings import Slicing
 
 _MOST_SLICES = 24
 _CURVE_POINTS = 200
@@ -26,12 +28,9 @@ class Figures(NamedTuple):
 
 
 def figures(evidence: Evidence) -> Figures:
-    models = list(evidence.scores)
-    probabilities = [
-        model.name
-        for model in evidence.study.models
-        if any(item.entry.kind == "probability" for item in model.requests)
-    ]
+    models = evidence.models
+    study = evidence.study
+    probabilities = [m.name for m in study.models if "log_loss" in study.default_metrics(m)]
     everyone = _groups(evidence, models)
     points = everyone.points_each(_CURVE_POINTS)
     calibration = []
@@ -47,9 +46,10 @@ def figures(evidence: Evidence) -> Figures:
 
 
 def _groups(evidence: Evidence, models: list[str]) -> Groups:
-    given = evidence.study.arguments
-    scores = [evidence.scores[model] for model in models]
-    return Groups.of(evidence.frame, scores, given.label, None, given.weight, given.pos_label)
+    study = evidence.study
+    assert isinstance(study.engine, MemoryEngine)
+    members = [model for model in study.models if model.name in models]
+    return Groups(study.inputs, study.engine.held.frame.lazy(), members, Slicing(), ["overall"])
 
 
 def _forests(evidence: Evidence) -> list[style.Chart]:

@@ -55,7 +55,7 @@ def _interval(evidence: Evidence, row: dict[str, Any], sign: int = 1) -> str:
 
 
 def _quality(evidence: Evidence) -> Iterator[Finding]:
-    for model in evidence.scores:
+    for model in evidence.models:
         auc = evidence.overall(model, "roc_auc")
         assert auc is not None
         if auc["value"] is None:
@@ -123,7 +123,7 @@ def _difference(evidence: Evidence, row: dict[str, Any], sign: int = 1) -> str:
 
 
 def _weak_slices(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.study.slicings:
+    if not evidence.study.inputs.slicings:
         yield Finding(Markup("No slices were given, so none was checked."))
         return
     present = [name for name in FINDING_METRICS if name in evidence.values["metric"]]
@@ -148,7 +148,7 @@ def _weak_slices(evidence: Evidence) -> Iterator[Finding]:
     for words, models in evidence.thresholds().items():
         template = "Recall and false-positive rate were checked at a threshold of {} for {}."
         yield Finding(_say(template, words, _names(models)))
-    if unrated := [model for model in evidence.scores if not evidence.overall(model, "recall")]:
+    if unrated := [model for model in evidence.models if not evidence.overall(model, "recall")]:
         template = (
             "Recall and false-positive rate were not checked for {}: "
             "scores outside [0, 1] need a threshold."
@@ -180,7 +180,7 @@ def _worse(rows: pl.DataFrame, subject: str, reference: str, where: str) -> Find
 
 
 def _unjudged(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.study.slicings:
+    if not evidence.study.inputs.slicings:
         return
     tested = evidence.values.drop_nulls("verdict")
     total = counted(tested["slice"].n_unique(), "slice")
@@ -190,7 +190,7 @@ def _unjudged(evidence: Evidence) -> Iterator[Finding]:
             "{} of {} {} too small to judge on at least one metric, with fewer than {} of a "
             "class in the slice or in the rest: {}."
         )
-        least = counted(evidence.study.arguments.min_per_class, "row")
+        least = counted(evidence.study.settings.min_per_class, "row")
         verb = "is" if len(small) == 1 else "are"
         yield Finding(_say(template, count(len(small)), total, verb, least, _names(small, "; ")))
     else:

@@ -26,20 +26,21 @@ def render(evidence: Evidence, title: str) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["counted"] = wording.counted
-    arguments = evidence.study.arguments
-    label = single_column("label", arguments.label)
+    columns = evidence.study.inputs.columns
+    label = single_column("label", columns.label)
     values = evidence.values
     resampled = values.filter(ci_method="bootstrap")["metric"].unique(maintain_order=True)
     bare = values.filter(pl.col("ci_method").is_null())["metric"].unique(maintain_order=True)
     return environment.from_string(_asset("report.html")).render(
         title=title,
         rows=evidence.study.height,
-        models=list(evidence.scores),
+        models=evidence.models,
         baseline=evidence.baseline,
-        slicings=[slicing.name for slicing in evidence.study.slicings],
+        slicings=[slicing.name for slicing in evidence.study.inputs.slicings],
         label=label.meta.output_name(),
         label_is_computed=_is_computed(label),
-        arguments=arguments,
+        columns=columns,
+        settings=evidence.study.settings,
         level=wording.percent(evidence.confidence),
         alpha=f"{1 - evidence.confidence:.10g}",
         slice_tests=evidence.slice_tests,

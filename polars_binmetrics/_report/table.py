@@ -36,13 +36,13 @@ class SliceTable(NamedTuple):
 
 def slice_table(evidence: Evidence) -> SliceTable:
     values = evidence.values
-    limit = max(1, min(_MOST_SLICES, _MOST_ROWS // len(evidence.scores)))
+    limit = max(1, min(_MOST_SLICES, _MOST_ROWS // len(evidence.models)))
     shown = slices_that_matter(values, limit + 1)
     metrics = values["metric"].unique(maintain_order=True).to_list()
     found = {(row["slice"], row["model"], row["metric"]): row for row in shown.to_dicts()}
     rows = []
     for name in shown["slice"].unique(maintain_order=True):
-        for model in evidence.scores:
+        for model in evidence.models:
             sizes = found[name, model, "roc_auc"]
             # Metrics first, so that a phone shows one without scrolling.
             cells = [_cell(found.get((name, model, metric))) for metric in metrics]

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._errors import BadValues, InvalidInput
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
-from polars_binmetrics._rows.guards import Problem, all_clean, nan_problems
+from polars_binmetrics._rows.guards import Guard, Problem, nan_problems
 from polars_binmetrics._rows.labels import positive_rows
 from polars_binmetrics._rows.weights import checked_weight, weight_expression
 
@@ -57,11 +57,12 @@ class Rows:
     def with_checks(self, checks: Iterable[Check]) -> Rows:
         return replace(self, problems=(*self.problems, *(check(self) for check in checks)))
 
-    def checked(self, result: pl.Expr) -> pl.Expr:
-        """The aggregation `result`, failing if these rows hold a bad value."""
-        if not self.problems:
-            return result
-        return pl.when(all_clean(self.present, self.problems)).then(result)
+    @property
+    def guard(self) -> Guard:
+        return Guard(self.present, self.problems)
+
+    def where(self, condition: pl.Expr) -> Rows:
+        return replace(self, present=self.present & condition)
 
     def shared_with(self, other: Rows) -> Rows:
         """These rows, where the other model has a score too."""
@@ -76,10 +77,12 @@ Check = Callable[[Rows], Problem]
 """A demand that only some metrics make."""
 
 
-def within_unit_interval(remedy: str) -> Check:
+def within_unit_interval(remedy: str, error: type[BadValues] = BadValues) -> Check:
     return lambda rows: Problem(
         (rows.score.expr < 0) | (rows.score.expr > 1),
-        f"score {rows.source.name!r} has values outside [0, 1]; {remedy}",
+        f"score {rows.source.name!r} has values outside [0, 1]",
+        remedy,
+        error,
     )
 
 

@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, UnnamedPositiveClass, WrongType, listed
+from polars_binmetrics._errors import (
+    InvalidInput,
+    StrayLabels,
+    UnnamedPositiveClass,
+    WrongType,
+    listed,
+)
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.guards import Problem, nan_problems
 
@@ -32,8 +38,10 @@ def positive_rows(label: Column, pos_label: object) -> tuple[pl.Expr, list[Probl
     positive = label.expr == 1
     stray = Problem(
         ~positive & (label.expr != 0),
-        f"label {label.name!r} has values other than 0 and 1; name the positive class with "
-        "pos_label, filter those rows out, or check that score and label are not swapped",
+        f"label {label.name!r} has values other than 0 and 1",
+        "name the positive class with pos_label, filter those rows out, or check that score and "
+        "label are not swapped",
+        StrayLabels,
     )
     return positive, [*problems, stray]
 

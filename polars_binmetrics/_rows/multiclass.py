@@ -69,26 +69,28 @@ def true_class_rows(
     wrong_length = length != (longest if found.names is None else len(found.names))
     problems = [
         *nan_problems("label", label),
-        Problem(any_value(value.is_nan()), f"{subject} contains NaN; fix or drop those rows"),
+        Problem(any_value(value.is_nan()), f"{subject} contains NaN", "fix or drop those rows"),
         Problem(
             wrong_length,
-            f"{subject} has rows of the wrong length; give each row one probability per class",
+            f"{subject} has rows of the wrong length",
+            "give each row one probability per class",
         ),
         Problem(
             any_value((value < 0) | (value > 1)),
-            f"{subject} has values outside [0, 1]; apply a softmax to logits first",
+            f"{subject} has values outside [0, 1]",
+            "apply a softmax to logits first",
         ),
         Problem(
             position.is_null() | (position < 0) | (position >= length),
-            f"label {label.name!r} has an unknown class; list every class in classes, "
-            "in the order of the probabilities",
+            f"label {label.name!r} has an unknown class",
+            "list every class in classes, in the order of the probabilities",
         ),
     ]
     if must_sum_to_one:
         problems.append(
             Problem(
                 (probabilities.list.sum() - 1).abs() > SUM_TOLERANCE + _ROUNDING,
-                f"{subject} has rows that do not sum to 1 within {SUM_TOLERANCE}; "
+                f"{subject} has rows that do not sum to 1 within {SUM_TOLERANCE}",
                 "normalise them, or add the missing classes",
             )
         )

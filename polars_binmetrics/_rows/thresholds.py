@@ -12,7 +12,7 @@ from numbers import Integral, Real
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, WrongType
+from polars_binmetrics._errors import InvalidInput, MissingThreshold, WrongType
 from polars_binmetrics._rows.binary import Check, within_unit_interval
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
 from polars_binmetrics._rows.guards import nan_problem
@@ -20,7 +20,8 @@ from polars_binmetrics._rows.guards import nan_problem
 Number = int | float | Decimal
 DEFAULT_THRESHOLD = 0.5
 _DEFAULT_NEEDS_PROBABILITIES = within_unit_interval(
-    f"the default threshold of {DEFAULT_THRESHOLD} needs probabilities, so pass threshold"
+    f"the default threshold of {DEFAULT_THRESHOLD} needs probabilities, so pass threshold",
+    MissingThreshold,
 )
 
 

@@ -1,4 +1,4 @@
-"""Row weights, and what they mean to an interval."""
+"""Row weights."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import Literal
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._errors import MissingWeightKind
 from polars_binmetrics._rows.columns import Column, single_column
 from polars_binmetrics._rows.guards import Problem, nan_problems
 
@@ -30,20 +29,8 @@ def checked_weight(weight: Column) -> tuple[pl.Expr, list[Problem]]:
     subject = f"weight {weight.name!r}"
     remedy = "weights must be finite and >= 0, so fix those rows or filter them out"
     problems = nan_problems("weight", weight)
-    problems.append(Problem(value < 0, f"{subject} has negative values; {remedy}"))
+    problems.append(Problem(value < 0, f"{subject} has negative values", remedy))
     if weight.dtype.is_float():
-        too_large = f"{subject} has infinite values, or values above {MAX_WEIGHT:g}; {remedy}"
-        problems.append(Problem(value > MAX_WEIGHT, too_large))
+        too_large = f"{subject} has infinite values, or values above {MAX_WEIGHT:g}"
+        problems.append(Problem(value > MAX_WEIGHT, too_large, remedy))
     return value, problems
-
-
-def is_sampling(weight: object, weight_kind: object) -> bool:
-    """Whether a row is one observation whatever its weight. Intervals and tests must be told."""
-    _options.choice("weight_kind", weight_kind, (None, "frequency", "sampling"))
-    if weight is not None and weight_kind is None:
-        raise MissingWeightKind(
-            "an interval or test with weight needs weight_kind",
-            "pass 'frequency' if weight k "
-            "stands for k observations, 'sampling' if each row is one observation",
-        )
-    return weight is not None and weight_kind == "sampling"

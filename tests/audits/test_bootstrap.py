@@ -1,11 +1,22 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import norm
 
 import polars_binmetrics as binm
-from polars_binmetrics._audit import bootstrap
-from polars_binmetrics._inference.resampling import Spread, resample
-from tests.audits.samples import EVERY_METRIC, OPTIONS, by_metric, in_slice, on_rows, predictions
+from polars_binmetrics._inference import replicates
+from polars_binmetrics._inference.resampling import Spread
+from polars_binmetrics._inference.scales import Scale
+from polars_binmetrics._metrics.catalog import ENTRIES
+from tests.audits.samples import (
+    EVERY_METRIC,
+    NAMES,
+    WEIGHTINGS,
+    by_metric,
+    in_slice,
+    on_rows,
+    predictions,
+)
 
 FRAME = predictions()
 
@@ -15,30 +26,73 @@ def width(frame, metric, **options):
     return found["ci_high"].item() - found["ci_low"].item()
 
 
+class Recorded:
+    """Notes the counts that the bootstrap draws, and changes nothing."""
+
+    def __init__(self, monkeypatch):
+        self.draws, table, recorded = [], replicates._poisson_table(), self
+
+        class Table:
+            def take(self, *arguments, **options):
+                recorded.draws.append(table.take(*arguments, **options))
+                return recorded.draws[-1]
+
+        monkeypatch.setattr(replicates, "_poisson_table", Table)
+
+
+def se_of(found):
+    """Of a result's rows, from their intervals on the metric's stretched scale."""
+    low, high = binm.catalog().filter(name=found["metric"][0]).select("min", "max").row(0)
+    scale, (value, bound) = Scale(low, high), found.select("value", "ci_high").to_numpy().T
+    return (scale.stretch(bound) - scale.stretch(value)) / scale.slope(value) / norm.ppf(0.975)
+
+
+ROW_METRICS = [
+    metric
+    for metric, name in zip(EVERY_METRIC, NAMES, strict=True)
+    if ENTRIES[name].inference == "resampled" and ENTRIES[name].kind != "threshold"
+] + [binm.metric("keras_auc", curve="PR", num_thresholds=20)]
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
-def test_a_replicate_equals_the_expression_under_its_weights(monkeypatch, weight):
-    factors = np.random.default_rng(1).poisson(1, (FRAME.height, 2)).astype(float)
-    seen = []
-
-    def with_known_factors(statistics, *arguments):
-        with np.errstate(all="ignore"):
-            seen.append(statistics(factors))
-        return resample(statistics, *arguments)
-
-    monkeypatch.setattr(bootstrap, "resample", with_known_factors)
-    monkeypatch.setattr(bootstrap.Task, "only_counts", False)
-    metrics = [*EVERY_METRIC, binm.metric("keras_auc", alias="pr", curve="PR", num_thresholds=20)]
-    options = {"weight": weight, "weight_kind": "sampling", "resamples": 2, "confidence": 0.9}
-    result = binm.evaluate(FRAME, "new", "y", metrics=metrics, slices=["g"], **options)
-    names = result.filter(slice="overall", ci_method="bootstrap")["metric"].to_list()
-    assert {"mcc", "average_precision", "d2_log_loss", "pr", *OPTIONS} <= set(names)
-    reweighted = FRAME.with_columns(
-        k=pl.lit(pl.Series(factors[:, 1])) * (pl.col("w") if weight else 1)
+@pytest.mark.parametrize("metric", ROW_METRICS, ids=repr)
+def test_the_error_is_the_spread_of_the_expression_under_the_drawn_counts(
+    monkeypatch, metric, weight
+):
+    frame, recorded = FRAME.drop_nulls("new"), Recorded(monkeypatch)
+    options = {"weight": weight, "weight_kind": "sampling", "resamples": 5, "confidence": 0.95}
+    found = binm.evaluate(frame, "new", "y", metrics=[metric], slices=["g"], **options)
+    name, weights = found["metric"][0], frame[weight] if weight else 1
+    overall, sliced = (
+        [frame.with_columns(k=pl.Series(counts) * weights) for counts in draws.reshape(5, -1)]
+        for draws in recorded.draws
     )
-    for position, value in enumerate(("a", "b", None)):
-        expected = on_rows(in_slice(reweighted, value), "new", metrics, "k")
-        found = {name: values[position, 1] for name, values in zip(names, seen[1], strict=True)}
-        assert found == pytest.approx({name: expected[name] for name in names}, abs=1e-9)
+    samples = [overall, *([in_slice(rows, value) for rows in sliced] for value in ("a", "b", None))]
+    values = [[on_rows(rows, "new", [metric], "k")[name] for rows in sample] for sample in samples]
+    assert se_of(found) == pytest.approx(np.std(values, axis=1, ddof=1), rel=1e-7)
+
+
+@pytest.mark.parametrize("weighting", WEIGHTINGS)
+def test_cells_drawn_from_their_sums_agree_with_resampled_rows(weighting):
+    rows, random = FRAME.drop_nulls(["new", "old"]), np.random.default_rng(0)
+    weights = rows[weighting["weight"]].to_numpy() if weighting else np.ones(rows.height)
+    if weighting.get("weight_kind") == "frequency":
+        counts = random.poisson(weights, (1000, rows.height))
+    else:
+        counts = random.poisson(1, (1000, rows.height)) * weights
+    resampled = pl.concat([rows] * 1000).with_columns(
+        k=counts.ravel(), replicate=np.arange(counts.size) // rows.height
+    )
+    values = resampled.group_by("replicate").agg(
+        binm.score(pl.col("new", "old")).mcc("y", weight="k")
+    )
+    options = {"metrics": ["mcc"], "confidence": 0.95, **weighting}
+    assert se_of(binm.evaluate(rows, "new", "y", **options)) == pytest.approx(
+        values["new_mcc"].std(), rel=0.1
+    )
+    paired = binm.compare(rows, "new", "y", baseline="old", **options)
+    margin = 1.97 * (values["new_mcc"] - values["old_mcc"]).std()
+    assert (paired["ci_high"] - paired["difference"]).item() == pytest.approx(margin, rel=0.1)
 
 
 @pytest.mark.parametrize("weighting", [{}, {"weight": "w", "weight_kind": "sampling"}])
@@ -65,9 +119,9 @@ def test_the_two_kinds_of_weight(metric):
 def test_blocks_merge_to_the_moments_of_the_defined_replicates():
     values = np.random.default_rng(0).normal(5, 2, (2, 40))
     values[0, ::7], values[1, 10:] = np.nan, np.inf
-    found = Spread.of(values[:, :9]).merged(Spread.of(values[:, 9:])).summary(40)
-    assert found.row(0) == pytest.approx((np.nanstd(values[0], ddof=1), np.nanmean(values[0])))
-    assert found.row(1) == (None, None)
+    found = Spread.of(values.T[:9]).merged(Spread.of(values.T[9:])).se_and_mean(40)
+    assert found[:, 0] == pytest.approx((np.nanstd(values[0], ddof=1), np.nanmean(values[0])))
+    assert np.isnan(found[:, 1]).all()
 
 
 def test_replicates_that_never_vary_give_no_interval():

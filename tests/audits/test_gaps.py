@@ -5,8 +5,8 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import polars_binmetrics as binm
-from polars_binmetrics._audit.adjust import adjusted
 from polars_binmetrics._inference import tails
+from polars_binmetrics._study.adjust import adjusted
 from tests.audits.samples import (
     EVERY_METRIC,
     UNTESTED,

@@ -116,7 +116,7 @@ def test_direction_prefers_the_better_model():
     assert found == {key: CATALOG[key]["direction"] for key in keys}
 
 
-SEARCHED = [
+OVER_POSITIVES = [
     key
     for key, (name, options) in SCALARS.items()
     if getattr(request(binm.metric(name, **options)).plan, "over_positives", False)
@@ -124,13 +124,10 @@ SEARCHED = [
 
 
 @given(frames())
-def test_the_unweighted_search_equals_the_general_sweep(frame):
-    assert scalars(frame, SEARCHED) == close(scalars(frame, SEARCHED, weight=1), 1e-12)
-
-
-def test_only_unweighted_rows_take_the_search():
-    def searches(**shared):
-        plans = (awkward().lazy().select(expr).explain() for expr in calls(SEARCHED, **shared))
-        return {"search_sorted" in plan for plan in plans}
-
-    assert (searches(), searches(weight=1)) == ({True}, {False})
+def test_leaving_out_steps_without_a_positive_changes_nothing(frame):
+    # One metric that needs every step makes all of them see every step.
+    every_step = scalars(frame, [*OVER_POSITIVES, "precision_at_top"])
+    assert scalars(frame, OVER_POSITIVES) == close(
+        {k: every_step[k] for k in OVER_POSITIVES}, 1e-12
+    )
+    assert scalars(frame, OVER_POSITIVES) == close(scalars(frame, OVER_POSITIVES, weight=1), 1e-12)

@@ -1,4 +1,4 @@
-"""What the query plan holds: no Python, no needless sort, and sums that stream."""
+"""How a query runs: one callback for all groups, no needless sort, and sums that stream."""
 
 import pickle
 import re
@@ -7,19 +7,45 @@ import polars as pl
 import pytest
 
 import polars_binmetrics as binm
-from tests.expressions.calls import BINARY, SCALARS, assert_same, call, calls, of_kind
+from polars_binmetrics._kernel.ranking import Sample
+from polars_binmetrics._rows.guards import Guard
+from tests.expressions.calls import (
+    BINARY,
+    ENGINES,
+    ROUTES,
+    SCALARS,
+    assert_same,
+    call,
+    calls,
+    of_kind,
+)
 from tests.expressions.frames import sample
 
 ROWS = sample().lazy()
 SORTED = [*of_kind("ranking"), "quantile_ece", "fine_ece"]
 SUMMED = [key for key in SCALARS if key not in SORTED]
-SUMMED += ["confusion_matrix", "recall_ci", "brier_ci"]
+SUMMED += ["confusion_matrix", "recall_ci", "brier_ci", "given_thresholds"]
 WEIGHT = pytest.mark.parametrize("weight", [None, "w"])
 
 
-def sorts(expr):
-    plan = ROWS.group_by("g").agg(expr).explain()
-    return len(re.findall(r"\.(?:sort|sort_by|arg_sort|rank)\(", plan))
+@pytest.fixture
+def sorts(monkeypatch):
+    """Counts the kernel's sorts in a grouped query, which must hold no other."""
+    calls, stretches = [], Sample.stretches
+
+    def counted(*arguments, **options):
+        calls.append(None)
+        return stretches(*arguments, **options)
+
+    def count(expr):
+        query = ROWS.group_by("g").agg(expr)
+        assert not re.search(r"\.(sort|sort_by|arg_sort|rank)\(", query.explain())
+        calls.clear()
+        query.collect()
+        return len(calls)
+
+    monkeypatch.setattr(Sample, "stretches", counted)
+    return count
 
 
 def falls_back_to_memory(query):
@@ -28,18 +54,7 @@ def falls_back_to_memory(query):
 
 
 @WEIGHT
-def test_no_python_callback(weight):
-    def calls_python(exprs):
-        return "python" in ROWS.group_by("g").agg(exprs).explain().lower()
-
-    classes = binm.score(pl.concat_list(1 - pl.col("score"), "score"))
-    assert calls_python(pl.col("score").map_batches(abs, return_dtype=pl.Float64))
-    assert not calls_python(calls(BINARY, weight=weight))
-    assert not calls_python(classes.multiclass_log_loss("y", weight=weight))
-
-
-@WEIGHT
-def test_threshold_and_mean_metrics_stream(weight):
+def test_threshold_and_mean_metrics_stream(weight, sorts):
     assert falls_back_to_memory(ROWS.group_by("g").agg(pl.col("score").rank().sum()))
     summed = calls(SUMMED, weight=weight)
     assert not falls_back_to_memory(ROWS.group_by("g").agg(summed))
@@ -49,22 +64,45 @@ def test_threshold_and_mean_metrics_stream(weight):
     assert sorts(summed) == 0
 
 
+@WEIGHT
+@pytest.mark.parametrize("engine", ENGINES)
+def test_python_is_not_called_for_each_group(monkeypatch, engine, weight):
+    callbacks = []
+    monkeypatch.setattr(Guard, "raise_for", lambda *_: callbacks.append(None))
+    rows = sample(600, groups=100).with_columns(t=pl.int_range(600)).lazy()
+    kept = {
+        role: pl.col(name).filter(pl.col("t") > 9)
+        for role, name in (("score", "score"), ("label", "y"))
+    }
+    exprs = calls(ROUTES, weight=weight)
+    for query in (
+        rows.group_by("g").agg(exprs),
+        rows.group_by("g").agg(calls(ROUTES[:-1], **kept)),
+        rows.select(expr.over("g") for expr in exprs),
+        rows.rolling("t", period="5i").agg(exprs),
+        rows.group_by_dynamic("t", every="5i", period="3i").agg(exprs),
+    ):
+        callbacks.clear()
+        query.collect(engine=engine)
+        # The streaming engine hands over a few batches of groups.
+        assert len(ROUTES) - 1 <= len(callbacks) <= len(ROUTES) * (2 * pl.thread_pool_size() + 1)
+
+
 def test_a_threshold_column_streams():
     assert not falls_back_to_memory(ROWS.group_by("g").agg(call("mcc", threshold="other")))
 
 
 @WEIGHT
-def test_all_metrics_share_one_sort(weight):
+def test_all_metrics_share_one_sort(weight, sorts):
     wanted = [binm.metric(name, alias=key, **options) for key, (name, options) in SCALARS.items()]
     assert sorts(binm.score("score").metrics("y", wanted, weight=weight)) == 1
 
 
-def test_the_search_sorts_each_class_once():
-    wanted = ["roc_auc", "gini", "average_precision", "ks", "mcc"]
-    assert sorts(binm.score("score").metrics("y", wanted)) == 2
+def test_many_given_thresholds_are_counted_not_sorted(sorts):
+    assert sorts(binm.score("score").threshold_table("y", thresholds=range(100))) == 0
 
 
-def test_curves_and_intervals_sort_each_score_once():
+def test_each_score_is_sorted_once_for_all_groups(sorts):
     found = {key: sorts(call(key, weight="w")) for key in BINARY if key not in SUMMED}
     assert found == dict.fromkeys(found, 1) | {"compare_auc": 2}
 

@@ -6,8 +6,8 @@ import pytest
 from polars.io.plugins import register_io_source
 
 import polars_binmetrics as binm
-from polars_binmetrics._audit.pieces.budget import limit_in_bytes
-from polars_binmetrics._audit.pieces.spill import Spill
+from polars_binmetrics._engines.budget import limit_in_bytes
+from polars_binmetrics._engines.spill import Spill
 from tests.scale.samples import TINY, predictions
 
 ROWS = 30_000
@@ -47,11 +47,11 @@ def reads_of(frame: pl.DataFrame, score, **options) -> int:
 def test_reads_do_not_grow_with_rows_pieces_models_or_slicings():
     few = reads_of(predictions(500), "p", memory_limit="1GB")
     many = reads_of(predictions(8000), ["p", "other"], slices=["day", "segment"], memory_limit=TINY)
-    assert few == many == 4
+    assert few == many == 3
 
 
 def test_sums_alone_take_one_read_less():
-    assert reads_of(predictions(), "p", metrics=["mcc", "log_loss"], memory_limit=TINY) == 3
+    assert reads_of(predictions(), "p", metrics=["mcc", "log_loss"], memory_limit=TINY) == 2
 
 
 @pytest.mark.parametrize(

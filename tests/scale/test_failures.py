@@ -9,7 +9,7 @@ import pytest
 from polars.io.plugins import register_io_source
 
 import polars_binmetrics as binm
-from polars_binmetrics._audit.pieces.spill import Spill
+from polars_binmetrics._engines.spill import Spill
 from tests.scale.samples import TINY, predictions
 
 
@@ -28,7 +28,8 @@ def after_each_append(monkeypatch, action):
 
 
 @pytest.mark.parametrize(
-    ("metrics", "named"), [(["roc_auc", "mcc"], "for mcc need"), (None, "average_precision, mcc")]
+    ("metrics", "named"),
+    [(["roc_auc", "mcc", "d2_brier"], "for d2_brier need"), (None, "for average_precision")],
 )
 def test_bootstrap_is_refused_before_the_source_is_opened(metrics, named):
     with pytest.raises(ValueError, match=f"{named}.*bootstrap"):

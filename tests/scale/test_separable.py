@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from polars_binmetrics._audit.pieces.separable import refuse_unless_row_by_row
+from polars_binmetrics._engines.separable import refuse_unless_row_by_row
 
 A, B = pl.col("a"), pl.col("b")
 

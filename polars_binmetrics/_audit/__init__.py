@@ -1,1 +1,0 @@
-"""Audits: metrics, intervals and tests over many slices of a whole frame."""

@@ -1,0 +1,109 @@
+"""`evaluate`: every metric of every model on every slice."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._engines.opening import open_study
+from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._rows.weights import WeightKind
+from polars_binmetrics._study.arguments import (
+    Columns,
+    IntoMetrics,
+    IntoScores,
+    IntoSlices,
+    IntoThresholds,
+    Settings,
+)
+from polars_binmetrics._study.questions import Values
+
+
+def evaluate(
+    frame: Any,
+    score: IntoScores,
+    label: str | pl.Expr,
+    *,
+    confidence: float | None = None,
+    memory_limit: int | str | None = None,
+    client: Any = None,
+    metrics: IntoMetrics = None,
+    slices: IntoSlices = None,
+    depth: int = 1,
+    threshold: IntoThresholds = None,
+    weight: str | pl.Expr | float | None = None,
+    weight_kind: WeightKind | None = None,
+    pos_label: object = None,
+    min_per_class: int = 10,
+    resamples: int = 1000,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> pl.DataFrame:
+    """
+    Compute metrics for each model, overall and on each slice.
+
+    Parameters
+    ----------
+    frame
+        A LazyFrame, a DataFrame, a pandas or Arrow table, or a path, glob, folder or list of them.
+    score
+        A column, a list of columns or a selector: one per model. A selector skips the label,
+        weight, threshold and slice columns.
+    label
+        The true class: a column name or an expression.
+    confidence
+        Adds intervals at this level: closed-form where the metric has one, else bootstrapped.
+    memory_limit
+        Work in pieces that fit in this much memory: a size such as `"1GB"`, or bytes. Results
+        stay exact. Ranking metrics spill to a temporary folder. An interval or test that needs a
+        bootstrap of the rows, as average precision's does, is refused.
+    client
+        A `dask.distributed.Client` whose workers run those pieces. `frame` must then name parquet
+        files that the workers can read, and `memory_limit` (by default 500 MB) is per task.
+    metrics
+        Names or `binm.metric(...)`. By default `roc_auc` and `average_precision`; `precision`,
+        `recall`, `fpr` and `mcc` given a threshold or scores in [0, 1]; and `log_loss` and
+        `brier` given scores in [0, 1].
+    slices
+        Columns or expressions to slice by. A tuple crosses its items.
+    depth
+        Also cross the single items of `slices`, up to this many at a time.
+    threshold
+        A number, a column, or a mapping from score column to number. By default 0.5.
+    weight
+        A column, expression or number.
+    weight_kind
+        `"frequency"` if weight k is k observations, `"sampling"` if each row is one. Intervals
+        and tests with weights need it.
+    pos_label
+        The positive class, unless labels are Boolean or 0 and 1.
+    min_per_class
+        A slice is `too_small` with fewer rows than this of a class that the metric needs.
+    resamples, seed
+        The bootstrap's size and seed.
+    progress
+        Whether to show a progress bar; by default on long work in a terminal or notebook.
+
+    Returns
+    -------
+    DataFrame
+        One row per slice, model and metric, overall rows first: `slice_by`, `slice`, `keys` (if
+        there are slices), `model`, `metric`, `n`, `n_positive`, `n_missing`, `too_small`,
+        `value` and, with `confidence`, `ci_low`, `ci_high` and `ci_method`.
+
+    Examples
+    --------
+    >>> result = binm.evaluate(
+    ...     binm.demo_data(), "boosted", "y", metrics=["roc_auc"], slices=["channel"]
+    ... )
+    >>> result.select("slice", pl.col("value").round(2)).rows()[:2]
+    [('overall', 0.84), ('channel=branch', 0.85)]
+    """
+    level = None if confidence is None else _options.confidence_level(confidence)
+    columns = Columns(score, label, slices, depth, threshold, weight, pos_label)
+    settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
+    purpose: Purpose = "value" if level is None else "interval"
+    study = open_study("evaluate", frame, columns, settings, [purpose], memory_limit, client)
+    return study.table(study.ask([Values(measure, level) for measure in study.all_measures()]))

@@ -1,0 +1,126 @@
+"""The confusion matrix at many thresholds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._curves.points import Points, at_steps, curve, float_fields
+from polars_binmetrics._errors import InvalidInput, WrongType
+from polars_binmetrics._kernel.arrays import Floats, group_of
+from polars_binmetrics._kernel.ranking import Sample
+from polars_binmetrics._kernel.steps import ScoredSteps
+from polars_binmetrics._kernel.sweep import blocks
+from polars_binmetrics._metrics.request import Request
+from polars_binmetrics._reductions.aggregation import Groups, aggregation
+from polars_binmetrics._reductions.counts import Counts, cell_dtypes
+from polars_binmetrics._reductions.sums import Term
+from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.thresholds import Number, Threshold, comparable, threshold_number
+
+TABLE_FIELDS = ("threshold", *Counts._fields)
+# Each streamed threshold is two more sums; past this many, counting listed rows is cheaper.
+MAX_STREAMED_THRESHOLDS = 32
+_COUNTED_AT_ONCE = 1 << 20
+
+
+def descending_thresholds(thresholds: object, max_points: int | None) -> list[Number] | None:
+    if thresholds is None:
+        return None
+    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
+        raise WrongType(f"thresholds must be a list of numbers, got {thresholds!r}")
+    listed = sorted(set(map(threshold_number, thresholds)), reverse=True)
+    if not listed:
+        raise InvalidInput("thresholds is empty", "pass None for every distinct score")
+    if max_points is None or len(listed) <= max_points:
+        return listed
+    return [listed[round(i * (len(listed) - 1) / (max_points - 1))] for i in range(max_points)]
+
+
+def threshold_table(
+    rows: Rows,
+    metrics: Sequence[Request],
+    thresholds: Sequence[Number] | None,
+    max_points: int | None,
+) -> pl.Expr:
+    dtypes = (
+        float_fields("threshold") | cell_dtypes(rows) | float_fields(*(m.name for m in metrics))
+    )
+
+    def fields(cuts: Floats, counts: Counts) -> dict[str, Floats]:
+        values = {metric.name: metric.value_of_counts(counts) for metric in metrics}
+        return {"threshold": cuts, **counts._asdict(), **values}
+
+    def at_every_score(steps: ScoredSteps) -> Points:
+        return at_steps(steps, fields(steps.score, Counts.at(steps)), max_points)
+
+    if thresholds is None:
+        return curve(rows, dtypes, at_every_score)
+    given, point = np.array([float(value) for value in thresholds]), pl.Struct(dtypes)
+
+    def from_bands(masses: Floats) -> pl.Series:
+        """`masses` is groups by bands by negative and positive, from the highest band down."""
+        filled = np.asarray(masses.any(axis=(1, 2)))
+        selected = masses[filled].cumsum(axis=1)[:, :-1].reshape(-1, 2)
+        rejected = masses[filled, ::-1].cumsum(axis=1)[:, -2::-1].reshape(-1, 2)
+        counts = Counts(selected[:, 1], selected[:, 0], rejected[:, 1], rejected[:, 0])
+        cuts = np.tile(given, filled.sum())
+        return Points(len(given) * filled, fields(cuts, counts)).as_column(point)
+
+    count = _streamed if len(thresholds) <= MAX_STREAMED_THRESHOLDS else _listed
+    return count(rows, thresholds, from_bands, pl.List(point))
+
+
+def _streamed(
+    rows: Rows,
+    thresholds: Sequence[Number],
+    finish: Callable[[Floats], pl.Series],
+    dtype: pl.DataType,
+) -> pl.Expr:
+    selects = [pl.lit(False), *(Threshold(t).selects(rows.score) for t in thresholds), pl.lit(True)]
+
+    def in_band(rows: Rows, band: int, positive: bool) -> pl.Expr:
+        return (rows.positive if positive else ~rows.positive) & selects[band + 1] & ~selects[band]
+
+    terms = {
+        f"{band} {positive}": Term(partial(in_band, band=band, positive=positive), is_boolean=True)
+        for band in range(len(thresholds) + 1)
+        for positive in (False, True)
+    }
+
+    def from_sums(groups: Groups) -> pl.Series:
+        masses = np.stack(list(groups.sums.values()), axis=1)
+        return finish(masses.reshape(-1, len(thresholds) + 1, 2))
+
+    return aggregation(rows, from_sums, dtype, totals={n: t.total(rows) for n, t in terms.items()})
+
+
+def _listed(
+    rows: Rows,
+    thresholds: Sequence[Number],
+    finish: Callable[[Floats], pl.Series],
+    dtype: pl.DataType,
+) -> pl.Expr:
+    score, cuts = comparable(rows.score, thresholds)
+    ascending, bands = cuts.drop_nulls().reverse(), len(thresholds) + 1
+    met = pl.lit(ascending).search_sorted(score, side="right")
+    band = (len(thresholds) - met).cast(pl.UInt16 if bands <= 2**16 else pl.UInt32)
+    return aggregation(
+        rows, lambda groups: finish(_band_masses(groups.samples[0], bands)), dtype, listed=[band]
+    )
+
+
+def _band_masses(sample: Sample, bands: int) -> Floats:
+    masses = np.zeros((len(sample.offsets) - 1, bands, 2))
+    for groups in blocks(sample.offsets):
+        offsets = sample.offsets[groups.start : groups.stop + 1]
+        cells = masses[groups.start : groups.stop].reshape(-1)
+        for start in range(offsets[0], offsets[-1], _COUNTED_AT_ONCE):
+            part = slice(start, min(start + _COUNTED_AT_ONCE, offsets[-1]))
+            band = group_of(offsets.clip(part.start, part.stop)) * bands + sample.scores[part]
+            weight = None if sample.weight is None else sample.weight[part]
+            cells += np.bincount(2 * band + sample.positive[part], weight, len(cells))
+    return masses

@@ -1,0 +1,144 @@
+"""The engine that runs the pieces on a Dask cluster. Every task is pure, so it can run again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from operator import attrgetter, getitem
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._engines import pieces, tasks
+from polars_binmetrics._engines.census import merged
+from polars_binmetrics._engines.partials import joined, totals_from
+from polars_binmetrics._engines.ranges import Ranges
+from polars_binmetrics._engines.scatter import Layout
+from polars_binmetrics._engines.schedule import Schedule
+from polars_binmetrics._engines.shuffle import shuffled
+from polars_binmetrics._errors import WrongType
+from polars_binmetrics._extras import require
+from polars_binmetrics._inference.evidence import Advance
+from polars_binmetrics._source import open_shared
+from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.engine import Found, Totals, Work
+
+# Dask's own default is none, so that one failed read would end a long run.
+RETRIES = 2
+
+
+class ClusterEngine:
+    """The caller never touches the files, to which it may have no access."""
+
+    def __init__(self, frame: Any, columns: Columns, limit: int, client: Any) -> None:
+        for module in ("distributed", "pandas", "pyarrow"):
+            require(module, "dask")
+        if not isinstance(client, require("distributed", "dask").Client):
+            raise WrongType(f"client must be a dask.distributed.Client, got {client!r}")
+        self._client, self._limit = client, limit
+        source = open_shared(frame, columns.names)
+        with self._running() as start:
+            found = start(_task(tasks.opened, _whole(source), _whole(columns), limit)).result()
+        self.inputs, self._parts = found
+
+    def gather(
+        self,
+        read: Callable[[pl.DataFrame], Found],
+        merge: Callable[[Sequence[Found]], Found],
+        columns: Sequence[str],
+    ) -> Found:
+        shared = _whole(self.inputs), _whole(columns), _whole(read)
+        each = [_task(tasks.look, _whole(part), *shared) for part in self._parts]
+        with self._running() as start:
+            found: Found = start(_tree(each, lambda *two: _task(merge, list(two)))).result()
+        return found
+
+    def totals(self, work: Work, advance: Advance) -> Totals:
+        plain = Schedule.of(work, len(self.inputs.sources), self._limit)
+        schedule, inputs = _whole(plain), _whole(self.inputs)
+        parts = [(_whole(part), inputs, schedule, i) for i, part in enumerate(self._parts)]
+        with self._running() as start:
+            counted = [_task(tasks.count, *part) for part in parts]
+            census = start(_tree(counted, partial(_task, merged, schedule)))
+            layout = start(_task(Layout.of, census))
+            ranges = start(_task(attrgetter("ranges"), layout)).result()
+            advance(0.5)
+            tables = [_task(tasks.scatter, *part, layout) for part in parts]
+            sweeps = _sweeps(plain, _task(attrgetter("counts"), layout), ranges, tables)
+            totals: Totals = start(_task(totals_from, schedule, census, sweeps)).result()
+            advance(0.5)
+        return totals
+
+    @contextmanager
+    def _running(self) -> Iterator[Callable[[Any], Any]]:
+        started: list[Any] = []
+
+        def start(task: Any) -> Any:
+            started.append(self._client.compute(task, retries=RETRIES))
+            return started[-1]
+
+        try:
+            yield start
+        finally:
+            # A traceback would keep the futures alive, and their tasks running.
+            for future in started:
+                future.release()
+
+
+def _whole(value: object) -> Any:
+    """Dask would take a dataclass or a list apart in search of tasks."""
+    return require("dask", "dask").delayed(value, traverse=False, pure=False)
+
+
+def _task(function: Callable[..., object], *arguments: object) -> Any:
+    return require("dask", "dask").delayed(function, pure=False)(*arguments)
+
+
+def _tree(items: Sequence[Any], join: Callable[[Any, Any], Any]) -> Any:
+    """Joins neighbours pairwise, keeping their order."""
+    if len(items) == 1:
+        return items[0]
+    middle = len(items) // 2
+    return join(_tree(items[:middle], join), _tree(items[middle:], join))
+
+
+def _sweeps(
+    schedule: Schedule, counts: Any, ranges: Sequence[Ranges], tables: Sequence[Any]
+) -> list[tuple[Any, Any]]:
+    """Rankings with a baseline come last, and get their rows from a second shuffle."""
+    sweeps: list[tuple[Any, Any]] = []
+    for is_paired in (False, True):
+        indices = [i for i, r in enumerate(schedule.rankings) if bool(r.paired) == is_paired]
+        if indices:
+            by_piece, tables = shuffled(tables, ranges[-1].next_piece), []
+            for index in indices:
+                sweeps.append(_sweep(schedule, index, counts, ranges, by_piece, tables))
+    return sweeps
+
+
+def _sweep(
+    schedule: Schedule,
+    index: int,
+    counts: Any,
+    ranges: Sequence[Ranges],
+    by_piece: Sequence[Any],
+    handed_on: list[Any],
+) -> tuple[Any, Any]:
+    plain = schedule.rankings[index]
+    ranking, sweep = _whole(plain), _whole(plain.sweep)
+    heir = None if plain.hands_on_to is None else _whole(ranges[plain.hands_on_to])
+    carried, add = [_task(pieces.no_masses, ranking, counts)], partial(_task, pieces.added)
+    for found in ranges[index].ranges:
+        masses = [_task(tasks.masses, ranking, counts, by_piece[piece]) for piece in found.pieces]
+        carried.append(add(carried[-1], _tree(masses, add)))
+    partials = []
+    for found, before, after in zip(ranges[index].ranges, carried, carried[1:], strict=False):
+        placed = _task(pieces.PlacedRange, ranking, _whole(found.tie), before, after, carried[-1])
+        reads_rows = found.tie is None or heir is not None or plain.paired is not None
+        for piece in found.pieces if reads_rows else found.pieces[:1]:
+            table = by_piece[piece] if reads_rows else None
+            swept = _task(tasks.sweep, placed, table, piece, piece == found.pieces.start, heir)
+            partials.append(_task(getitem, swept, 0))
+            handed_on += [] if heir is None else [_task(getitem, swept, 1)]
+    return _tree(partials, partial(_task, joined, sweep)), carried[-1]

@@ -1,0 +1,83 @@
+"""Choosing the engine, and opening a study on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._engines.budget import limit_in_bytes
+from polars_binmetrics._engines.cluster import ClusterEngine
+from polars_binmetrics._engines.local import LocalEngine
+from polars_binmetrics._engines.memory import MemoryEngine
+from polars_binmetrics._errors import MOST_LISTED, NotInPieces
+from polars_binmetrics._inference.method import Method, Purpose
+from polars_binmetrics._inference.methods import method_of
+from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._metrics.request import requests
+from polars_binmetrics._reductions.swept import Swept
+from polars_binmetrics._source import naming_read_failures, open_source
+from polars_binmetrics._study.arguments import Columns, Settings, default_metrics
+from polars_binmetrics._study.engine import Engine
+from polars_binmetrics._study.inputs import Inputs, resolve
+from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.survey import surveyed
+
+DEFAULT_LIMIT = 500_000_000
+"""For each task of a cluster, and for sums that stream."""
+
+
+def open_study(
+    title: str,
+    frame: Any,
+    columns: Columns,
+    settings: Settings,
+    purposes: Sequence[Purpose],
+    memory_limit: int | str | None = None,
+    client: Any = None,
+    *,
+    hold_rows: bool = False,
+) -> Study:
+    """`purposes` says what will be asked, so that what cannot be done is refused before a read."""
+    limit = None if memory_limit is None else limit_in_bytes(memory_limit)
+    sampling = Sampling.of(columns.weight, settings.weight_kind)
+    if set(purposes) != {"value"}:
+        sampling = sampling.for_inference()
+    wanted = settings.named or default_metrics(has_threshold=True, is_probability=True)
+    methods = [method_of(request, sampling) for request in requests(wanted)]
+    needing_rows = [method for method in methods if any(map(method.needs_rows, purposes))]
+    if needing_rows and (limit is not None or client is not None):
+        raise _refusal(needing_rows, are_defaults=settings.named is None)
+    columns = replace(columns, metrics=settings.named or ())
+    engine: Engine
+    with naming_read_failures():
+        if client is not None:
+            engine = ClusterEngine(frame, columns, limit or DEFAULT_LIMIT, client)
+        else:
+            inputs, rows = resolve(open_source(frame, columns.names, memory_limit=limit), columns)
+            sorts = any(isinstance(method.request.plan, Swept) for method in methods)
+            holds = hold_rows or sorts or needing_rows or isinstance(frame, pl.DataFrame)
+            if limit is None and holds:
+                engine = MemoryEngine(inputs, rows)
+            else:
+                engine = LocalEngine(inputs, rows, limit or DEFAULT_LIMIT)
+    return Study(title, engine, settings, sampling)
+
+
+def checked_rows(frame: Any, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
+    """For work that needs no study: the projected rows, after the same first checks."""
+    with naming_read_failures():
+        inputs, rows = resolve(open_source(frame, columns.names), columns)
+        surveyed(LocalEngine(inputs, rows, DEFAULT_LIMIT), score_ranges=False)
+    return inputs, rows
+
+
+def _refusal(methods: Sequence[Method], *, are_defaults: bool) -> NotInPieces:
+    names = ", ".join(method.request.name for method in methods[:MOST_LISTED])
+    return NotInPieces(
+        f"intervals and tests for {names}{' (among the default metrics)' * are_defaults} need "
+        f"{methods[0].rows_needed_for}, which cannot run in pieces",
+        "list other metrics, such as roc_auc, recall, mcc and log_loss, or work in memory",
+    )

@@ -1,0 +1,76 @@
+"""What every step of a run in pieces needs to know."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_binmetrics._engines.budget import Budget
+from polars_binmetrics._engines.sums import Adder
+from polars_binmetrics._inference.misplacements import PairedSweep
+from polars_binmetrics._reductions.sums import Summed, every_row
+from polars_binmetrics._reductions.swept import Sweep
+from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._study.engine import Job, Work
+from polars_binmetrics._study.slices import Encoded, Numbering
+from polars_binmetrics._study.slicings import Slicing, keys_in
+
+KEPT_ROWS = "kept rows"
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """One job's plans that need its rows in order of score."""
+
+    job: int
+    rows: Rows
+    sweep: Sweep
+    paired: PairedSweep | None
+    """If set, its rows come from its baseline's pieces, with their misplacements there."""
+    hands_on_to: int | None
+    """The later ranking of which this is the baseline."""
+
+    @property
+    def row_counts(self) -> tuple[str, str]:
+        """The masses that count the rows of each class."""
+        return ("tp", "fp") if self.rows.weight is None else ("tp^0", "fp^0")
+
+    @property
+    def masses(self) -> list[str]:
+        return list(dict.fromkeys([*self.sweep.needs.masses, *self.row_counts]))
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    slicings: Sequence[Slicing]
+    most_slices: int
+    adder: Adder
+    rankings: Sequence[Ranking]
+    budget: Budget
+
+    @classmethod
+    def of(cls, work: Work, columns: int, limit: int, threads: int = 1) -> Schedule:
+        swept = [(index, job, sweep) for index, job in enumerate(work.jobs) if (sweep := job.sweep)]
+        swept.sort(key=lambda item: item[1].paired is not None)
+        heirs = {job.paired.baseline: i for i, (_, job, _) in enumerate(swept) if job.paired}
+        rankings = [Ranking(i, job.rows, s, job.paired, heirs.get(job.rows)) for i, job, s in swept]
+        # The second read must find as many rows as the first.
+        counted = Summed({KEPT_ROWS: every_row(0)}, lambda sums: sums[KEPT_ROWS])
+        adder = Adder([Job(job.rows, [*job.plans, counted]) for job in work.jobs])
+        # Fine bins hold as much again as the steps do; a paired test adds a mass a slicing.
+        masses = [len(r.masses) * (2 if r.sweep.binnings else 1) for r in rankings]
+        budget = Budget.of(
+            limit,
+            threads,
+            columns=columns,
+            terms=len(adder),
+            masses=max(masses, default=0) + (len(work.slicings) if heirs else 0),
+            slicings=len(work.slicings),
+        )
+        return cls(work.slicings, work.most_slices, adder, rankings, budget)
+
+    def numbering(self, batch: pl.DataFrame) -> Numbering:
+        keys = {k: Encoded.of(batch.select(k.value).to_series()) for k in keys_in(self.slicings)}
+        return Numbering(keys, batch.height, self.slicings, self.most_slices)

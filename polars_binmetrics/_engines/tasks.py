@@ -1,0 +1,70 @@
+"""What a cluster's workers run: the steps of a local run, on parts of files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics._engines import pieces
+from polars_binmetrics._engines.budget import Budget
+from polars_binmetrics._engines.census import Census, census_of, merged
+from polars_binmetrics._engines.partials import Partial
+from polars_binmetrics._engines.ranges import Ranges
+from polars_binmetrics._engines.scatter import Layout, scattered
+from polars_binmetrics._engines.schedule import Ranking, Schedule
+from polars_binmetrics._engines.separable import refuse_unless_row_by_row
+from polars_binmetrics._engines.shuffle import parcel_table, piece_rows
+from polars_binmetrics._source import Files, Part
+from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.engine import Found
+from polars_binmetrics._study.inputs import Inputs, resolve
+from polars_binmetrics._study.selection import require_rows
+
+_BATCHES_PER_PART = 4
+
+
+def opened(source: Files, columns: Columns, limit: int) -> tuple[Inputs, list[Part]]:
+    """Reads the files' footers."""
+    inputs, _ = resolve(source, columns)
+    for expr in inputs.sources.values():
+        refuse_unless_row_by_row(expr)
+    rows = _BATCHES_PER_PART * Budget.of(limit, 1, columns=len(inputs.sources)).batch_rows
+    parts = source.parts(inputs.uses, rows)
+    require_rows(len(parts))
+    return inputs, parts
+
+
+def look(
+    part: Part, inputs: Inputs, columns: Sequence[str], read: Callable[[pl.DataFrame], Found]
+) -> Found:
+    return read(inputs.project(part.scan()).select(columns).collect())
+
+
+def count(part: Part, inputs: Inputs, schedule: Schedule, index: int) -> Census:
+    batches = enumerate(_batches(part, inputs, schedule))
+    return merged(schedule, *(census_of(schedule, batch, [index, i]) for i, batch in batches))
+
+
+def scatter(part: Part, inputs: Inputs, schedule: Schedule, index: int, layout: Layout) -> Any:
+    batches = _batches(part, inputs, schedule)
+    return parcel_table(index, (p for batch in batches for p in scattered(schedule, layout, batch)))
+
+
+def masses(ranking: Ranking, counts: Sequence[int], table: Any) -> pieces.Masses:
+    return pieces.masses_of(ranking, counts, piece_rows(table))
+
+
+def sweep(
+    placed: pieces.PlacedRange, table: Any, piece: int, is_first: bool, heir: Ranges | None
+) -> tuple[list[Partial], Any]:
+    rows = pl.DataFrame() if table is None else piece_rows(table)
+    partials, parcels = placed.swept(rows, is_first, heir)
+    return partials, parcel_table(piece, parcels)
+
+
+def _batches(part: Part, inputs: Inputs, schedule: Schedule) -> list[pl.DataFrame]:
+    """At least one, even if no row of the part has any weight."""
+    rows = inputs.project(part.scan()).collect().rechunk()
+    return list(rows.iter_slices(schedule.budget.batch_rows)) or [rows]

@@ -1,0 +1,173 @@
+"""The bootstrap, for metrics without a closed form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from polars_binmetrics._inference import deviance
+from polars_binmetrics._inference.cells import JOINT_CELLS, joint_terms, own_terms
+from polars_binmetrics._inference.estimate import Estimate, Interval, Test, student_test
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
+from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.replicates import CellReplicates, RowReplicates
+from polars_binmetrics._inference.resampling import Replicates, resample
+from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums, per_element
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.counts import Counts, read_counts
+from polars_binmetrics._reductions.sums import Summed, Term
+
+Statistics = Callable[[slice, Sequence[Sums]], Sequence[Floats]]
+"""From a slicing's span among all slices, and each model's replicated sums."""
+
+
+class Bootstrap(Method):
+    name = "bootstrap"
+    rows_needed_for = "a bootstrap of the rows"
+
+    def needs_rows(self, purpose: Purpose) -> bool:
+        return purpose != "value" and not self._has_cells
+
+    def resamples(self, purpose: Purpose) -> bool:
+        return purpose != "value"
+
+    def interval_plans(self) -> Sequence[Plan]:
+        return [self.request.plan, *self._cell_plans(None)]
+
+    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+        return self._cell_plans(rival)
+
+    def interval(self, evidence: Evidence, level: Level) -> Interval:
+        found = self.estimate(evidence.sums)
+        ((se, _),) = self._spreads(evidence, self.scale.is_inside(found.value), self._value)
+        return Interval(found.value, se, *self.bounds(found._replace(se=se), level))
+
+    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+        def change(_span: slice, sums: Sequence[Sums]) -> list[Floats]:
+            return [self.request.plan.formula(sums[0]) - rival.request.plan.formula(sums[1])]
+
+        ((se, _),) = self._spreads(evidence, self._can_vary(evidence, difference), change, rival)
+        # In a small slice the models part on a few rows, so the standard error is itself noisy.
+        size = self.sizes.information(evidence.sums) + 1
+        return student_test(Estimate(difference, se, size), level)
+
+    def _sides(self, evidence: Evidence, others: Others) -> tuple[Side, Side]:
+        plan, own = self.request.plan, self._side(evidence, evidence.sums)
+        value = own.estimate.value
+        wanted = self._can_vary(evidence, value)
+        if not isinstance(plan, Summed):
+            (spread,) = self._spreads(evidence, wanted, self._value)
+            own = _with_spread(own, np.where(wanted, spread, [0 * value, value]))
+            return own, self._doubting_small_slices(evidence, own, others)
+
+        def both_sides(span: slice, sums: Sequence[Sums]) -> list[Floats]:
+            added = {name: others.within(span).added(sums[0][name]) for name in plan.terms}
+            return [plan.formula(sums[0]), plan.formula(added)]
+
+        # Every slice is part of the others' rest, so a slicing is resampled whole or not at all.
+        any_wanted = group_sums(wanted, evidence.offsets) > 0
+        whole = np.broadcast_to(per_element(any_wanted, evidence.offsets), wanted.shape)
+        ours, theirs = self._spreads(evidence, whole, both_sides, count=2)
+        other = self._side(evidence, self._added(evidence, others))
+        return _with_spread(own, ours), _with_spread(other, theirs)
+
+    def _doubting_small_slices(self, evidence: Evidence, own: Side, others: Others) -> Side:
+        """The other slices' mean, with what the too-small ones do to it counted as bias.
+
+        On a handful of rows average precision is far too high, by more than the bootstrap can tell.
+        A large, sound slice would look worse than a long tail of tiny ones.
+        """
+        sizeable = own.estimate._replace(value=only_if(~own.too_small, own.estimate.value))
+        side = self._averaged(evidence, own, others)
+        trusted = self._averaged(evidence, own._replace(estimate=sizeable), others).estimate
+        bias = side.estimate.value - trusted.value + trusted.bias
+        doubted = side.estimate._replace(se=np.fmax(side.estimate.se, trusted.se), bias=bias)
+        return Side(doubted, side.sums, side.too_small | np.isnan(trusted.value))
+
+    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+        if not self._has_cells:
+            return self.scale.gap_test(own.estimate, other.estimate, level)
+        ours, theirs = (
+            deviance.Side(read_counts(sums, own_terms(self.request)), *self.sizes.counts(sums)[:2])
+            for sums in (own.sums, other.sums)
+        )
+        largest_z = deviance.largest_z(ours, theirs)
+        return self.scale.gap_test(own.estimate, other.estimate, level, largest_z)
+
+    def _value(self, _span: slice, sums: Sequence[Sums]) -> list[Floats]:
+        return [self.request.plan.formula(sums[0])]
+
+    def _can_vary(self, evidence: Evidence, value: Floats) -> Booleans:
+        """Resampling gives an undefined value no definition, and a lone row no other value."""
+        positives, negatives, _ = self.sizes.counts(evidence.sums)
+        return ~np.isnan(value) & (positives + negatives > 1)
+
+    def _spreads(
+        self,
+        evidence: Evidence,
+        wanted: Booleans,
+        statistics: Statistics,
+        rival: Rival | None = None,
+        count: int = 1,
+    ) -> Floats:
+        """`count` statistics, by standard error and mean, by slices; undefined unless `wanted`."""
+        found = np.full((count, 2, len(wanted)), np.nan)
+        share = 1 / (len(evidence.offsets) - 1)
+        for slicing, span in evidence.slicings():
+            if not wanted[span].any():
+                evidence.advance(share)
+                continue
+            found[..., span][..., wanted[span]] = resample(
+                self._replicates(evidence, slicing, span, wanted[span], rival),
+                partial(statistics, span),
+                evidence.resamples,
+                evidence.seed,
+                lambda done: evidence.advance(done * share),
+            )
+        return found
+
+    def _replicates(
+        self, evidence: Evidence, slicing: int, span: slice, wanted: Booleans, rival: Rival | None
+    ) -> Replicates:
+        if not self._has_cells:
+            sides = [(evidence.rows, self.request.plan)]
+            sides += [(rival.rows, rival.request.plan)] if rival else []
+            return RowReplicates(evidence.sliced, slicing, wanted, sides, self.sampling)
+        masses, squares = (
+            np.array([evidence.sums[name][span][wanted] for name in self._cells(rival, power)])
+            for power in (1, self.sampling.power(2))
+        )
+        cells = JOINT_CELLS if rival else [(cell,) for cell in Counts._fields]
+        parts = [
+            {
+                name: [index for index, joint in enumerate(cells) if joint[side] == cell]
+                for cell, name in zip(Counts._fields, own_terms(request), strict=True)
+            }
+            for side, request in enumerate([self.request, *([rival.request] if rival else [])])
+        ]
+        return CellReplicates(masses, squares, parts)
+
+    @property
+    def _has_cells(self) -> bool:
+        return self.request.threshold is not None
+
+    def _cells(self, rival: Rival | None, power: int) -> dict[str, Term]:
+        return joint_terms(self.request, rival, power) if rival else own_terms(self.request, power)
+
+    def _cell_plans(self, rival: Rival | None) -> list[Plan]:
+        if not (self._has_cells and isinstance(plan := self.request.plan, Summed)):
+            return []
+        powers = sorted({1, self.sampling.power(2)})
+        return [replace(plan, terms=self._cells(rival, power)) for power in powers]
+
+
+def _with_spread(side: Side, spread: Floats) -> Side:
+    se, mean = spread
+    bias = or_else(mean - side.estimate.value, 0.0)
+    return side._replace(estimate=side.estimate._replace(se=se, bias=bias))

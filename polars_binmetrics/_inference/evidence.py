@@ -1,0 +1,45 @@
+"""What a method is given to work from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from polars_binmetrics._kernel.arrays import Integers
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.held import HeldRows
+from polars_binmetrics._rows.binary import Rows
+
+Advance = Callable[[float], object]
+"""Reports that this much more work is done."""
+
+
+@dataclass(frozen=True, eq=False)
+class SlicedRows:
+    held: HeldRows
+    slice_of_rows: Callable[[int], Integers]
+    """From a slicing's number to each row's slice in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One model's rows in all slices, slicing after slicing."""
+
+    rows: Rows
+    sums: Sums
+    offsets: Integers
+    """Where each slicing's slices start."""
+    in_memory: SlicedRows | None
+    min_per_class: int
+    resamples: int
+    seed: int
+    advance: Advance
+
+    @property
+    def sliced(self) -> SlicedRows:
+        assert self.in_memory is not None, "work that needs the rows is refused in pieces"
+        return self.in_memory
+
+    def slicings(self) -> Iterator[tuple[int, slice]]:
+        return enumerate(slice(*span) for span in pairwise(self.offsets.tolist()))

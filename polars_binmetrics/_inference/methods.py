@@ -1,0 +1,24 @@
+"""Each metric's method."""
+
+from __future__ import annotations
+
+from polars_binmetrics._inference.bootstrap import Bootstrap
+from polars_binmetrics._inference.delong import DeLong
+from polars_binmetrics._inference.means import Student
+from polars_binmetrics._inference.method import Method
+from polars_binmetrics._inference.proportions import Wilson
+from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._metrics.entry import Inference
+from polars_binmetrics._metrics.request import Request
+
+_METHODS: dict[Inference, type[Method]] = {
+    "proportion": Wilson,
+    "mean": Student,
+    "concordance": DeLong,
+    "resampled": Bootstrap,
+    "untested": Method,
+}
+
+
+def method_of(request: Request, sampling: Sampling) -> Method:
+    return _METHODS[request.entry.inference](request, sampling)

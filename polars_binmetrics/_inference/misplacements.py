@@ -1,0 +1,118 @@
+"""The sums behind DeLong's variance, of one score's AUC or of the difference between two.
+
+The AUC's variance is the sum, over the two classes, of the variance of the mean misplacement.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polars_binmetrics._inference.estimate import Moments
+from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums
+from polars_binmetrics._kernel.ranking import Ranked, Sample
+from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.sweep import Needs, SweptSteps, sweep
+from polars_binmetrics._reductions import pairs
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.swept import CLASS_TOTALS, Swept, end_to_end
+from polars_binmetrics._rows.binary import Rows
+
+# Two scores that rank alike still differ by the rounding of fractional weights' running totals.
+_ROUNDING = 1e-12
+PAIRED = "paired "
+
+
+def _of_positives(steps: Steps, mass: str, order: int) -> Floats:
+    return steps.at(mass) * pairs.positives_misplacement(steps) ** order
+
+
+def _of_negatives(steps: Steps, mass: str, order: int) -> Floats:
+    """Summed by parts, so that only the steps with a positive add anything."""
+    above, at, below = (share**order for share in pairs.negatives_misplacements(steps))
+    return steps.above(mass) * (above - below) + steps.at(mass) * (at - below)
+
+
+def with_moments(auc: Swept, sampling: Sampling) -> Swept:
+    """The plan of the AUC, and of what `class_moments` reads."""
+    unequal = sampling.has_unequal_observations
+    suffix, orders = ("^2", (1, 2)) if unequal else ("", (2,))
+    terms: dict[str, Callable[[Steps], Floats]] = {
+        f"{label} q{'x' * order}": partial(term, mass=label + suffix, order=order)
+        for label, term in (("tp", _of_positives), ("fp", _of_negatives))
+        for order in orders
+    }
+    masses = ("tp^0", "fp^0", "tp^2", "fp^2") if unequal else ()
+    return Swept({**auc.terms, **terms}, auc.formula, masses=masses, over_positives=True)
+
+
+def class_moments(sums: Sums, mean: Floats, sampling: Sampling, prefix: str = "") -> list[Moments]:
+    """Of the positives' misplacements and of the negatives'. Both have the same `mean`."""
+
+    def moments(label: str) -> Moments:
+        mass, qxx = sums[prefix + CLASS_TOTALS[label]], sums[f"{prefix}{label} qxx"]
+        if not sampling.has_unequal_observations:
+            return Moments(mass, mass, mass, mass * mean, qxx)
+        count, q, qx = (sums[prefix + label + name] for name in ("^0", "^2", " qx"))
+        return Moments(count, mass, q, qx, qxx)
+
+    return [moments(label) for label in CLASS_TOTALS]
+
+
+def misplacements_of(rows: Sample | Ranked, threads: int) -> Floats:
+    """Each row's, in the sample's order; 0 for a row in no group."""
+    found = np.zeros(len((rows if isinstance(rows, Sample) else rows.sample).positive))
+
+    def place(steps: SweptSteps) -> None:
+        found[steps.rows.ranked.rows] = pairs.row_misplacements(steps)
+
+    sweep(rows, place, Needs(numbered=True), threads)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class PairedSweep:
+    """A plan: the moments of each row's gain in misplacement over the `baseline` score."""
+
+    baseline: Rows
+    sampling: Sampling
+
+    def sums(self, own: Sample | Ranked, baseline: Sample | Ranked, threads: int) -> Sums:
+        theirs = misplacements_of(baseline, threads)
+
+        def read(steps: SweptSteps) -> Sums:
+            ranked = steps.rows.ranked
+            weight = ranked.sample.weight
+            terms = self.per_row(
+                theirs.take(ranked.rows) - pairs.row_misplacements(steps),
+                ranked.positive,
+                None if weight is None else weight.take(ranked.rows),
+            )
+            return {name: group_sums(values, ranked.offsets) for name, values in terms.items()}
+
+        return end_to_end(
+            {name: np.sum([s[name] for s in stretches], axis=0) for name in stretches[0]}
+            for _, stretches in sweep(own, read, Needs(numbered=True), threads)
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.per_row(np.zeros(0), np.zeros(0, np.bool_), np.zeros(0)))
+
+    def per_row(self, gain: Floats, positive: Booleans, weight: Floats | None) -> Sums:
+        """What each row adds, given the baseline's misplacement of it less this score's."""
+        gain = np.where(np.abs(gain) < _ROUNDING, 0.0, gain)
+        values: dict[str, Any] = {}
+        for label, members in (("tp", positive), ("fp", ~positive)):
+            mass = q = members if weight is None else members * weight
+            if weight is not None and self.sampling.has_unequal_observations:
+                q = mass * weight
+                values |= {f"{label}^0": members, f"{label}^2": q, f"{label} qx": q * gain}
+            values |= {CLASS_TOTALS[label]: mass, f"{label} qxx": q * gain * gain}
+        values["gain"] = values["positives"] * gain
+        return {PAIRED + name: added for name, added in values.items()}

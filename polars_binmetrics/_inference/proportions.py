@@ -1,0 +1,138 @@
+"""Wilson's interval and exact tests, for a plain proportion of the confusion matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.bootstrap import Bootstrap
+from polars_binmetrics._inference.cells import JOINT_CELLS, joint_terms, own_terms
+from polars_binmetrics._inference.estimate import (
+    Bounds,
+    Estimate,
+    Test,
+    difference_bounds,
+    is_representable,
+)
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._metrics.entry import Proportion
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.counts import Counts, read_counts
+from polars_binmetrics._reductions.sums import Summed
+
+
+def wilson_bounds(share: Floats, size: Floats, level: Level) -> Bounds:
+    pull = level.normal**2 / size
+
+    def lower(share: Floats) -> Floats:
+        # The smaller root as the roots' product over the larger: exactly 0 when the share is.
+        spread = np.sqrt(pull * (share * (1 - share) + pull / 4))
+        return share * share / (share + pull / 2 + spread)
+
+    return lower(share), 1 - lower(1 - share)
+
+
+class Wilson(Method):
+    name = "wilson"
+    variants = ("wilson",)
+
+    def resamples(self, purpose: Purpose) -> bool:
+        return purpose == "paired" and not self._has_fixed_denominator
+
+    def interval_plans(self) -> Sequence[Plan]:
+        plan = self.request.plan
+        assert isinstance(plan, Summed)
+        return [plan, replace(plan, terms=own_terms(self.request, self.sampling.power(2)))]
+
+    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+        return self._bootstrap.paired_plans(rival)
+
+    def estimate(self, sums: Sums) -> Estimate:
+        value, size = self.request.value(sums), np.add(*self._share.split(self._counts(sums)))
+        if self.sampling.has_unequal_observations:  # Kish's effective sample size
+            squared = np.add(*self._share.split(self._counts(sums, 2)))
+            size = only_if(is_representable(squared), size / squared * size)
+        return Estimate(value, np.sqrt(value * (1 - value) / size), size)
+
+    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+        return wilson_bounds(estimate.value, estimate.size, level)
+
+    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+        """Newcombe's paired interval and McNemar's exact test, if labels fix the denominator."""
+        if not self._has_fixed_denominator:
+            return self._bootstrap.paired(evidence, rival, difference, level)
+        both, wins, losses, neither = self._outcomes(evidence.sums, rival, 1)
+        squares = self._outcomes(evidence.sums, rival, self.sampling.power(2))
+        mass, discordant = both + wins + losses + neither, squares[1] + squares[2]
+        size = mass * mass / sum(squares)
+        first, second = (both + wins) / mass, (both + losses) / mass
+        # Newcombe's continuity correction keeps agreeing models from a zero-width interval.
+        covariance = both / mass - first * second
+        covariance -= covariance.clip(0.0, 1 / (2 * size))
+        spread = np.sqrt(first * (1 - first) * second * (1 - second))
+        correlation = np.where(spread > 0, covariance / spread, 0.0)
+        own, other = ((value, wilson_bounds(value, size, level)) for value in (first, second))
+        per_observation = or_else(discordant / (wins + losses), 1.0)
+        p_value = tails.sign_test(*((count / per_observation).round() for count in (wins, losses)))
+        z = (wins - losses) / np.sqrt(discordant)
+        return Test(*difference_bounds(own, other, correlation), only_if(mass > 0, p_value), z)
+
+    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+        """Newcombe's interval and Fisher's exact test, on effective counts."""
+        pooled = self._share(Counts(*np.add(self._counts(own.sums), self._counts(other.sums))))
+        first, second = own.estimate.value, other.estimate.value
+        size, other_size = (self._effective_size(side.sums, pooled) for side in (own, other))
+        sides = ((first, size), (second, other_size))
+        table = [n for value, size in sides for n in ((value * size.round()).round(), size.round())]
+        z = (first - second) / np.sqrt(pooled * (1 - pooled) * (1 / size + 1 / other_size))
+        ours, theirs = ((value, wilson_bounds(value, size, level)) for value, size in sides)
+        return Test(*difference_bounds(ours, theirs), tails.fisher_exact(*table), z)
+
+    def _effective_size(self, sums: Sums, pooled: Floats) -> Floats:
+        size: Floats = np.add(*self._share.split(self._counts(sums)))
+        if not self.sampling.has_unequal_observations:
+            return size
+        # The weights come from whole classes. A slice that happens to have no false positive
+        # would otherwise show no sign that each one weighs, say, thirty true positives.
+        hit, miss = (self._typical_weight(sums, c) for c in (self._share.hits, self._share.misses))
+        return size / ((1 - pooled) * or_else(hit, miss) + pooled * or_else(miss, hit))
+
+    def _typical_weight(self, sums: Sums, cells: tuple[str, ...]) -> Floats:
+        """The weighted mean weight of the classes that `cells` draw on."""
+        drawn = [c for pair in (("tp", "fn"), ("fp", "tn")) if {*pair} & {*cells} for c in pair]
+        squared, mass = (sum(getattr(self._counts(sums, n), c) for c in drawn) for n in (2, 1))
+        return np.asarray(squared / mass)
+
+    def _outcomes(self, sums: Sums, rival: Rival, power: int) -> list[Floats]:
+        """The rows that both models, only this one, only its rival and neither count as hits."""
+        names = dict(zip(JOINT_CELLS, joint_terms(self.request, rival, power), strict=True))
+        return [
+            np.sum([sums[n] * (a in own and b in other) for (a, b), n in names.items()], axis=0)
+            for own in (self._share.hits, self._share.misses)
+            for other in (self._share.hits, self._share.misses)
+        ]
+
+    def _counts(self, sums: Sums, weight_power: int = 1) -> Counts:
+        return read_counts(sums, own_terms(self.request, weight_power))
+
+    @property
+    def _share(self) -> Proportion:
+        assert isinstance(self.request.counts_formula, Proportion)
+        return self.request.counts_formula
+
+    @property
+    def _has_fixed_denominator(self) -> bool:
+        """Whether the labels alone say which rows count, as for recall but not precision."""
+        cells = {*self._share.hits, *self._share.misses}
+        return ("tp" in cells) == ("fn" in cells) and ("fp" in cells) == ("tn" in cells)
+
+    @property
+    def _bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.request, self.sampling)

@@ -1,0 +1,43 @@
+"""How the rows were drawn, which decides what counts as an observation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from polars_binmetrics import _options
+from polars_binmetrics._errors import MissingWeightKind
+from polars_binmetrics._rows.weights import WeightKind
+
+
+@dataclass(frozen=True)
+class Sampling:
+    is_weighted: bool = False
+    weight_kind: WeightKind | None = None
+
+    @classmethod
+    def of(cls, weight: object, weight_kind: WeightKind | None) -> Sampling:
+        _options.choice("weight_kind", weight_kind, (None, "frequency", "sampling"))
+        return cls(weight is not None, None if weight is None else weight_kind)
+
+    def for_inference(self) -> Sampling:
+        """The two readings of a weight differ a hundredfold on counted data, so none is assumed."""
+        if self.is_weighted and self.weight_kind is None:
+            raise MissingWeightKind(
+                "an interval or test with weight needs weight_kind",
+                "pass 'frequency' if weight k stands for k observations, 'sampling' if each row "
+                "is one observation",
+            )
+        return self
+
+    @property
+    def repeats_rows(self) -> bool:
+        """Whether a row of weight k is k observations."""
+        return self.weight_kind == "frequency"
+
+    @property
+    def has_unequal_observations(self) -> bool:
+        return self.weight_kind == "sampling"
+
+    def power(self, order: int) -> int:
+        """The power of a row's weight that adds up its observations' weights to the `order`."""
+        return order if self.has_unequal_observations else 1

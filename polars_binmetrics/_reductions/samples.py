@@ -1,0 +1,59 @@
+"""From Polars columns to the kernel's arrays, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_binmetrics._kernel.arrays import Booleans, Integers, group_of, offsets_of
+from polars_binmetrics._kernel.ranking import Sample
+
+_WIDE = (pl.Decimal, pl.Int128, pl.UInt128)
+
+
+def sample_of(
+    scores: pl.Series, positive: Booleans, weight: pl.Series | None, offsets: Integers | None = None
+) -> Sample:
+    """Of rows without nulls; by default they are one group."""
+    weights = None if weight is None else weight.to_numpy()
+    offsets = np.array([0, len(scores)]) if offsets is None else offsets
+    if scores.dtype not in _WIDE:
+        return Sample(scores.to_numpy(), positive, weights, offsets)
+    # NumPy has no 128-bit integers, and floats would tie distinct scores.
+    stored = scores.to_physical()
+    keys = stored.cast(pl.Int64, strict=False)
+    keys = stored.rank("dense") if keys.has_nulls() else keys
+    return Sample(keys.to_numpy(), positive, weights, offsets, scores.cast(pl.Float64).to_numpy())
+
+
+def column_of(values: NDArray[Any] | pl.Series, dtype: Any = pl.Float64) -> pl.Series:
+    """NaN becomes null."""
+    series = values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)
+    return series if series.dtype == dtype else series.cast(dtype)
+
+
+def struct_of(fields: Mapping[str, NDArray[Any] | pl.Series], dtype: pl.Struct) -> pl.Series:
+    columns = {f.name: column_of(fields[f.name], f.dtype) for f in dtype.fields}
+    return pl.DataFrame(columns).to_struct()
+
+
+def lists_of(values: pl.Series, lengths: Integers) -> pl.Series:
+    """`values` cut into lists; null in place of an empty one."""
+    filled = lengths > 0
+    if len(lengths) == 1 and filled[0]:
+        return values.implode()
+    owners = pl.Series(group_of(offsets_of(lengths)).astype(np.uint32)).set_sorted()
+    frame = pl.DataFrame({"owner": owners, "values": values})
+    lists = frame.group_by("owner", maintain_order=True).agg("values")["values"]
+    return spread_over(lists, filled)
+
+
+def spread_over(values: pl.Series, filled: Booleans) -> pl.Series:
+    """`values` where `filled`, in order, and null elsewhere."""
+    if filled.all():
+        return values
+    return values.gather(pl.Series(filled.cumsum() - 1).set(pl.Series(~filled), None))

@@ -1,0 +1,1 @@
+"""A prepared study: checked rows, their slices, and answers to questions about them."""

@@ -1,0 +1,80 @@
+"""What the audits take, as the caller gave it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._rows.weights import WeightKind
+from polars_binmetrics._source import names_in
+
+IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
+IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
+IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None
+IntoMetrics = MetricLike | Iterable[MetricLike] | None
+IntoThresholds = float | str | pl.Expr | Mapping[str, float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The arguments that say what to read."""
+
+    score: IntoScores
+    label: str | pl.Expr
+    slices: IntoSlices
+    depth: int
+    threshold: IntoThresholds
+    weight: str | pl.Expr | float | None
+    pos_label: object
+    baseline: str | pl.Expr | None = field(default=None, kw_only=True)
+    features: IntoSlices = field(default=None, kw_only=True)
+    """Slices that are cut into bins if they have many values."""
+    metrics: Sequence[MetricLike] = field(default=(), kw_only=True)
+    """Any of them may have a threshold column of its own."""
+
+    @property
+    def names(self) -> list[str]:
+        given = (self.score, self.baseline, self.label, self.weight, self.threshold)
+        return names_in(*given, self.features, self.slices)
+
+
+@dataclass(eq=False)
+class Settings:
+    """The arguments that say what to compute."""
+
+    metrics: IntoMetrics
+    weight_kind: WeightKind | None
+    min_per_class: int
+    resamples: int
+    seed: int
+    progress: bool | None
+
+    def __post_init__(self) -> None:
+        _options.whole_number("min_per_class", self.min_per_class, 0)
+        _options.whole_number("resamples", self.resamples, 2)
+        _options.whole_number("seed", self.seed, 0)
+        if self.progress is not None:
+            _options.flag("progress", self.progress)
+        self.named = listed_metrics(self.metrics)
+
+
+def listed_metrics(metrics: IntoMetrics) -> list[MetricLike] | None:
+    if metrics is None:
+        return None
+    listed = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
+    if not (wanted := list(listed)):
+        raise InvalidInput("metrics is empty", "name some, or pass None for the usual ones")
+    return wanted
+
+
+def default_metrics(*, has_threshold: bool, is_probability: bool) -> list[MetricLike]:
+    return [
+        *("roc_auc", "average_precision"),
+        *(("precision", "recall", "fpr", "mcc") if has_threshold or is_probability else ()),
+        *(("log_loss", "brier") if is_probability else ()),
+    ]

@@ -1,0 +1,82 @@
+"""What a study asks of the engine that holds or reads its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import polars as pl
+
+from polars_binmetrics._inference.evidence import Advance, SlicedRows
+from polars_binmetrics._inference.misplacements import PairedSweep
+from polars_binmetrics._reductions.aggregation import Plan, checked_for, terms_of
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.sums import Term
+from polars_binmetrics._reductions.swept import Sweep, Swept
+from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.guards import Guard
+from polars_binmetrics._study.inputs import Inputs
+from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.slicings import Slicing
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The sums wanted of one model's rows."""
+
+    rows: Rows
+    plans: Sequence[Plan | PairedSweep]
+
+    @property
+    def guard(self) -> Guard:
+        return checked_for(self.rows, (p for p in self.plans if isinstance(p, Plan))).guard
+
+    @property
+    def terms(self) -> dict[str, Term]:
+        return terms_of(self.rows, self.plans)
+
+    @property
+    def sweep(self) -> Sweep | None:
+        plans = [plan for plan in self.plans if isinstance(plan, Swept)]
+        return Sweep(plans, self.rows.score.dtype) if plans else None
+
+    @property
+    def paired(self) -> PairedSweep | None:
+        """Its baseline's rows have a job too, and both have a sweep."""
+        return next((plan for plan in self.plans if isinstance(plan, PairedSweep)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """Every job, for every slice."""
+
+    slicings: Sequence[Slicing]
+    jobs: Sequence[Job]
+    most_slices: int
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    slices: Slices
+    sums: Sequence[Sums]
+    """For each job."""
+    in_memory: SlicedRows | None = None
+
+
+class Engine(Protocol):
+    @property
+    def inputs(self) -> Inputs: ...
+
+    def gather(
+        self,
+        read: Callable[[pl.DataFrame], Found],
+        merge: Callable[[Sequence[Found]], Found],
+        columns: Sequence[str],
+    ) -> Found:
+        """One pass over some projected columns: `read` each batch, and `merge` the results."""
+
+    def totals(self, work: Work, advance: Advance) -> Totals:
+        """Refuses bad values, and more than `most_slices`. It advances by 1 in all."""

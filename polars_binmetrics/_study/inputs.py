@@ -1,0 +1,157 @@
+"""The source's columns that a call needs, each under a private name.
+
+An expression is evaluated on the whole frame, so a threshold such as a median is the same in
+every slice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._metrics.request import MetricLike, Request, requests
+from polars_binmetrics._reductions.counts import counted
+from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
+from polars_binmetrics._rows.columns import Column, repeatable, single_column
+from polars_binmetrics._rows.thresholds import Threshold, threshold_number
+from polars_binmetrics._rows.weights import weight_expression
+from polars_binmetrics._source import Source, Uses
+from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
+from polars_binmetrics._study.slicings import Slicing, keys_in, slicings_of
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    rows: Rows
+    position: int
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Holds no rows, so that it can be sent to a worker."""
+
+    columns: Columns
+    uses: Uses
+    sources: Mapping[str, pl.Expr]
+    """By private name."""
+    dtypes: pl.Schema
+    score_count: int
+    """A baseline is the last score."""
+    slicings: Sequence[Slicing]
+    """Without the overall one."""
+
+    def project(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return _projected(frame, self.sources)
+
+    def column(self, private: str) -> Column:
+        """Still under the user's name, for the sake of error messages."""
+        name = self.sources[private].meta.output_name()
+        return Column(pl.col(private).alias(name), self.dtypes[private])
+
+    @property
+    def scores(self) -> list[Column]:
+        return [self.column(f"score {index}") for index in range(self.score_count)]
+
+    @property
+    def weight(self) -> Column | None:
+        return self.column("weight") if "weight" in self.sources else None
+
+    def models(self) -> list[Model]:
+        shared = self.column("label"), self.weight, self.columns.pos_label
+        return [Model(s.name, Rows.of(s, *shared), index) for index, s in enumerate(self.scores)]
+
+    def threshold(self, model: str) -> object:
+        given = self.columns.threshold
+        if not isinstance(given, Mapping):
+            return given
+        return None if given.get(model) is None else threshold_number(given[model])
+
+    def requests(self, model: str, metrics: Sequence[MetricLike]) -> list[Request]:
+        """They read their threshold columns from the projected frame."""
+        found = []
+        for item in requests(metrics, self.threshold(model)):
+            if item.threshold and (private := f"cut {item.threshold.key}") in self.sources:
+                assert item.counts_formula is not None
+                cut = Threshold(self.column(private).expr)
+                item = replace(item, plan=counted(item.counts_formula, cut), threshold=cut)
+            found.append(item)
+        return found
+
+
+def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
+    """Expands selectors, refuses missing columns, and gives the projected rows."""
+    schema = source.schema
+    if not schema:
+        require_rows(0)
+    label, weight = single_column("label", columns.label), weight_expression(columns.weight)
+    given = {"label": label} | ({} if weight is None else {"weight": weight})
+    skip = _roots(list(given.values()))
+    searched_scores = [] if columns.features is None else score_columns(columns.score, schema)
+    slicings = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
+    keys, cuts = keys_in(slicings), _threshold_columns(columns)
+    # A threshold or an aliased slice may well be computed from a score, which is still a model.
+    skip += [key.name for key in keys]
+    skip += [cut.meta.output_name() for cut in cuts.values() if cut.meta.is_column()]
+    scores = _scores(columns, schema, skip)
+    sources = {f"score {index}": score for index, score in enumerate(scores)} | given | cuts
+    names = [score.meta.output_name() for score in scores]
+    mapped = columns.threshold if isinstance(columns.threshold, Mapping) else {}
+    # A mapping may also name columns that are no model of this call.
+    strangers = [name for name in mapped if name not in names]
+    require_columns(schema, [*sources.values(), *(key.source for key in keys), *strangers])
+    if isinstance(columns.threshold, Mapping) and len(strangers) == len(mapped):
+        raise InvalidInput(f"threshold {dict(mapped)!r} names none of the scores {names}")
+    for score in scores:
+        refuse_label_as_score(Column(score, pl.Null()), Column(label, pl.Null()))
+
+    uses = Uses(
+        numbers=[expr for private, expr in sources.items() if private != "label"],
+        label=label,
+        pos_label=columns.pos_label,
+        slices=[key.source for key in keys if not key.is_feature],
+        features=[key.source for key in keys if key.is_feature],
+    )
+    frame = source.read(uses)
+    sources |= {key.column: _without_negative_zero(frame, key.source) for key in keys}
+    projected = _projected(frame, {name: repeatable(expr) for name, expr in sources.items()})
+    inputs = Inputs(columns, uses, sources, projected.collect_schema(), len(scores), slicings)
+    return inputs, projected
+
+
+def _projected(frame: pl.LazyFrame, sources: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+    projected = frame.select(expr.alias(name) for name, expr in sources.items())
+    if "weight" not in sources:
+        return projected
+    # A row of weight 0 is no row: it is in no count, and makes no slice.
+    return projected.filter(pl.col("weight").cast(pl.Float64, strict=False).ne_missing(0.0))
+
+
+def _without_negative_zero(frame: pl.LazyFrame, key: pl.Expr) -> pl.Expr:
+    """-0.0 groups with 0.0, and whichever a thread met first would name the slice."""
+    (dtype,) = frame.select(key).collect_schema().dtypes()
+    return pl.when(key == 0).then(key.abs()).otherwise(key) if dtype.is_float() else key
+
+
+def _roots(exprs: Sequence[pl.Expr]) -> list[str]:
+    return [name for expr in exprs for name in expr.meta.root_names()]
+
+
+def _scores(columns: Columns, schema: pl.Schema, skip: Sequence[str]) -> list[pl.Expr]:
+    scores = score_columns(columns.score, schema, skip)
+    if columns.baseline is None:
+        return scores
+    baseline = single_column("baseline", columns.baseline)
+    others = [score for score in scores if not score.meta.eq(baseline)]
+    # A list or selector may well include the baseline; alone, it is compared with itself.
+    return [*(others or scores), baseline]
+
+
+def _threshold_columns(columns: Columns) -> dict[str, pl.Expr]:
+    shared = None if isinstance(columns.threshold, Mapping) else columns.threshold
+    cuts = [Threshold.of(shared), *(item.threshold for item in requests(columns.metrics, shared))]
+    return {f"cut {cut.key}": cut.value for cut in cuts if cut and isinstance(cut.value, pl.Expr)}

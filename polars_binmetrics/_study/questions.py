@@ -1,0 +1,185 @@
+"""What a study can be asked. Each question names the sums it needs, then answers from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.method import Method, Purpose, Rival
+from polars_binmetrics._inference.others import Others
+from polars_binmetrics._metrics.request import Request
+from polars_binmetrics._reductions.arithmetic import only_if
+from polars_binmetrics._reductions.samples import column_of
+from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._study.engine import Job
+from polars_binmetrics._study.references import the_rest
+from polars_binmetrics._study.slices import Slices
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """One metric of one model."""
+
+    model: str
+    rows: Rows
+    method: Method
+
+    @property
+    def request(self) -> Request:
+        return self.method.request
+
+    def on(self, rows: Rows) -> Measure:
+        return replace(self, rows=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Of one execution."""
+
+    slices: Slices
+    evidence: Mapping[Rows, Evidence]
+    count_dtype: pl.DataType
+
+    def described(self, measure: Measure, **columns: NDArray[Any]) -> pl.DataFrame:
+        """The columns that every answer starts with, and then `columns`. NaN becomes null."""
+        evidence, sizes = self.evidence[measure.rows], measure.method.sizes
+        positives, negatives, left_out = sizes.counts(evidence.sums)
+        counts = {"n": positives + negatives, "n_positive": positives, "n_missing": left_out}
+        columns = {"too_small": self.too_small(measure), **columns}
+        return pl.DataFrame(
+            {name: column_of(count, self.count_dtype) for name, count in counts.items()}
+            | {name: pl.Series(values, nan_to_null=True) for name, values in columns.items()}
+        ).select(
+            pl.lit(measure.model).alias("model"),
+            pl.lit(measure.request.name).alias("metric"),
+            pl.all(),
+        )
+
+    def too_small(self, measure: Measure) -> NDArray[np.bool_]:
+        evidence = self.evidence[measure.rows]
+        return measure.method.sizes.too_small(evidence.sums, evidence.min_per_class)
+
+
+class Question(Protocol):
+    """Equal questions have equal answers, so a study answers each once."""
+
+    @property
+    def measure(self) -> Measure: ...
+
+    @property
+    def purpose(self) -> Purpose: ...
+
+    @property
+    def jobs(self) -> Sequence[Job]: ...
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        """A row for each slice."""
+
+
+def _job(measure: Measure, *plans: Any) -> Job:
+    return Job(measure.rows, [measure.method.sizes.plan, measure.request.plan, *plans])
+
+
+@dataclass(frozen=True)
+class Values:
+    """`value` and, with `confidence`, its interval."""
+
+    measure: Measure
+    confidence: float | None = None
+
+    @property
+    def purpose(self) -> Purpose:
+        return "value" if self.confidence is None else "interval"
+
+    @property
+    def jobs(self) -> list[Job]:
+        plans = () if self.confidence is None else self.measure.method.interval_plans()
+        return [_job(self.measure, *plans)]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        measure, evidence = self.measure, results.evidence[self.measure.rows]
+        if self.confidence is None:
+            return results.described(measure, value=measure.request.value(evidence.sums))
+        value, _, low, high = measure.method.interval(evidence, Level(self.confidence))
+        found = results.described(measure, value=value, ci_low=low, ci_high=high)
+        return found.with_columns(ci_method=pl.lit(measure.method.name, pl.String))
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Each slice against others, with an interval and an unadjusted p-value."""
+
+    measure: Measure
+    confidence: float
+    against: Callable[[Slices], Others] = the_rest
+    purpose: Purpose = "gap"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [_job(self.measure, *self.measure.method.gap_plans())]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        measure, others = self.measure, self.against(results.slices)
+        evidence = results.evidence[measure.rows]
+        value = measure.request.value(evidence.sums)
+        is_untested = others.is_own_partner | results.slices.is_filler
+        reference, is_small, test = measure.method.gap(evidence, others, Level(self.confidence))
+        return results.described(
+            measure,
+            value=value,
+            reference_value=reference,
+            difference=value - reference,
+            ratio=only_if(reference != 0, value / reference),
+            **test._asdict(),
+            either_small=is_small | results.too_small(measure) | is_untested,
+            is_reference=others.is_own_partner,
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A model against a baseline, on the rows that both scored. Each measure is on those rows."""
+
+    measure: Measure
+    baseline: Measure
+    confidence: float
+    purpose: Purpose = "paired"
+
+    @cached_property
+    def _rival(self) -> Rival:
+        return Rival(self.baseline.request, self.baseline.rows)
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [
+            _job(self.baseline),
+            _job(self.measure, *self.measure.method.paired_plans(self._rival)),
+        ]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        measure, level = self.measure, Level(self.confidence)
+        value, baseline = (
+            side.request.value(results.evidence[side.rows].sums)
+            for side in (measure, self.baseline)
+        )
+        test = measure.method.paired(
+            results.evidence[measure.rows], self._rival, value - baseline, level
+        )
+        width = measure.request.entry.high - measure.request.entry.low
+        low, high = np.clip([test.ci_low, test.ci_high], -width, width)
+        return results.described(
+            measure,
+            value=value,
+            baseline_value=baseline,
+            difference=value - baseline,
+            **test._replace(ci_low=low, ci_high=high)._asdict(),
+            either_small=results.too_small(measure),
+        )

@@ -1,0 +1,191 @@
+"""The slices that rows fall into: finding, numbering and naming them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._errors import TooManySlices
+from polars_binmetrics._kernel.arrays import Booleans, Integers, group_of, offsets_of
+from polars_binmetrics._reductions.samples import spread_over
+from polars_binmetrics._source import slice_labels
+from polars_binmetrics._study.slicings import Key, Slicing, keys_in
+
+_SMALL_TABLE = 65_536
+
+
+class Encoded(NamedTuple):
+    values: pl.Series
+    """Distinct and ascending, with null last."""
+    codes: Integers
+    """Each row's position in `values`."""
+
+    @classmethod
+    def of(cls, column: pl.Series) -> Encoded:
+        rows = column.to_frame("value").lazy()
+        values = rows.unique().sort("value", nulls_last=True).collect()
+        codes = pl.Series("code", np.arange(values.height, dtype=np.min_scalar_type(values.height)))
+        table = values.with_columns(codes).lazy()
+        found = rows.join(table, on="value", how="left", nulls_equal=True, maintain_order="left")
+        return cls(values["value"], found.select("code").collect().to_series().to_numpy())
+
+
+def numbered(keys: Sequence[Encoded], rows: int) -> tuple[Integers, Integers]:
+    """Each row's number among the keys' combinations that occur, and these as rows of codes."""
+    numbers: Integers = np.zeros(rows, np.uint8)
+    combinations = np.zeros((1, 0), np.int64)
+    for values, codes in keys:
+        size, possible = len(values), len(combinations) * len(values)
+        crossed = numbers.astype(np.min_scalar_type(possible) if possible < 2**32 else np.int64)
+        crossed *= crossed.dtype.type(size)
+        np.add(crossed, codes, out=crossed, casting="unsafe")
+        if possible > max(4 * rows, _SMALL_TABLE):
+            present, numbers = np.unique(crossed, return_inverse=True)
+        else:
+            occurs = _occurring(crossed, possible)
+            present, table = np.flatnonzero(occurs), occurs.cumsum() - 1
+            numbers = crossed if occurs.all() else table.astype(crossed.dtype).take(crossed)
+        numbers = numbers.astype(np.min_scalar_type(len(present)), copy=False)
+        earlier, latest = np.divmod(present.astype(np.int64), max(size, 1))
+        combinations = np.column_stack([combinations[earlier], latest])
+    return numbers, combinations
+
+
+def _occurring(numbers: Integers, possible: int) -> Integers:
+    occurs = np.zeros(possible, np.bool_)
+    occurs[numbers[:_SMALL_TABLE]] = True
+    if not occurs.all():
+        occurs[numbers] = True
+    return occurs
+
+
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """Of several slicings, end to end. Each one's slices ascend by its keys."""
+
+    slicings: Sequence[Slicing]
+    values: Mapping[str, pl.Series]
+    """The distinct values of each key's `column`."""
+    codes: Sequence[Integers]
+    """For each slicing, its slices by its keys: positions in `values`."""
+
+    @cached_property
+    def offsets(self) -> Integers:
+        return offsets_of(np.array([len(codes) for codes in self.codes]))
+
+    @cached_property
+    def slicing_of(self) -> Integers:
+        return group_of(self.offsets)
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    def keys_of(self, slicing: int) -> dict[Key, Encoded]:
+        """With the slicing's slices as rows."""
+        keys, codes = self.slicings[slicing].keys, self.codes[slicing].T
+        return {k: Encoded(self.values[k.column], c) for k, c in zip(keys, codes, strict=True)}
+
+    def conditions(self, index: int) -> dict[Key, int]:
+        """The code that each of a slice's keys has."""
+        slicing = int(self.slicing_of[index])
+        codes = self.codes[slicing][index - self.offsets[slicing]].tolist()
+        return dict(zip(self.slicings[slicing].keys, codes, strict=True))
+
+    @property
+    def is_filler(self) -> Booleans:
+        found = np.zeros(len(self), np.bool_)
+        for index, (start, stop) in enumerate(pairwise(self.offsets)):
+            for key, (values, codes) in self.keys_of(index).items():
+                if key.filler is not None:
+                    found[start:stop] |= values.eq_missing(key.filler).to_numpy()[codes]
+        return found
+
+    def holds(self, index: int) -> pl.Expr:
+        """Whether each row lies in a slice."""
+        return pl.all_horizontal(
+            True,
+            *(
+                key.value.eq_missing(pl.lit(self.values[key.column].slice(code, 1)).first())
+                for key, code in self.conditions(index).items()
+            ),
+        )
+
+    @cached_property
+    def described(self) -> pl.DataFrame:
+        """`slice_by`, `slice` and, if any slicing has keys, `keys`."""
+        each = map(self.keys_of, range(len(self.slicings)))
+        named = [{key.name: e.values[e.codes] for key, e in keys.items()} for keys in each]
+        names = pl.Series("slice_by", [slicing.name for slicing in self.slicings])
+        fields = []
+        # A feature that is cut in two ways has two keys of one name.
+        for name in dict.fromkeys(key.name for key in keys_in(self.slicings)):
+            found = [values.get(name) for values in named]
+            has_key = np.array([values is not None for values in found])[self.slicing_of]
+            present = pl.concat(values for values in found if values is not None)
+            fields.append(spread_over(present, has_key).alias(name))
+        keys = [pl.DataFrame(fields).to_struct("keys")] if fields else []
+        return pl.DataFrame([names[self.slicing_of], pl.concat(slice_labels(named)), *keys])
+
+    @classmethod
+    def merged(cls, parts: Sequence[Slices]) -> tuple[Slices, list[Integers]]:
+        """The slices of several batches together, and where each batch's stand among them."""
+        slicings = parts[0].slicings
+        keys = {c: Encoded.of(pl.concat(p.values[c] for p in parts)) for c in parts[0].values}
+        starts = {c: offsets_of(np.array([len(p.values[c]) for p in parts])) for c in keys}
+        codes, positions, first = [], [], 0
+        for index, slicing in enumerate(slicings):
+            lengths = np.array([len(part.codes[index]) for part in parts])
+            stacked = np.concatenate([part.codes[index] for part in parts])
+            recoded = [
+                Encoded(keys[c].values, keys[c].codes[own + starts[c][:-1].repeat(lengths)])
+                for c, own in zip(slicing.columns, stacked.T, strict=True)
+            ]
+            numbers, combinations = numbered(recoded, len(stacked))
+            positions.append(np.split(first + numbers.astype(np.int64), lengths.cumsum()[:-1]))
+            codes.append(combinations)
+            first += len(combinations)
+        values = {column: key.values for column, key in keys.items()}
+        return cls(slicings, values, codes), list(map(np.concatenate, zip(*positions, strict=True)))
+
+
+class Numbering:
+    """The slices of some rows in memory, and each row's."""
+
+    def __init__(
+        self, keys: Mapping[Key, Encoded], rows: int, slicings: Sequence[Slicing], most: int
+    ) -> None:
+        self._keys, self._rows, self._slicings = keys, rows, slicings
+        values = {key.column: keys[key].values for key in keys_in(slicings)}
+        codes, count = [], 0
+        for index, slicing in enumerate(slicings):
+            codes.append(self._numbered(index)[1])
+            count += len(codes[-1]) if slicing.keys else 0
+            refuse_too_many(count, most, slicings, values)
+        self.slices = Slices(slicings, values, codes)
+
+    def slice_of_rows(self, slicing: int) -> Integers:
+        """Computed again each time: holding thousands of crosses would take too much memory."""
+        return self._numbered(slicing)[0]
+
+    def _numbered(self, slicing: int) -> tuple[Integers, Integers]:
+        return numbered([self._keys[key] for key in self._slicings[slicing].keys], self._rows)
+
+
+def refuse_too_many(
+    count: int, most: int, slicings: Sequence[Slicing], values: Mapping[str, pl.Series]
+) -> None:
+    if count > most:
+        widest = max(keys_in(slicings), key=lambda key: len(values[key.column]))
+        raise TooManySlices(
+            f"this asks for {count:,} slices or more, over the limit of {most:,}. "
+            f"{widest.name!r} has about {len(values[widest.column]):,} values, or more",
+            f"bin it, for example with pl.col({widest.name!r}).bin_quantiles(10, labels=False) "
+            "for numbers, leave it out, or cross fewer columns",
+            column=widest.name,
+        )

@@ -1,0 +1,110 @@
+"""Slicings: which columns to group by."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._errors import InvalidInput, TooManyCrosses, WrongType
+from polars_binmetrics._source import refuse_values_as_columns
+from polars_binmetrics._study.arguments import Columns, IntoSlice, IntoSlices
+from polars_binmetrics._study.selection import expand
+
+MAX_CROSSES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A column to slice by."""
+
+    name: str
+    source: pl.Expr
+    column: str
+    """Its private name in the study's frame, so that `name` can be anything."""
+    is_feature: bool = False
+    bins: pl.Expr | None = None
+    """In place of `column`, if that is cut."""
+    filler: str | None = None
+    """A bin that only makes up the rest of the rows, and is not tested itself."""
+
+    @property
+    def value(self) -> pl.Expr:
+        return pl.col(self.column) if self.bins is None else self.bins.alias(self.column)
+
+
+@dataclass(frozen=True, eq=False)
+class Slicing:
+    """The slices of one column, or of several crossed. With no keys, the whole frame."""
+
+    keys: tuple[Key, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return ", ".join(key.name for key in self.keys) if self.keys else "overall"
+
+    @property
+    def columns(self) -> list[str]:
+        return [key.column for key in self.keys]
+
+
+def slicings_of(columns: Columns, schema: pl.Schema, inputs: Sequence[str]) -> list[Slicing]:
+    """The slicings as listed, then every cross of up to `depth` single items.
+
+    A selector of features leaves out the columns in `inputs`.
+    """
+    _options.whole_number("depth", columns.depth, 1)
+    keys: dict[str, Key] = {}
+
+    def keys_of(item: object, is_feature: bool) -> list[Key]:
+        role, skip = ("a feature", inputs) if is_feature else ("a slice", ())
+        found = []
+        for expr in expand(item, role, schema, skip):
+            name = expr.meta.output_name()
+            key = keys.setdefault(name, Key(name, expr, f"key {len(keys)}", is_feature))
+            if not key.source.meta.eq(expr):
+                raise InvalidInput(f"two different slices are called {name!r}", "alias one")
+            found.append(key)
+        return found
+
+    listed: list[tuple[Key, ...]] = []
+    singles: list[Key] = []
+    for option, given in (("features", columns.features), ("slices", columns.slices)):
+        refuse_values_as_columns(option, given)
+        for item in _items(option, given):
+            parts = item if isinstance(item, tuple | list) else [item]
+            found = [key for part in parts for key in keys_of(part, option == "features")]
+            if parts is item:
+                listed.append(tuple(dict.fromkeys(found)))
+            else:
+                singles += [key for key in found if key not in singles]
+                listed += [(key,) for key in found]
+    sizes = range(2, min(columns.depth, len(singles)) + 1)
+    if (count := sum(comb(len(singles), size) for size in sizes)) > MAX_CROSSES:
+        raise TooManyCrosses(
+            f"{len(singles)} columns at depth {columns.depth} give {count:,} crosses, over the "
+            f"limit of {MAX_CROSSES:,}",
+            "lower depth or use fewer columns",
+        )
+    distinct: dict[frozenset[Key], Slicing] = {}
+    for crossed in (*listed, *(cross for size in sizes for cross in combinations(singles, size))):
+        distinct.setdefault(frozenset(crossed), Slicing(crossed))
+    return [slicing for slicing in distinct.values() if slicing.keys]
+
+
+def keys_in(slicings: Iterable[Slicing]) -> list[Key]:
+    return list(dict.fromkeys(key for slicing in slicings for key in slicing.keys))
+
+
+def _items(option: str, given: IntoSlices) -> list[IntoSlice]:
+    if given is None:
+        return []
+    if isinstance(given, str | pl.Expr):
+        return [given]
+    if not isinstance(given, Iterable):
+        raise WrongType(f"{option} must be a list of columns, got {given!r}")
+    return list(given)

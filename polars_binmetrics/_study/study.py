@@ -1,0 +1,199 @@
+"""A study: it gathers what its questions need, and has its engine compute that once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._errors import InvalidInput, MostlyTooSmall
+from polars_binmetrics._inference.evidence import Advance, Evidence
+from polars_binmetrics._inference.methods import method_of
+from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._kernel.arrays import group_sums, lengths_of
+from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._study.arguments import Settings, default_metrics
+from polars_binmetrics._study.engine import Engine, Job, Work
+from polars_binmetrics._study.features import with_features_cut
+from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.progress import progress_bar
+from polars_binmetrics._study.questions import Comparison, Measure, Question, Results
+from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.slicings import Slicing
+from polars_binmetrics._study.survey import surveyed
+from polars_binmetrics._study.verdicts import Judge
+
+MAX_SLICES_TESTED = 100_000
+MAX_SLICES_EVALUATED = 5_000_000
+# A bootstrap of rows takes about this many times as long as the sums.
+_RESAMPLING_COST = 5
+# A slicing is called out if it has this many slices, and this share of them is too small.
+_MANY, _NEARLY_ALL = 100, 0.95
+
+
+class Study:
+    """Its slicings start with the overall one; `on` gives a study of others."""
+
+    def __init__(self, title: str, engine: Engine, settings: Settings, sampling: Sampling) -> None:
+        self.title, self.engine, self.settings, self.sampling = title, engine, settings, sampling
+        self.inputs = engine.inputs
+        with naming_read_failures():
+            self._survey = surveyed(engine, score_ranges=settings.named is None)
+            self.slicings = [Slicing(), *with_features_cut(engine)]
+        self.height = self._survey.height
+        self.models = self.inputs.models()
+        self._measures: dict[tuple[Model, str, Model | None], Measure] = {}
+        self._shared_rows: dict[tuple[Model, Model], Rows] = {}
+        self._answers: dict[Question, pl.DataFrame] = {}
+        self._called_out: set[str] = set()
+
+    def on(self, slicings: Sequence[Slicing]) -> Study:
+        """The same rows, which are not read or sorted again if the engine holds them."""
+        study = copy(self)
+        study.slicings, study._answers = list(slicings), {}
+        return study
+
+    def sliced(self) -> Study:
+        """Without the overall slicing."""
+        if len(self.slicings) == 1:
+            raise InvalidInput("there is nothing to slice by", "name at least one column")
+        return self.on(self.slicings[1:])
+
+    def default_metrics(self, model: Model) -> list[MetricLike]:
+        has_threshold = self.inputs.threshold(model.name) is not None
+        is_probability = self._are_probabilities[model.position]
+        return default_metrics(has_threshold=has_threshold, is_probability=is_probability)
+
+    def measures(
+        self, model: Model, metrics: Sequence[MetricLike] | None = None, beside: Model | None = None
+    ) -> list[Measure]:
+        """By default the call's metrics. With `beside`, on the rows that it scored too."""
+        wanted = metrics or self.settings.named or self.default_metrics(model)
+        rows = model.rows
+        if beside is not None:
+            rows = self._shared_rows.setdefault((model, beside), rows.shared_with(beside.rows))
+        return [
+            self._measures.setdefault(
+                (model, repr(metric), beside),
+                Measure(model.name, rows, method_of(request, self.sampling)),
+            )
+            for metric, request in zip(
+                wanted, self.inputs.requests(model.name, wanted), strict=True
+            )
+        ]
+
+    def all_measures(self) -> list[Measure]:
+        return [measure for model in self.models for measure in self.measures(model)]
+
+    def comparisons(
+        self,
+        model: Model,
+        baseline: Model,
+        confidence: float,
+        metrics: Sequence[MetricLike] | None = None,
+    ) -> list[Comparison]:
+        """The default metrics depend on the scores; only those of both models are compared."""
+        theirs = {m.request.name: m for m in self.measures(baseline, metrics, beside=model)}
+        return [
+            Comparison(measure, theirs[measure.request.name], confidence)
+            for measure in self.measures(model, metrics, beside=baseline)
+            if measure.request.name in theirs
+        ]
+
+    def ask(self, questions: Sequence[Question]) -> list[pl.DataFrame]:
+        """The answers, each with a row for each of `slices`. New questions run together."""
+        new = list(dict.fromkeys(q for q in questions if q not in self._answers))
+        if new:
+            resampled = sum(q.measure.method.resamples(q.purpose) for q in new)
+            with (
+                progress_bar(
+                    self.settings.progress, 1 + resampled * _RESAMPLING_COST, self.title
+                ) as advance,
+                naming_read_failures(),
+                np.errstate(all="ignore"),
+            ):
+                results = self._executed(new, advance)
+                self.slices: Slices = results.slices
+                self._call_out_tiny_slices(new, results)
+                self._answers |= {question: question.answer(results) for question in new}
+        return [self._answers[question] for question in questions]
+
+    def judged(self, questions: Sequence[Question], judge: Judge) -> list[pl.DataFrame]:
+        """The answers to tests, each adjusted by itself and with its verdicts."""
+        answers = zip(self.ask(questions), questions, strict=True)
+        return [judge.judged(answer, q.measure.request.entry) for answer, q in answers]
+
+    def table(self, answers: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        """Rows by slice, then in the order of the answers."""
+        described = self.slices.described
+        stacked = pl.concat([described.hstack(answer) for answer in answers], how="diagonal")
+        return stacked[np.arange(stacked.height).reshape(len(answers), -1).T.ravel()]
+
+    @cached_property
+    def _are_probabilities(self) -> Sequence[bool]:
+        with naming_read_failures():
+            survey = self._survey
+            return (
+                survey.are_probabilities
+                or surveyed(self.engine, score_ranges=True).are_probabilities
+            )
+
+    def _executed(self, questions: Sequence[Question], advance: Advance) -> Results:
+        plans: dict[Rows, list[Any]] = defaultdict(list)
+        for job in (job for question in questions for job in question.jobs):
+            plans[job.rows] += job.plans
+        is_tested = any(
+            q.purpose in ("gap", "paired") or q.measure.method.resamples(q.purpose)
+            for q in questions
+        )
+        jobs = [Job(*job) for job in plans.items()]
+        work = Work(self.slicings, jobs, MAX_SLICES_TESTED if is_tested else MAX_SLICES_EVALUATED)
+        totals, settings = self.engine.totals(work, advance), self.settings
+        first = Evidence(
+            jobs[0].rows,
+            totals.sums[0],
+            totals.slices.offsets,
+            totals.in_memory,
+            settings.min_per_class,
+            settings.resamples,
+            settings.seed,
+            lambda done: advance(done * _RESAMPLING_COST),
+        )
+        evidence = {
+            job.rows: replace(first, rows=job.rows, sums=sums)
+            for job, sums in zip(jobs, totals.sums, strict=True)
+        }
+        weight = self.inputs.weight
+        is_whole = not (self.sampling.repeats_rows and weight and not weight.dtype.is_integer())
+        # A worker's slices come with copies of the slicings.
+        slices = replace(totals.slices, slicings=self.slicings)
+        return Results(slices, evidence, pl.Int64() if is_whole else pl.Float64())
+
+    def _call_out_tiny_slices(self, questions: Sequence[Question], results: Results) -> None:
+        tested = [results.too_small(q.measure) for q in questions if q.purpose != "value"]
+        if not tested or self.inputs.columns.features is not None:
+            return
+        first, offsets, is_small = questions[0].measure, results.slices.offsets, np.all(tested, 0)
+        rows = np.add(*first.method.sizes.counts(results.evidence[first.rows].sums)[:2])
+        small, counts = group_sums(is_small, offsets), lengths_of(offsets)
+        # A long tail of tiny slices beside a few large ones is ordinary.
+        hold_most = 2 * group_sums(rows * is_small, offsets) >= group_sums(rows, offsets)
+        for index in np.flatnonzero(
+            (counts >= _MANY) & (small >= _NEARLY_ALL * counts) & hold_most
+        ):
+            keys = self.slicings[index].keys
+            if self._called_out.isdisjoint(key.name for key in keys):
+                self._called_out.update(key.name for key in keys)
+                MostlyTooSmall(
+                    f"{small[index]:,.0f} of the {counts[index]:,} slices of "
+                    f"{self.slicings[index].name!r} are too small to test",
+                    "if it is an id, leave it out; else bin it, or cross fewer columns",
+                ).warn()

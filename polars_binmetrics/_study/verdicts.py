@@ -1,0 +1,53 @@
+"""From a difference and its p-value to a verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._metrics.entry import Entry
+from polars_binmetrics._study.adjust import Adjustment, adjusted, checked_adjustment
+
+_ROUNDING = 1e-12
+WORKING_COLUMNS = ("z", "either_small", "is_reference")
+"""Of an answer. They are no part of a public result."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    confidence: float
+    adjust: Adjustment
+    min_difference: float | None
+
+    def __post_init__(self) -> None:
+        _options.confidence_level(self.confidence)
+        checked_adjustment(self.adjust)
+        if self.min_difference is not None:
+            _options.non_negative("min_difference", self.min_difference)
+
+    def judged(self, tested: pl.DataFrame, entry: Entry) -> pl.DataFrame:
+        """Add `p_adjusted` and `verdict`, given `difference`, `p_value` and `either_small`."""
+        p_value = pl.when(~pl.col("either_small")).then("p_value")
+        with_p = tested.with_columns(p_value=p_value, p_adjusted=adjusted(p_value, self.adjust))
+        return with_p.with_columns(verdict=self.verdict(entry, pl.col("p_adjusted")))
+
+    def verdict(self, entry: Entry, p_adjusted: pl.Expr) -> pl.Expr:
+        if not entry.is_tested:
+            return pl.lit("not tested")
+        gap = pl.col("difference")
+        is_real = (p_adjusted < 1 - self.confidence) & (gap != 0)
+        matters = gap.abs() >= self._smallest_gap(entry) - _ROUNDING
+        is_better = (gap > 0) == (entry.direction == "higher")
+        finding = pl.when(is_better).then(pl.lit("better")).otherwise(pl.lit("worse"))
+        return (
+            pl.when(pl.col("either_small"))
+            .then(pl.lit("too small"))
+            .when(is_real & matters)
+            .then(pl.lit("different") if entry.direction == "none" else finding)
+            .otherwise(pl.lit("inconclusive"))
+        )
+
+    def _smallest_gap(self, entry: Entry) -> float:
+        return entry.min_difference if self.min_difference is None else self.min_difference
