@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.arrays import Floats, Integers
+from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._rows.guards import byte
 from polars_binmetrics._study.engine import Job
-from polars_binmetrics._study.slices import Numbering
+from polars_binmetrics._study.slices import Encoded, Numbering, numbered
+
+_BITS = 8
 
 
 class Adder:
@@ -20,45 +25,63 @@ class Adder:
         each = [
             (job.rows, t) for job, named in zip(jobs, terms, strict=True) for t in named.values()
         ]
-        self._per_row = [term.per_row(rows).alias(str(i)) for i, (rows, term) in enumerate(each)]
-        counts = {str(i) for i, (rows, term) in enumerate(each) if term.is_count(rows)}
-        # A plain sum adds floats in whatever order its threads finish, and a list's in row order.
-        self._queries = [
-            ("streaming", [pl.col(name).cast(pl.UInt8).sum() for name in sorted(counts)]),
-            (
-                "in-memory",
-                [
-                    pl.col(str(i)).implode().list.sum()
-                    for i in range(len(each))
-                    if str(i) not in counts
-                ],
-            ),
-        ]
+        self._terms = [term.per_row(rows).alias(str(i)) for i, (rows, term) in enumerate(each)]
+        is_count = np.array([term.is_count(rows) for rows, term in each])
+        self._floats, counts = np.flatnonzero(~is_count), np.flatnonzero(is_count)
+        self._counts = [counts[at : at + _BITS] for at in range(0, len(counts), _BITS)]
 
     def __len__(self) -> int:
-        return len(self._per_row)
+        return len(self._terms)
 
     def sums(self, rows: pl.DataFrame, numbering: Numbering) -> Floats:
         """Terms by slices. Fails if the rows hold a bad value."""
         codes = rows.select(g.codes().max().alias(str(i)) for i, g in enumerate(self._guards))
         for guard, code in zip(self._guards, codes.row(0), strict=True):
             guard.raise_for(code)
-        terms, offsets = rows.select(self._per_row), numbering.slices.offsets
-        found = np.zeros((len(self), offsets[-1]))
-        for index, start in enumerate(offsets[:-1].tolist()):
-            is_whole = offsets[index + 1] - start == 1
-            sliced = terms.with_columns(slice=pl.Series(numbering.slice_of_rows(index))).lazy()
-            for engine, sums in self._queries:
-                if sums:
-                    query = sliced.select(sums) if is_whole else sliced.group_by("slice").agg(sums)
-                    added = query.collect(engine=engine)  # type: ignore[call-overload]
-                    slices = start + (0 if is_whole else added["slice"].to_numpy().astype(np.int64))
-                    for column in added.drop("slice", strict=False):
-                        found[int(column.name), slices] = column.to_numpy().reshape(
-                            np.shape(slices)
-                        )
-        return found
+        patterns = [self._patterns(rows, terms) for terms in self._counts]
+        floats, offsets = (
+            rows.select(self._terms[i] for i in self._floats),
+            numbering.slices.offsets,
+        )
+
+        def of_slicing(index: int) -> Floats:
+            slices, count = numbering.slice_of_rows(index), int(offsets[index + 1] - offsets[index])
+            found = np.zeros((len(self), count))
+            for terms, (pattern, holds) in zip(self._counts, patterns, strict=True):
+                cells = slices.astype(np.min_scalar_type(count * len(holds)))
+                cells *= cells.dtype.type(len(holds))
+                cells += pattern
+                counted = np.bincount(cells, minlength=count * len(holds))
+                found[terms] = (counted.reshape(count, len(holds)) @ holds).T
+            if floats.width and count:
+                found[self._floats] = _in_row_order(floats, slices, count).to_numpy().T
+            return found
+
+        each = in_parallel(of_slicing, range(len(offsets) - 1), pl.thread_pool_size())
+        return np.concatenate(each, axis=1)
+
+    def _patterns(self, rows: pl.DataFrame, terms: Integers) -> tuple[Integers, Integers]:
+        """Which few combinations of the terms occur, so that one count serves them all.
+
+        Gives each row's combination, and whether each term holds in each.
+        """
+        bits = (
+            pl.when(self._terms[t]).then(byte(1 << i)).otherwise(byte(0))
+            for i, t in enumerate(terms)
+        )
+        packed = rows.select(reduce(pl.Expr.or_, bits)).to_series().to_numpy()
+        pattern, found = numbered([Encoded(pl.Series(range(2**_BITS)), packed)], rows.height)
+        return pattern, (found >> np.arange(len(terms))) & 1
 
     def by_job(self, sums: Floats) -> list[dict[str, Floats]]:
         rows = iter(sums)
         return [{name: next(rows) for name in names} for names in self._names]
+
+
+def _in_row_order(terms: pl.DataFrame, slices: Integers, count: int) -> pl.DataFrame:
+    """A plain sum adds floats in whatever order its threads finish; a list's does not."""
+    sums = pl.exclude("slice").implode().list.sum()
+    if count == 1:
+        return terms.select(sums)
+    sliced = terms.with_columns(slice=pl.Series(slices)).lazy().group_by("slice").agg(sums)
+    return sliced.sort("slice").drop("slice").collect(engine="in-memory")

@@ -97,13 +97,16 @@ class Groups:
 
     def reduce(self, summary: Callable[[BinmNamespace, Model], pl.Expr]) -> pl.DataFrame:
         """`model`, `segment`, and the fields of the struct or curve that `summary` gives."""
-        parts = []
-        for model in self.members:
-            value = summary(BinmNamespace(model.rows.source.expr), model).alias("summary")
-            reduced = _per_segment(self.frame, self.slicing, value)
-            names = pl.Series("segment", self.segment_names)
-            parts.append(reduced.select(pl.lit(model.name).alias("model"), names, "summary"))
-        table = pl.concat(parts)
+        values = [
+            summary(BinmNamespace(model.rows.source.expr), model).alias(f"summary {index}")
+            for index, model in enumerate(self.members)
+        ]
+        reduced = _per_segment(self.frame, self.slicing, *values)
+        names = pl.Series("segment", self.segment_names)
+        table = pl.concat(
+            reduced.select(pl.lit(model).alias("model"), names, summary=f"summary {index}")
+            for index, model in enumerate(self.models)
+        )
         if table.schema["summary"] == pl.List:
             table = table.explode("summary")
         return table.unnest("summary")
@@ -131,9 +134,9 @@ class Groups:
         return segment if len(self.models) == 1 else f"{model}, {segment}"
 
 
-def _per_segment(rows: pl.LazyFrame, slicing: Slicing, value: pl.Expr) -> pl.DataFrame:
+def _per_segment(rows: pl.LazyFrame, slicing: Slicing, *values: pl.Expr) -> pl.DataFrame:
     keys = slicing.columns
     with naming_read_failures():
         if not keys:
-            return rows.select(value).collect()
-        return rows.group_by(keys).agg(value).sort(keys, nulls_last=True).collect()
+            return rows.select(values).collect()
+        return rows.group_by(keys).agg(values).sort(keys, nulls_last=True).collect()

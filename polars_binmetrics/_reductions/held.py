@@ -20,7 +20,7 @@ class HeldRows:
         self.frame = frame
         self._rankings: dict[str, Ranked] = {}
         self._kept: dict[Rows, Booleans | None] = {}
-        self._lock = threading.Lock()
+        self._locks: dict[str, threading.Lock] = {}
 
     def array(self, expr: pl.Expr) -> NDArray[Any]:
         return self.frame.with_columns(expr.alias("array"))["array"].to_numpy()
@@ -44,7 +44,7 @@ class HeldRows:
     def _ranking(self, rows: Rows) -> Ranked:
         """Of all rows. Those that are not kept may stand anywhere."""
         score, key = rows.score.expr, str(rows.score.expr)
-        with self._lock:
+        with self._locks.setdefault(key, threading.Lock()):
             if key not in self._rankings:
                 weight = {} if rows.weight is None else {"weight": rows.weight.fill_null(0.0)}
                 filled = score.fill_null(strategy="zero")

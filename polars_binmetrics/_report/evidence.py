@@ -12,6 +12,7 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._report import vega
 from polars_binmetrics._study.adjust import adjusted
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Gaps, Measure, Question, Values
@@ -67,6 +68,7 @@ class Inquiry:
         self._study, self._confidence, self._bootstrap = study, confidence, bootstrap
         self._baseline = None if study.inputs.columns.baseline is None else study.models[-1]
         _refuse_baseline_as_model(study)
+        vega.bundle()
         self._values = [q for model in study.models for q in self._values_of(model)]
         sliced = study.models if study.inputs.slicings else []
         self._gaps = [Gaps(m, confidence) for model in sliced for m in self._findings(model)]

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cache
 from importlib.resources import files
 
-import altair as alt
 import jinja2
 import polars as pl
-import vl_convert
 from markupsafe import Markup
 
-from polars_binmetrics._report import wording
+from polars_binmetrics._report import vega, wording
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.figures import figures
 from polars_binmetrics._report.findings import topics
@@ -52,7 +49,7 @@ def render(evidence: Evidence, title: str) -> str:
         figures=figures(evidence),
         stylesheet=Markup(_asset("report.css")),
         script=Markup(_asset("report.js")),
-        vega=Markup(_vega()),
+        vega=Markup(vega.bundle().result()),
     )
 
 
@@ -65,12 +62,3 @@ def _is_computed(expr: pl.Expr) -> bool:
 
 def _asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
-
-
-@cache
-def _vega() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script, in the version that Altair writes for."""
-    major, minor, *_ = alt.VEGALITE_VERSION.split(".")
-    return vl_convert.javascript_bundle(
-        "window.vegaEmbed = vegaEmbed;", vl_version=f"{major}.{minor}"
-    )
