@@ -97,7 +97,15 @@ class NotInPieces(InvalidInput):
     """Work that needs all its rows at once was asked to keep to a limit, or to use a cluster."""
 
 
+class ClustersInPieces(NotInPieces):
+    pass
+
+
 class NaNValues(BadValues):
+    pass
+
+
+class NullIds(BadValues):
     pass
 
 

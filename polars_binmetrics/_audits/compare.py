@@ -37,6 +37,7 @@ def compare(
     threshold: IntoThresholds = None,
     weight: str | pl.Expr | float | None = None,
     weight_kind: WeightKind | None = None,
+    cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
     min_per_class: int = 10,
     resamples: int = 1000,
@@ -76,7 +77,9 @@ def compare(
     """
     single_column("baseline", baseline)
     judge = Judge(confidence, adjust, min_difference=0.0)
-    columns = Columns(score, label, slices, depth, threshold, weight, pos_label, baseline=baseline)
+    columns = Columns(
+        score, label, slices, depth, threshold, weight, pos_label, cluster_by, baseline=baseline
+    )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study("compare", frame, columns, settings, ["paired"], memory_limit, client)
     *models, base = study.models

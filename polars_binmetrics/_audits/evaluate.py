@@ -35,6 +35,7 @@ def evaluate(
     threshold: IntoThresholds = None,
     weight: str | pl.Expr | float | None = None,
     weight_kind: WeightKind | None = None,
+    cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
     min_per_class: int = 10,
     resamples: int = 1000,
@@ -77,6 +78,10 @@ def evaluate(
     weight_kind
         `"frequency"` if weight k is k observations, `"sampling"` if each row is one. Intervals
         and tests with weights need it.
+    cluster_by
+        The id of the unit that was sampled, such as a user with many rows. Intervals and tests
+        then take clusters to be independent, `too_small` counts clusters, and the result gains
+        `n_clusters`. It is refused with `memory_limit` or `client`.
     pos_label
         The positive class, unless labels are Boolean or 0 and 1.
     min_per_class
@@ -102,7 +107,7 @@ def evaluate(
     [('overall', 0.84), ('channel=branch', 0.85)]
     """
     level = None if confidence is None else _options.confidence_level(confidence)
-    columns = Columns(score, label, slices, depth, threshold, weight, pos_label)
+    columns = Columns(score, label, slices, depth, threshold, weight, pos_label, cluster_by)
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     purpose: Purpose = "value" if level is None else "interval"
     study = open_study("evaluate", frame, columns, settings, [purpose], memory_limit, client)

@@ -41,6 +41,7 @@ def gaps(
     threshold: IntoThresholds = None,
     weight: str | pl.Expr | float | None = None,
     weight_kind: WeightKind | None = None,
+    cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
     min_per_class: int = 10,
     resamples: int = 1000,
@@ -81,7 +82,7 @@ def gaps(
     ['region=west']
     """
     judge = Judge(confidence, adjust, min_difference)
-    columns = Columns(score, label, slices, depth, threshold, weight, pos_label)
+    columns = Columns(score, label, slices, depth, threshold, weight, pos_label, cluster_by)
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study("gaps", frame, columns, settings, ["gap"], memory_limit, client).sliced()
     check_reference(reference, keys_in(study.slicings))

@@ -44,6 +44,7 @@ def worst_slices(
     threshold: IntoThresholds = None,
     weight: str | pl.Expr | float | None = None,
     weight_kind: WeightKind | None = None,
+    cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
     min_per_class: int = 10,
     resamples: int = 1000,
@@ -88,7 +89,9 @@ def worst_slices(
     judge = Judge(confidence, adjust, min_difference)
     _options.whole_number("top", top, 1)
     searched = () if features is None else features
-    columns = Columns(score, label, slices, depth, threshold, weight, pos_label, features=searched)
+    columns = Columns(
+        score, label, slices, depth, threshold, weight, pos_label, cluster_by, features=searched
+    )
     wanted = metric if metrics is None else metrics
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
     for request in requests(settings.named or ()):

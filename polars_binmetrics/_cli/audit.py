@@ -49,6 +49,7 @@ class Flags:
     pos_label: str | None = None
     weight: str | None = None
     weight_kind: WeightKind | None = None
+    cluster_by: str | None = None
     baseline: str | None = None
     confidence: float | None = None
     seed: int = 0
@@ -110,7 +111,8 @@ class Flags:
     def columns(self) -> Columns:
         scores, slices = list(dict.fromkeys(self.scores)), list(self.slices)
         given = (self.label, slices, self.depth, self.threshold, self.weight, self.pos_label)
-        return Columns(scores, *given, baseline=self.baseline)
+        metrics = [*(self.metrics or ()), *(rule.metric for rule in self.requirements)]
+        return Columns(scores, *given, self.cluster_by, baseline=self.baseline, metrics=metrics)
 
     def source(self) -> Files:
         reading = Reading(

@@ -59,6 +59,9 @@ def audit(
         Literal["frequency", "sampling"] | None,
         _flag("KIND", "frequency (weight k is k rows) or sampling. Intervals and tests need it."),
     ] = None,
+    cluster_by: Annotated[
+        str | None, _flag("COL", "The id of the sampled unit, such as a user with many rows.")
+    ] = None,
     baseline: Annotated[str | None, _flag("COL", "Scores to compare the models with.")] = None,
     confidence: Annotated[
         float | None, _flag("X", "Add intervals at this level, such as 0.95.")
@@ -107,6 +110,7 @@ def audit(
             pos_label=pos_label,
             weight=weight,
             weight_kind=weight_kind,
+            cluster_by=cluster_by,
             baseline=baseline,
             confidence=confidence,
             seed=seed,

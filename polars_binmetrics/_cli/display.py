@@ -20,7 +20,7 @@ def show_evaluation(
     result: pl.DataFrame, confidence: float | None, titles: Mapping[str, str]
 ) -> None:
     """A table for each model: a row for each slice, a column for each metric."""
-    shown = _that_fit(result, titles)
+    shown, is_clustered = _that_fit(result, titles), "n_clusters" in result.columns
     for (model,), rows in shown.group_by("model", maintain_order=True):
         by_metric = rows.partition_by("metric")
         sizes = by_metric[0]
@@ -28,13 +28,15 @@ def show_evaluation(
         numbers = {
             "rows used": [count(n) for n in sizes["n"]],
             "positives": [count(n) for n in sizes["n_positive"]],
+            **({"clusters": list(map(count, sizes["n_clusters"]))} if is_clustered else {}),
             **{part["metric"][0]: list(map(_estimate, part.to_dicts())) for part in by_metric},
         }
         print_table({"slice": sizes["slice"].to_list()}, numbers)
     if confidence is not None:
         say(f"In brackets: {percent(confidence)} intervals.")
     if shown["too_small"].any():
-        say("* too small: too few rows of a class that the metric needs.")
+        units = "clusters with rows" if is_clustered else "rows"
+        say(f"* too small: too few {units} of a class that the metric needs.")
     _say_left_out(shown, result, "the largest; --output holds them all")
     overall = result.filter(pl.col("n_missing") > 0, slice="overall")
     for row in overall.unique("model", maintain_order=True).to_dicts():

@@ -20,6 +20,8 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.StrayLabels: "name the positive class with --pos-label, remove those rows, or check "
     "that --score and --label are not swapped",
     errors.NaNValues: "mend those rows, or save them as nulls to leave them out",
+    errors.NullIds: "remove those rows, or give each an id of its own in the file",
+    errors.ClustersInPieces: "leave out --memory-limit and --scheduler",
     errors.MissingThreshold: "the default threshold needs probabilities, so pass --threshold",
     errors.TooManySlices: "bin that column in the file, leave it out, or lower --depth",
     errors.TooManyCrosses: "lower --depth, or give fewer --slice columns",
@@ -67,6 +69,8 @@ def _cause(problem: errors.InputError | errors.InputNote) -> str:
         return f"--{problem.option.replace('_', '-')} {problem.complaint}"
     if isinstance(problem, errors.UnreadableFile) and problem.complaint:
         return f"it {problem.complaint}"
+    if isinstance(problem, errors.ClustersInPieces):
+        return "--cluster-by needs all rows of each cluster at once, so it cannot run in pieces"
     if isinstance(problem, errors.MissingWeightKind):
         return "an interval or test with --weight needs --weight-kind"
     return problem.cause
@@ -76,7 +80,7 @@ def _remedy(problem: errors.InputError | errors.InputNote) -> str:
     if isinstance(problem, errors.MissingMetricOptions):
         options = ",".join(f"{option}=..." for option in problem.options)
         return f"write --metric {problem.metric}:{options}"
-    if isinstance(problem, errors.NotInPieces) and problem.remedy:
+    if type(problem) is errors.NotInPieces and problem.remedy:
         return (
             "leave out --confidence or --baseline, give only other --metric, such as roc_auc, "
             "recall, mcc and log_loss, or work without --memory-limit and --scheduler"

@@ -33,7 +33,7 @@ def parse_metric(text: str, *, named_as_typed: bool) -> MetricLike:
         option, equals, value = (part.strip() for part in setting.partition("="))
         if not equals or option in options or option == "name":
             raise InvalidInput("write each option once, as NAME:option=value,option=value")
-        options[option] = value if option == "alias" else _typed(value)
+        options[option] = value if option in ("alias", "by") else _typed(value)
     if isinstance(options.get("threshold"), str):
         raise InvalidInput(f"threshold must be a number, got {options['threshold']!r}")
     if named_as_typed:

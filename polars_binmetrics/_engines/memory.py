@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_binmetrics._engines.sums import Adder
 from polars_binmetrics._inference.evidence import Advance, SlicedRows
+from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.threads import in_parallel
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows
@@ -61,14 +62,19 @@ class MemoryEngine:
         return Totals(numbering.slices, list(map(side_by_side, sums, each)), sliced)
 
     def _swept(self, job: Job, slicing: int, numbering: Numbering, threads: int) -> Sums:
-        sweep, paired = job.sweep, job.paired
-        if sweep is None:
+        sweep, paired, count = job.sweep, job.paired, len(numbering.slices.codes[slicing])
+        if sweep is None and not job.nested:
             return {}
-        slices, count = numbering.slice_of_rows(slicing), len(numbering.slices.codes[slicing])
-        numbered = sweep.needs.numbered or paired is not None
-        ranked = self.held.ranked(job.rows, slices, count, numbered=numbered)
-        sums = sweep.sums(ranked, threads)
-        if paired is None:
-            return sums
-        baseline = self.held.ranked(paired.baseline, slices, count, numbered=True)
-        return side_by_side(sums, paired.sums(ranked, baseline, threads))
+        slices, found = numbering.slice_of_rows(slicing), []
+        for plan in job.nested:
+            cells = Cells.of(slices, count, self.held.ids(plan.by))
+            ranked = self.held.ranked(job.rows, cells.of_row, len(cells), numbered=False)
+            found.append(plan.sums(cells, ranked, threads))
+        if sweep is not None:
+            numbered = sweep.needs.numbered or paired is not None
+            ranked = self.held.ranked(job.rows, slices, count, numbered=numbered)
+            found.append(sweep.sums(ranked, threads))
+        if paired is not None:
+            baseline = self.held.ranked(paired.baseline, slices, count, numbered=True)
+            found.append(paired.sums(ranked, baseline, threads))
+        return side_by_side(*found)

@@ -12,7 +12,7 @@ from polars_binmetrics._engines.budget import limit_in_bytes
 from polars_binmetrics._engines.cluster import ClusterEngine
 from polars_binmetrics._engines.local import LocalEngine
 from polars_binmetrics._engines.memory import MemoryEngine
-from polars_binmetrics._errors import MOST_LISTED, NotInPieces
+from polars_binmetrics._errors import MOST_LISTED, ClustersInPieces, NotInPieces
 from polars_binmetrics._inference.method import Method, Purpose
 from polars_binmetrics._inference.methods import method_of
 from polars_binmetrics._inference.sampling import Sampling
@@ -42,15 +42,21 @@ def open_study(
 ) -> Study:
     """`purposes` says what will be asked, so that what cannot be done is refused before a read."""
     limit = None if memory_limit is None else limit_in_bytes(memory_limit)
-    sampling = Sampling.of(columns.weight, settings.weight_kind)
+    sampling = Sampling.of(columns.weight, settings.weight_kind, columns.cluster_by)
     if set(purposes) != {"value"}:
         sampling = sampling.for_inference()
     wanted = settings.named or default_metrics(has_threshold=True, is_probability=True)
     methods = [method_of(request, sampling) for request in requests(wanted)]
     needing_rows = [method for method in methods if any(map(method.needs_rows, purposes))]
-    if needing_rows and (limit is not None or client is not None):
+    in_pieces = limit is not None or client is not None
+    if in_pieces and sampling.is_clustered:
+        raise ClustersInPieces(
+            "cluster_by needs all rows of each cluster at once, so it cannot run in pieces",
+            "leave out memory_limit and client, if need be on a sample of whole clusters",
+        )
+    if in_pieces and needing_rows:
         raise _refusal(needing_rows, are_defaults=settings.named is None)
-    columns = replace(columns, metrics=settings.named or ())
+    columns = replace(columns, metrics=[*columns.metrics, *(settings.named or ())])
     engine: Engine
     with naming_read_failures():
         if client is not None:
@@ -58,7 +64,13 @@ def open_study(
         else:
             inputs, rows = resolve(open_source(frame, columns.names, memory_limit=limit), columns)
             sorts = any(isinstance(method.request.plan, Swept) for method in methods)
-            holds = hold_rows or sorts or needing_rows or isinstance(frame, pl.DataFrame)
+            holds = (
+                hold_rows
+                or sampling.is_clustered
+                or sorts
+                or needing_rows
+                or isinstance(frame, pl.DataFrame)
+            )
             if limit is None and holds:
                 engine = MemoryEngine(inputs, rows)
             else:
@@ -75,9 +87,11 @@ def checked_rows(frame: Any, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
 
 
 def _refusal(methods: Sequence[Method], *, are_defaults: bool) -> NotInPieces:
-    names = ", ".join(method.request.name for method in methods[:MOST_LISTED])
+    needs = methods[0].rows_needed_for
+    names = ", ".join([m.request.name for m in methods if m.rows_needed_for == needs][:MOST_LISTED])
+    subject = "values" if methods[0].needs_rows("value") else "intervals and tests"
     return NotInPieces(
-        f"intervals and tests for {names}{' (among the default metrics)' * are_defaults} need "
-        f"{methods[0].rows_needed_for}, which cannot run in pieces",
+        f"{subject} for {names}{' (among the default metrics)' * are_defaults} need {needs}, "
+        "which cannot run in pieces",
         "list other metrics, such as roc_auc, recall, mcc and log_loss, or work in memory",
     )

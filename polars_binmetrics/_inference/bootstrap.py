@@ -10,10 +10,11 @@ import numpy as np
 
 from polars_binmetrics._inference import deviance
 from polars_binmetrics._inference.cells import JOINT_CELLS, joint_terms, own_terms
+from polars_binmetrics._inference.dependence import welch
 from polars_binmetrics._inference.estimate import Estimate, Interval, Test, student_test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
+from polars_binmetrics._inference.level import Dependence, Level
+from polars_binmetrics._inference.method import Gap, Method, Purpose, Rival, Side
 from polars_binmetrics._inference.others import Others
 from polars_binmetrics._inference.replicates import CellReplicates, RowReplicates
 from polars_binmetrics._inference.resampling import Replicates, resample
@@ -46,6 +47,7 @@ class Bootstrap(Method):
     def interval(self, evidence: Evidence, level: Level) -> Interval:
         found = self.estimate(evidence.sums)
         ((se, _),) = self._spreads(evidence, self.scale.is_inside(found.value), self._value)
+        level = level.under(self._few_clusters(evidence))
         return Interval(found.value, se, *self.bounds(found._replace(se=se), level))
 
     def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
@@ -55,27 +57,61 @@ class Bootstrap(Method):
         ((se, _),) = self._spreads(evidence, self._can_vary(evidence, difference), change, rival)
         # In a small slice the models part on a few rows, so the standard error is itself noisy.
         size = self.sizes.information(evidence.sums) + 1
-        return student_test(Estimate(difference, se, size), level)
+        level = level.under(self._few_clusters(evidence))
+        return student_test(Estimate(difference, se, size), level).under(level)
 
-    def _sides(self, evidence: Evidence, others: Others) -> tuple[Side, Side]:
+    def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
         plan, own = self.request.plan, self._side(evidence, evidence.sums)
-        value = own.estimate.value
+        value, is_clustered = own.estimate.value, evidence.rows.cluster is not None
         wanted = self._can_vary(evidence, value)
-        if not isinstance(plan, Summed):
-            (spread,) = self._spreads(evidence, wanted, self._value)
-            own = _with_spread(own, np.where(wanted, spread, [0 * value, value]))
-            return own, self._doubting_small_slices(evidence, own, others)
+        if isinstance(plan, Summed) or is_clustered:
+            # Each slice is in the others' rest, so a slicing is resampled whole or not at all.
+            any_wanted = group_sums(wanted, evidence.offsets) > 0
+            whole = np.broadcast_to(per_element(any_wanted, evidence.offsets), wanted.shape)
+            both_sides = partial(self._both_sides, own, others)
+            ours, theirs, (gap_se, _) = self._spreads(evidence, whole, both_sides, count=3)
+        else:
+            (ours,) = self._spreads(evidence, wanted, self._value)
+            ours = np.where(wanted, ours, [0 * value, value])
+        own = _with_spread(own, ours)
+        if isinstance(plan, Summed):
+            other = _with_spread(self._side(evidence, self._added(evidence, others)), theirs)
+        else:
+            other = self._doubting_small_slices(evidence, own, others)
+        if is_clustered:
+            sizes = self._contrast(evidence, others)
+            first, second = own.estimate.se**2, other.estimate.se**2
+            # Shared clusters make the gap's variance differ from the sum of the two sides'.
+            sharing = or_else(only_if(first * second > 0, gap_se**2 / (first + second)), 1.0)
+            weight = or_else(only_if(first * second > 0, first / (first + second)), 1.0)
+            shortfall = weight * sizes.own.shortfall + (1 - weight) * sizes.other.shortfall
+            freedom = welch(
+                weight, 1 - weight, sizes.own.freedom(np.inf), sizes.other.freedom(np.inf)
+            )
+            level = level.under(Dependence(sharing * shortfall, freedom))
+        test = self._gap_test(own, other, level).under(level)
+        return Gap(other.estimate.value, other.too_small, test)
 
-        def both_sides(span: slice, sums: Sequence[Sums]) -> list[Floats]:
-            added = {name: others.within(span).added(sums[0][name]) for name in plan.terms}
-            return [plan.formula(sums[0]), plan.formula(added)]
+    def _both_sides(
+        self, own: Side, others: Others, span: slice, sums: Sequence[Sums]
+    ) -> list[Floats]:
+        """Replicates of each slice's value, of the other side's, and of the gap."""
+        plan, local = self.request.plan, others.within(span)
+        value = plan.formula(sums[0])
+        if isinstance(plan, Summed):
+            other = plan.formula({name: local.added(sums[0][name]) for name in plan.terms})
+        else:
+            observed = own.estimate.value[span]
+            mass = np.where(np.isnan(observed), 0.0, self._mass(own.sums)[span])
+            other = local.added(or_else(mass * or_else(value, observed), 0.0)) / local.added(mass)
+        return [value, other, value - other]
 
-        # Every slice is part of the others' rest, so a slicing is resampled whole or not at all.
-        any_wanted = group_sums(wanted, evidence.offsets) > 0
-        whole = np.broadcast_to(per_element(any_wanted, evidence.offsets), wanted.shape)
-        ours, theirs = self._spreads(evidence, whole, both_sides, count=2)
-        other = self._side(evidence, self._added(evidence, others))
-        return _with_spread(own, ours), _with_spread(other, theirs)
+    def _few_clusters(self, evidence: Evidence) -> Dependence | None:
+        """A cluster bootstrap's errors are small and noisy where few clusters hold most rows."""
+        if evidence.rows.cluster is None:
+            return None
+        sizes = self._variance(evidence)
+        return Dependence(sizes.shortfall, sizes.freedom(np.inf))
 
     def _doubting_small_slices(self, evidence: Evidence, own: Side, others: Others) -> Side:
         """The other slices' mean, with what the too-small ones do to it counted as bias.
@@ -135,7 +171,7 @@ class Bootstrap(Method):
     def _replicates(
         self, evidence: Evidence, slicing: int, span: slice, wanted: Booleans, rival: Rival | None
     ) -> Replicates:
-        if not self._has_cells:
+        if not self._has_cells or evidence.rows.cluster is not None:
             sides = [(evidence.rows, self.request.plan)]
             sides += [(rival.rows, rival.request.plan)] if rival else []
             return RowReplicates(evidence.sliced, slicing, wanted, sides, self.sampling)

@@ -8,14 +8,16 @@ from math import inf
 import numpy as np
 
 from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.clustered import ClusteredRows
+from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Test, unless_zero, wald_bounds
-from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method, Rival, Side
 from polars_binmetrics._inference.misplacements import (
     PAIRED,
     PairedSweep,
     class_moments,
+    misplacements_of,
     with_moments,
 )
 from polars_binmetrics._kernel.arrays import Floats
@@ -48,8 +50,23 @@ class DeLong(Method):
             return wald_bounds(estimate.value, estimate.se, level, self.scale.low, self.scale.high)
         return self.scale.bounds(estimate, level)
 
-    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
-        return normal_test(difference, self.difference(evidence.sums).se, level)
+    def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        value = misplacements_of(rows.by_slice(0), rows.threads)
+        if paired:
+            value -= misplacements_of(rows.by_slice(1), rows.threads)
+        if (width := self.scale.high - self.scale.low) != 1:
+            value *= width
+        return RowTerms(value, rows.weight, rows.positive)
+
+    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+        return self.difference(sums)
+
+    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+        return normal_test(difference, self.difference(sums).se, level)
+
+    def _rows_behind(self, sums: Sums) -> Floats:
+        """With balanced classes, the number of rows."""
+        return 4 * self._size(sums)
 
     def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
         return self.scale.gap_test(own.estimate, other.estimate, level)

@@ -46,6 +46,15 @@ class Test(NamedTuple):
     def none(cls, like: Floats) -> Test:
         return cls(*[undefined(like)] * 4)
 
+    def under(self, level: Level) -> Test:
+        """The evidence that is left once the level's dependence is allowed for."""
+        if level.dependence is None:
+            return self
+        effect, freedom = level.dependence
+        z = np.fmin(np.abs(self.z), tails.normal_z(self.p_value)) / np.sqrt(effect)
+        p_value = only_if(~np.isnan(self.p_value), tails.student_test(z, freedom))
+        return self._replace(p_value=p_value, z=np.copysign(z, self.z))
+
 
 class Moments(NamedTuple):
     """Sums of a per-row value x with weight w, where q is w^2 for sampling weights, else w."""

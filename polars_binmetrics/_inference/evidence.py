@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
+import polars as pl
+
 from polars_binmetrics._kernel.arrays import Integers
+from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._rows.binary import Rows
+
+_MOST_ROWS_REMEMBERED = 30_000_000
 
 Advance = Callable[[float], object]
 """Reports that this much more work is done."""
@@ -20,6 +25,16 @@ class SlicedRows:
     held: HeldRows
     slice_of_rows: Callable[[int], Integers]
     """From a slicing's number to each row's slice in it."""
+    _cells: dict[tuple[int, str], Cells] = field(default_factory=dict)
+
+    def cells(self, slicing: int, count: int, ids: pl.Expr) -> Cells:
+        """The rows that share one of a slicing's `count` slices and an id."""
+        key = slicing, str(ids)
+        if (found := self._cells.get(key)) is None:
+            found = Cells.of(self.slice_of_rows(slicing), count, self.held.ids(ids))
+            if len(self._cells) * len(found.of_row) < _MOST_ROWS_REMEMBERED:
+                self._cells[key] = found
+        return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import numpy as np
 import polars as pl
 
+from polars_binmetrics._inference.clustered import ClusteredRows
+from polars_binmetrics._inference.clusters import Influences, Variance
 from polars_binmetrics._inference.delong import DeLong, normal_test
+from polars_binmetrics._inference.dependence import of_value
 from polars_binmetrics._inference.estimate import Interval
 from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.misplacements import PairedSweep
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._metrics.request import request
-from polars_binmetrics._reductions.aggregation import Groups, aggregation, summary
+from polars_binmetrics._reductions.aggregation import Groups, aggregation, summary_with_rows
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.samples import struct_of
 from polars_binmetrics._rows.binary import Rows
@@ -23,12 +27,16 @@ _COMPARISON = pl.Struct(
 
 
 def interval(rows: Rows, method: Method, level: Level, variant: str) -> pl.Expr:
-    def finish(sums: Sums) -> pl.Series:
-        found = method.estimate(sums)
-        bounds = method.bounds(found, level, variant)
-        return struct_of(Interval(found.value, found.se, *bounds)._asdict(), _INTERVAL)
+    ids = method.clusters(rows)
+    values = [] if ids is None else method.row_values(rows, None)
 
-    return summary(rows, method.interval_plans(), finish, _INTERVAL)
+    def finish(sums: Sums, groups: Groups) -> pl.Series:
+        clustered = None if ids is None else _variance(method, groups, len(values))
+        found = method.interval_of(method.estimate(sums), clustered, level, variant)
+        return struct_of(found._asdict(), _INTERVAL)
+
+    carried = [] if ids is None else [ids, *values]
+    return summary_with_rows(rows, method.interval_plans(), finish, _INTERVAL, carried)
 
 
 def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) -> pl.Expr:
@@ -36,11 +44,37 @@ def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) ->
 
     def finish(groups: Groups) -> pl.Series:
         own, other = groups.samples
-        difference, se, *_ = method.difference(plan.sums(own, other, pl.thread_pool_size()))
-        low, high, p_value, _ = normal_test(difference, se, level)
+        change = method.difference(plan.sums(own, other, pl.thread_pool_size()))
+        se, adjusted = change.se, level
+        if groups.carried:
+            clustered = _variance(method, groups, 0)
+            se, adjusted = np.sqrt(clustered.variance), level.under(of_value(clustered, change))
+        low, high, p_value, _ = normal_test(change.value, change.se, adjusted).under(adjusted)
         bounds = {"ci_low": low.clip(-1, 1), "ci_high": high.clip(-1, 1)}
-        fields = {"difference": difference, "se": se, **bounds, "p_value": p_value}
+        fields = {"difference": change.value, "se": se, **bounds, "p_value": p_value}
         return struct_of(fields, _COMPARISON)
 
-    scores = [rows.score.expr, baseline.score.expr]
-    return aggregation(rows.shared_with(baseline), finish, _COMPARISON, listed=scores)
+    return aggregation(
+        rows.shared_with(baseline),
+        finish,
+        _COMPARISON,
+        listed=[rows.score.expr, baseline.score.expr],
+        carried=[] if rows.cluster is None else [rows.cluster],
+    )
+
+
+def _variance(method: Method, groups: Groups, value_count: int) -> Variance:
+    """The groups carry the clusters' ids, the method's row values, and its subgroups' ids."""
+    ids, *columns = groups.carried
+    samples, threads = groups.samples, pl.thread_pool_size()
+    rows = ClusteredRows(
+        groups.cells(ids),
+        samples[0].positive,
+        samples[0].weight,
+        [column.cast(pl.Float64).to_numpy() for column in columns[:value_count]],
+        samples.__getitem__,
+        lambda: groups.cells(columns[value_count]),
+        lambda score, cells: cells.ranked(samples[score], threads),
+        threads,
+    )
+    return Influences(rows.cells, method.row_terms(rows, paired=len(samples) > 1), threads).own

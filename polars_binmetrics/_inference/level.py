@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,24 +17,44 @@ COUNT_SLACK = 1e-9
 _WHOLE_FREEDOM_UP_TO = 1000
 
 
+class Dependence(NamedTuple):
+    """What clusters do to each slice's estimate."""
+
+    effect: Floats | float
+    """Its variance, over that which its method gives it."""
+    freedom: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Level:
     confidence: float
+    dependence: Dependence | None = None
 
     @classmethod
     def of(cls, confidence: object) -> Level:
         return cls(_options.confidence_level(confidence))
 
-    @property
+    def under(self, dependence: Dependence | None) -> Level:
+        return Level(self.confidence, dependence)
+
+    @cached_property
     def normal(self) -> Floats | float:
-        """The half-width of a two-sided interval, in standard errors."""
-        return -NormalDist().inv_cdf((1 - self.confidence) / 2)
+        """The half-width of a two-sided interval, in the method's standard errors."""
+        if self.dependence is None:
+            return -NormalDist().inv_cdf((1 - self.confidence) / 2)
+        return self._t(self.dependence.freedom) * np.sqrt(self.dependence.effect)
 
     def student(self, freedom: Floats) -> Floats:
         """The same from Student's t. Few degrees of freedom are rounded down; 0 are undefined."""
-        from scipy.special import stdtrit
-
         whole = np.floor(freedom + 2 * COUNT_SLACK)
         rounded = np.where(whole > _WHOLE_FREEDOM_UP_TO, freedom, whole)
-        distinct, positions = np.unique(rounded, return_inverse=True)
-        return np.asarray(-stdtrit(distinct, (1 - self.confidence) / 2))[positions]
+        if self.dependence is None:
+            return self._t(rounded)
+        freedom = np.minimum(rounded, self.dependence.freedom)
+        return self._t(freedom) * np.sqrt(self.dependence.effect)
+
+    def _t(self, freedom: Floats) -> Floats:
+        from scipy.special import stdtrit
+
+        distinct, positions = np.unique(freedom, return_inverse=True)
+        return np.asarray(-stdtrit(distinct, (1 - self.confidence) / 2)[positions])

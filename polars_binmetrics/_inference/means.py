@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.clustered import ClusteredRows
+from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
@@ -20,7 +22,6 @@ from polars_binmetrics._inference.estimate import (
     student_test,
     unless_zero,
 )
-from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method, Rival, Side
 from polars_binmetrics._inference.sampling import Sampling
@@ -89,8 +90,17 @@ class Student(Method):
         low, high = map(self.request.entry.finished, student_bounds(estimate, level))
         return low, high
 
-    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
-        return student_test(self._changes(rival).estimate(evidence.sums), level)
+    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+        return [(self._changes(rival) if rival else self._powers).loss.value(rows)]
+
+    def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        return RowTerms(rows.values[0], rows.weight)
+
+    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+        return self._changes(rival).estimate(sums)
+
+    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+        return student_test(self._change(sums, rival), level)
 
     def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
         """The variance and skewness of both sides' losses together, and a gamma tail."""

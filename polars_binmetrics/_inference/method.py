@@ -7,15 +7,20 @@ by luck. So each test uses what the two sides say together about the spread.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
+import polars as pl
 
+from polars_binmetrics._inference import dependence
+from polars_binmetrics._inference.clustered import ClusteredRows, cluster_counts, each_slicing
+from polars_binmetrics._inference.clusters import Influences, RowTerms, Variance
+from polars_binmetrics._inference.dependence import Contrast
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Interval, Test, undefined
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import Dependence, Level
 from polars_binmetrics._inference.misplacements import PairedSweep
 from polars_binmetrics._inference.others import Others
 from polars_binmetrics._inference.sampling import Sampling
@@ -26,7 +31,7 @@ from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
 from polars_binmetrics._reductions.sums import Summed
-from polars_binmetrics._reductions.swept import Sweep
+from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
 
 Purpose = Literal["value", "interval", "gap", "paired"]
@@ -72,6 +77,14 @@ class Method:
     def scale(self) -> Scale:
         return Scale(self.request.entry.low, self.request.entry.high)
 
+    @property
+    def subgroups(self) -> pl.Expr | None:
+        """The ids of the groups within which the metric ranks, if it has any."""
+        return None
+
+    def clusters(self, rows: Rows) -> pl.Expr | None:
+        return rows.cluster
+
     def needs_rows(self, purpose: Purpose) -> bool:
         """Whether sums are not enough, so that the work cannot be done in pieces."""
         return purpose == "gap" and self._is_neither_added_nor_averaged
@@ -95,16 +108,97 @@ class Method:
     def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
         return self.scale.bounds(estimate, level)
 
+    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+        """What `row_terms` reads of each row."""
+        return []
+
+    def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        """The metric, or its gain over a rival, as a mean over rows. Here, only their weights."""
+        needs = self.request.entry.needs
+        if needs in ("positives", "negatives"):
+            return RowTerms(None, rows.weighted(rows.positive == (needs == "positives")))
+        return RowTerms(None, rows.weight, rows.positive if needs == "both" else None)
+
+    def with_cluster_counts(self, evidence: Evidence) -> Evidence:
+        if (ids := evidence.rows.cluster) is None:
+            return evidence
+        return replace(
+            evidence, sums={**evidence.sums, **cluster_counts(evidence, ids, self.sizes)}
+        )
+
+    def too_small(self, evidence: Evidence) -> Booleans:
+        return self.sizes.too_small(evidence.sums, evidence.min_per_class)
+
     def interval(self, evidence: Evidence, level: Level) -> Interval:
-        found = self.estimate(evidence.sums)
-        return Interval(found.value, found.se, *self.bounds(found, level))
+        clustered = self._variance(evidence) if self._has_clusters(evidence) else None
+        return self.interval_of(self.estimate(evidence.sums), clustered, level)
+
+    def interval_of(
+        self, found: Estimate, clustered: Variance | None, level: Level, variant: str | None = None
+    ) -> Interval:
+        if clustered is None:
+            return Interval(found.value, found.se, *self.bounds(found, level, variant))
+        level = level.under(self._dependence(clustered, found))
+        return Interval(
+            found.value, np.sqrt(clustered.variance), *self.bounds(found, level, variant)
+        )
 
     def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
         own, other = self._sides(evidence, others)
-        return Gap(other.estimate.value, other.too_small, self._gap_test(own, other, level))
+        if self._has_clusters(evidence):
+            sides = self._independent(own), self._independent(other)
+            level = level.under(dependence.of_gap(self._contrast(evidence, others), *sides))
+        test = self._gap_test(own, other, level).under(level)
+        return Gap(other.estimate.value, other.too_small, test)
 
     def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+        if self._has_clusters(evidence):
+            change = self._change(evidence.sums, rival)
+            level = level.under(self._dependence(self._variance(evidence, rival), change))
+        return self._paired_test(evidence.sums, rival, difference, level).under(level)
+
+    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+        """The gain over a rival, if rows were independent."""
+        return self.estimate(sums)
+
+    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
         return Test.none(difference)
+
+    def _has_clusters(self, evidence: Evidence) -> bool:
+        return self.name is not None and self.clusters(evidence.rows) is not None
+
+    def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
+        return dependence.of_value(clustered, independent)
+
+    def _independent(self, side: Side) -> Estimate:
+        """With the number of rows that its variance rests on."""
+        return side.estimate._replace(size=self._rows_behind(side.sums))
+
+    def _rows_behind(self, sums: Sums) -> Floats:
+        return self._size(sums)
+
+    def _influences(
+        self, evidence: Evidence, rival: Rival | None = None
+    ) -> Iterator[tuple[slice, Influences]]:
+        scored, ids = (
+            [evidence.rows, *([rival.rows] if rival else [])],
+            self.clusters(evidence.rows),
+        )
+        assert ids is not None
+        values = self.row_values(evidence.rows, rival)
+        for span, rows in each_slicing(evidence, ids, scored, values, self.subgroups):
+            terms = self.row_terms(rows, paired=rival is not None)
+            yield span, Influences(rows.cells, terms, rows.threads)
+
+    def _variance(self, evidence: Evidence, rival: Rival | None = None) -> Variance:
+        return dependence.end_to_end(found.own for _, found in self._influences(evidence, rival))
+
+    def _contrast(self, evidence: Evidence, others: Others) -> Contrast:
+        parts = [(f.own, *f.against(others.within(span))) for span, f in self._influences(evidence)]
+        own, other, covariance = zip(*parts, strict=True)
+        return Contrast(
+            dependence.end_to_end(own), dependence.end_to_end(other), np.concatenate(covariance)
+        )
 
     def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
         return Test.none(own.estimate.value)
@@ -116,13 +210,27 @@ class Method:
         return own, self._averaged(evidence, own, others)
 
     def _side(self, evidence: Evidence, sums: Sums, estimate: Estimate | None = None) -> Side:
-        found = (estimate or self.estimate(sums))._replace(size=self.sizes.information(sums))
-        return Side(found, sums, self.sizes.too_small(sums, evidence.min_per_class))
+        found = (estimate or self.estimate(sums))._replace(size=self._size(sums))
+        return Side(found, sums, self.too_small(replace(evidence, sums=sums)))
+
+    def _size(self, sums: Sums) -> Floats:
+        return self.sizes.information(sums)
+
+    def _mass(self, sums: Sums) -> Floats:
+        """A slice's weight in a mean of slices."""
+        return sums["positives"] + sums["negatives"]
+
+    def _additive(self) -> list[str]:
+        plans = (self.sizes.plan, *self.gap_plans())
+        return [name for plan in plans if isinstance(plan, Summed) for name in plan.terms]
 
     def _added(self, evidence: Evidence, others: Others, counts: Booleans | bool = True) -> Sums:
-        plans = (self.sizes.plan, *self.gap_plans())
-        names = {name for plan in plans if isinstance(plan, Summed) for name in plan.terms}
-        return {name: others.added(np.where(counts, evidence.sums[name], 0.0)) for name in names}
+        """The other side's sums, over the slices where `counts`."""
+        sums, ids = evidence.sums, evidence.rows.cluster
+        added = {n: others.added(np.where(counts, sums[n], 0.0)) for n in set(self._additive())}
+        if ids is None:
+            return added
+        return {**added, **cluster_counts(evidence, ids, self.sizes, others, counts)}
 
     @property
     def _is_neither_added_nor_averaged(self) -> bool:
@@ -136,7 +244,7 @@ class Method:
         """
         value, se, size, bias = own.estimate
         has_value = ~np.isnan(value)
-        mass = np.where(has_value, own.sums["positives"] + own.sums["negatives"], 0.0)
+        mass = np.where(has_value, self._mass(own.sums), 0.0)
         mass = or_else(mass / (mass + others.rest(mass)), 0.0)
         variance = (mass * or_else(se, self.scale.widest_se(size))) ** 2
         whole, total, variance, bias = (
@@ -150,7 +258,7 @@ class Method:
         return self._side(evidence, self._added(evidence, others, has_value), found)
 
     def _of_all_other_rows(self, evidence: Evidence, others: Others) -> Floats:
-        assert not isinstance(self.request.plan, Summed)
+        assert isinstance(self.request.plan, Swept)
         sweep, sliced = Sweep([self.request.plan], evidence.rows.score.dtype), evidence.sliced
         values = np.zeros(len(others.partners))
         for slicing, span in evidence.slicings():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from polars_binmetrics._inference.bootstrap import Bootstrap
 from polars_binmetrics._inference.delong import DeLong
+from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._inference.means import Student
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.proportions import Wilson
@@ -15,6 +16,7 @@ _METHODS: dict[Inference, type[Method]] = {
     "proportion": Wilson,
     "mean": Student,
     "concordance": DeLong,
+    "group mean": GroupMean,
     "resampled": Bootstrap,
     "untested": Method,
 }

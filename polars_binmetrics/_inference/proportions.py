@@ -6,26 +6,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.bootstrap import Bootstrap
 from polars_binmetrics._inference.cells import JOINT_CELLS, joint_terms, own_terms
+from polars_binmetrics._inference.clustered import ClusteredRows
+from polars_binmetrics._inference.clusters import RowTerms, Variance
 from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
+    Moments,
     Test,
     difference_bounds,
     is_representable,
 )
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import Dependence, Level
 from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import Proportion
+from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
 from polars_binmetrics._reductions.counts import Counts, read_counts
 from polars_binmetrics._reductions.sums import Summed
+from polars_binmetrics._rows.binary import Rows
 
 
 def wilson_bounds(share: Floats, size: Floats, level: Level) -> Bounds:
@@ -64,12 +70,51 @@ class Wilson(Method):
     def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
         return wilson_bounds(estimate.value, estimate.size, level)
 
+    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+        def among(request: Request, rows: Rows, cells: Sequence[str]) -> pl.Expr:
+            terms = dict(zip(Counts._fields, own_terms(request).values(), strict=True))
+            return (
+                pl.any_horizontal(terms[c].value(rows) for c in cells)
+                .fill_null(False)
+                .cast(pl.Int8)
+            )
+
+        hits, misses = self._share.hits, self._share.misses
+        value = among(self.request, rows, hits)
+        if rival is not None:
+            value -= among(rival.request, rival.rows, hits)
+        return [value, among(self.request, rows, hits + misses)]
+
+    def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        return RowTerms(rows.values[0], rows.weighted(rows.values[1]))
+
     def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
-        """Newcombe's paired interval and McNemar's exact test, if labels fix the denominator."""
-        if not self._has_fixed_denominator:
-            return self._bootstrap.paired(evidence, rival, difference, level)
-        both, wins, losses, neither = self._outcomes(evidence.sums, rival, 1)
-        squares = self._outcomes(evidence.sums, rival, self.sampling.power(2))
+        if self._has_fixed_denominator:
+            return super().paired(evidence, rival, difference, level)
+        return self._bootstrap.paired(evidence, rival, difference, level)
+
+    def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
+        """Wilson's bounds lean on no estimated spread, so clusters may not narrow them."""
+        effect, freedom = super()._dependence(clustered, independent)
+        return Dependence(np.maximum(effect, 1.0), freedom)
+
+    def _rows_behind(self, sums: Sums) -> Floats:
+        return self.estimate(sums).size
+
+    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+        both, wins, losses, neither = self._outcomes(sums, rival, 1)
+        squares = self._outcomes(sums, rival, self.sampling.power(2))
+        mass, q = both + wins + losses + neither, np.sum(squares, axis=0)
+        moments = Moments(
+            mass * mass / q, mass, q, squares[1] - squares[2], squares[1] + squares[2]
+        )
+        mean = (wins - losses) / mass
+        return Estimate(mean, np.sqrt(moments.variance_of_mean(mean)), moments.observations)
+
+    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+        """Newcombe's paired interval and McNemar's exact test."""
+        both, wins, losses, neither = self._outcomes(sums, rival, 1)
+        squares = self._outcomes(sums, rival, self.sampling.power(2))
         mass, discordant = both + wins + losses + neither, squares[1] + squares[2]
         size = mass * mass / sum(squares)
         first, second = (both + wins) / mass, (both + losses) / mass

@@ -53,7 +53,10 @@ class CellReplicates:
 
 
 class RowReplicates:
-    """Of the rows in some slices of a slicing. Paired models see the same replicates."""
+    """Of the rows in some slices of a slicing. Paired models see the same replicates.
+
+    The unit that is drawn is a row, or a whole cluster.
+    """
 
     def __init__(
         self,
@@ -67,23 +70,31 @@ class RowReplicates:
         numbers = np.where(wanted, wanted.cumsum() - 1, count).astype(np.min_scalar_type(count))
         groups = held.groups(rows, numbers.take(sliced.slice_of_rows(slicing)), count)
         is_drawn = groups < count
-        unit_of_row, self.cells = is_drawn.cumsum() - 1, int(is_drawn.sum())
+        unit_of_row, self._units = is_drawn.cumsum() - 1, int(is_drawn.sum())
         self._copies = None
-        if sampling.repeats_rows and rows.weight is not None:
+        if rows.cluster is not None:
+            ids = held.ids(rows.cluster)
+            has_rows = np.bincount(ids[is_drawn], minlength=ids.max() + 1) > 0
+            unit_of_row, self._units = (has_rows.cumsum() - 1)[ids], int(has_rows.sum())
+        elif sampling.repeats_rows and rows.weight is not None:
             self._copies = held.array(rows.weight)[is_drawn].clip(None, _LARGEST_MEAN)
         self._sides = [
-            _summed(held, rows, plan, groups, count, unit_of_row, self.cells)
+            _summed(held, rows, plan, groups, count, unit_of_row, self._units)
             if isinstance(plan, Summed)
             else _swept(held, rows, plan, groups, count, unit_of_row)
             for rows, plan in sides
         ]
+        is_summed = isinstance(sides[0][1], Summed)
+        self.cells = max(self._units, count) if is_summed else int(is_drawn.sum())
 
     def draw(self, random: np.random.Generator, count: int) -> list[Sums]:
-        shape = (count, self.cells)
+        shape = (count, self._units)
         factors: Factors
         if self._copies is None:
-            draws = random.bit_generator.random_raw(-(-count * self.cells // 4)).view(np.uint16)
-            factors = _poisson_table().take(draws[: count * self.cells], mode="wrap").reshape(shape)
+            draws = random.bit_generator.random_raw(-(-count * self._units // 4)).view(np.uint16)
+            factors = (
+                _poisson_table().take(draws[: count * self._units], mode="wrap").reshape(shape)
+            )
         else:
             factors = random.poisson(self._copies, shape) / self._copies
         return [side(factors) for side in self._sides]
@@ -114,8 +125,9 @@ def _summed(
 
 
 def _swept(
-    held: HeldRows, rows: Rows, plan: Swept, groups: Integers, count: int, unit_of_row: Integers
+    held: HeldRows, rows: Rows, plan: Plan, groups: Integers, count: int, unit_of_row: Integers
 ) -> Callable[[Factors], Sums]:
+    assert isinstance(plan, Swept)
     sweep = Sweep([plan], rows.score.dtype)
     ranked = held.ranked(rows, groups, count, numbered=True)
     layout = StepRows(ranked, only_positives=plan.over_positives)

@@ -13,11 +13,17 @@ from polars_binmetrics._rows.weights import WeightKind
 class Sampling:
     is_weighted: bool = False
     weight_kind: WeightKind | None = None
+    is_clustered: bool = False
+    """Whether rows were drawn in clusters, whose ids are `Rows.cluster`."""
 
     @classmethod
-    def of(cls, weight: object, weight_kind: WeightKind | None) -> Sampling:
+    def of(
+        cls, weight: object, weight_kind: WeightKind | None, cluster_by: object = None
+    ) -> Sampling:
         _options.choice("weight_kind", weight_kind, (None, "frequency", "sampling"))
-        return cls(weight is not None, None if weight is None else weight_kind)
+        return cls(
+            weight is not None, None if weight is None else weight_kind, cluster_by is not None
+        )
 
     def for_inference(self) -> Sampling:
         """The two readings of a weight differ a hundredfold on counted data, so none is assumed."""

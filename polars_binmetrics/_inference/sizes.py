@@ -16,6 +16,8 @@ from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import Rows
 
+CLUSTERS = "clusters"
+
 
 @dataclass(frozen=True)
 class _LeftOut(Term):
@@ -40,6 +42,8 @@ class Sizes:
 
     plan: Summed
     needs: Needs
+    usable: pl.Expr
+    is_clustered: bool
 
     @classmethod
     def of(cls, request: Request, sampling: Sampling) -> Sizes:
@@ -52,26 +56,42 @@ class Sizes:
             f"negative rows{suffix}": Term(lambda rows: ~rows.positive & usable, True, power),
             f"rows left out{suffix}": _LeftOut(lambda _rows: usable, True, power),
         }
-        return cls(Summed(terms, lambda sums: [sums[name] for name in terms]), request.entry.needs)
+        return cls(
+            Summed(terms, lambda sums: [sums[name] for name in terms]),
+            request.entry.needs,
+            usable,
+            sampling.is_clustered,
+        )
 
     def counts(self, sums: Sums) -> RowCounts:
         return RowCounts(*self.plan.formula(sums))
 
+    def cluster_kinds(self, rows: Rows) -> dict[str, pl.Expr]:
+        """The kinds of row whose clusters are counted."""
+        classes = {"positive clusters": rows.positive, "negative clusters": ~rows.positive}
+        return {name: holds & self.usable for name, holds in classes.items()} | {
+            CLUSTERS: rows.present & self.usable
+        }
+
     def too_small(self, sums: Sums, min_per_class: int) -> Booleans:
+        """With clusters, it counts those that hold a class."""
         positives, negatives, _ = self.counts(sums)
-        return self._needed(sums, np.minimum(positives, negatives)) < min_per_class
+        rows = positives + negatives
+        if self.is_clustered:
+            positives, negatives, rows = (
+                sums[n] for n in ("positive clusters", "negative clusters", CLUSTERS)
+            )
+        return (
+            self._needed(positives, negatives, rows, np.minimum(positives, negatives))
+            < min_per_class
+        )
 
     def information(self, sums: Sums) -> Floats:
         """A count to which the metric's variance is roughly inverse."""
         positives, negatives, _ = self.counts(sums)
-        return self._needed(sums, positives * negatives / (positives + negatives))
+        rows = positives + negatives
+        return self._needed(positives, negatives, rows, positives * negatives / rows)
 
-    def _needed(self, sums: Sums, both: Floats) -> Floats:
-        positives, negatives, _ = self.counts(sums)
-        counts: dict[Needs, Floats] = {
-            "both": both,
-            "positives": positives,
-            "negatives": negatives,
-            "rows": positives + negatives,
-        }
+    def _needed(self, positives: Floats, negatives: Floats, rows: Floats, both: Floats) -> Floats:
+        counts = {"both": both, "positives": positives, "negatives": negatives, "rows": rows}
         return counts[self.needs]

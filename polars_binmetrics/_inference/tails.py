@@ -78,6 +78,13 @@ def normal_test(z: Floats) -> Floats:
     return np.asarray(2 * ndtr(-np.abs(z)))
 
 
+def normal_z(p_value: Floats) -> Floats:
+    """The inverse of `normal_test`."""
+    from scipy.special import ndtri
+
+    return np.asarray(np.abs(ndtri(p_value / 2)))
+
+
 def student_test(t: Floats, freedom: Floats) -> Floats:
     from scipy.special import stdtr
 

@@ -6,17 +6,18 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput, UnknownMetric, WrongType
-from polars_binmetrics._metrics import probability, ranking, threshold, top
+from polars_binmetrics._metrics import grouped, probability, ranking, threshold, top
 from polars_binmetrics._metrics.entry import Entry
 
 ENTRIES: dict[str, Entry] = {
     entry.name: entry
-    for family in (threshold, ranking, top, probability)
+    for family in (threshold, ranking, grouped, top, probability)
     for entry in family.ENTRIES
 }
 
 _SYNONYMS = {
     "roc_auc": ("auc", "auroc", "roc", "auc_roc", "c_statistic"),
+    "group_auc": ("gauc", "user_auc"),
     "average_precision": ("ap", "auprc", "aucpr"),
     "recall": ("sensitivity", "tpr", "true_positive_rate", "hit_rate"),
     "precision": ("ppv", "positive_predictive_value"),

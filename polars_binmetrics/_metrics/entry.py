@@ -14,7 +14,7 @@ from polars_binmetrics._reductions.counts import Counts
 
 Kind = Literal["threshold", "label", "ranking", "probability"]
 Direction = Literal["higher", "lower", "none"]
-Inference = Literal["proportion", "mean", "concordance", "resampled", "untested"]
+Inference = Literal["proportion", "mean", "concordance", "group mean", "resampled", "untested"]
 Needs = Literal["both", "positives", "negatives", "rows"]
 CountsFormula = Callable[[Counts], Floats]
 

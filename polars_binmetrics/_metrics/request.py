@@ -102,7 +102,7 @@ def request(wanted: MetricLike, threshold: object = None) -> Request:
     defined = entry.define(**options)
     if isinstance(defined, Swept) and defined.limits:
         entry = replace(entry, low=defined.limits[0], high=defined.limits[1])
-    if isinstance(defined, Summed | Swept):
+    if isinstance(defined, Plan):
         return Request(entry, wanted._output, defined)
     if entry.kind == "label":
         cut = Threshold(-inf)

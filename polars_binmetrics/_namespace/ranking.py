@@ -6,6 +6,7 @@ from typing import Literal
 
 import polars as pl
 
+from polars_binmetrics._metrics.grouped import Average
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight, Methods
 
 
@@ -42,6 +43,49 @@ class RankingMethods(Methods):
         0.667
         """
         return self._scalar("roc_auc", label, weight, pos_label)
+
+    def group_auc(
+        self,
+        label: IntoColumn,
+        *,
+        by: IntoColumn,
+        average: Average = "rows",
+        weight: IntoWeight = None,
+        pos_label: object = None,
+    ) -> pl.Expr:
+        """
+        How well does the model rank each user's own rows?
+
+        The `roc_auc` within each value of `by`, averaged over the groups that hold both classes.
+        Unlike the plain AUC, it earns nothing for telling active users from idle ones.
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+        by
+            The id of each row's group: a column name or an expression. A null id fails the query.
+        average
+            A group's weight in the mean: its `"rows"`, its `"positives"`, or `"equal"` for all.
+
+        Returns
+        -------
+        Expr
+            Float64. Null unless some group holds both classes.
+
+        Notes
+        -----
+        Known as GAUC. scikit-learn has no equivalent.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.9, 0.7, 0.6, 0.4, 0.2], "y": [1, 0, 1, 1, 0]})
+        >>> df = df.with_columns(user=pl.Series(["a", "b", "a", "b", "a"]))
+        >>> df.select(pl.col("score").binm.group_auc("y", by="user")).item()
+        0.6
+        """
+        return self._scalar("group_auc", label, weight, pos_label, by=by, average=average)
 
     def gini(
         self, label: IntoColumn, *, weight: IntoWeight = None, pos_label: object = None

@@ -16,6 +16,7 @@ from polars_binmetrics._metrics.request import MetricLike, request
 from polars_binmetrics._namespace.base import IntoColumn, IntoThreshold, IntoWeight, Methods
 from polars_binmetrics._rows.binary import Rows, over_columns
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
+from polars_binmetrics._rows.ids import cluster_ids
 from polars_binmetrics._rows.weights import WeightKind
 
 
@@ -30,14 +31,15 @@ class UncertaintyMethods(Methods):
         threshold: IntoThreshold = None,
         weight: IntoWeight = None,
         weight_kind: WeightKind | None = None,
+        cluster_by: IntoColumn | None = None,
         pos_label: object = None,
     ) -> pl.Expr:
         """
         How uncertain is a metric?
 
         `roc_auc` and `gini` get DeLong's interval, plain proportions such as `recall` get Wilson's,
-        and `log_loss` and `brier` get Student's t. Rows are taken to be independent. Other metrics
-        are refused: `binm.evaluate` bootstraps them.
+        and `log_loss` and `brier` get Student's t. `group_auc` takes its groups as clusters. Other
+        metrics are refused: `binm.evaluate` bootstraps them.
 
         Parameters
         ----------
@@ -54,6 +56,9 @@ class UncertaintyMethods(Methods):
         weight_kind
             Required with `weight`: `"frequency"` if a row of weight k is k observations,
             `"sampling"` if each row is one.
+        cluster_by
+            The id of the unit that was sampled, such as a user with many rows. Clusters, not
+            rows, are then taken to be independent.
 
         Returns
         -------
@@ -75,8 +80,8 @@ class UncertaintyMethods(Methods):
         {'value': 0.81, 'se': 0.17, 'ci_low': 0.33, 'ci_high': 0.97}
         """
         wanted = request(metric, threshold)
-        level = Level.of(confidence)
-        chosen = method_of(wanted, Sampling.of(weight, weight_kind).for_inference())
+        level, ids = Level.of(confidence), cluster_ids(cluster_by)
+        chosen = method_of(wanted, Sampling.of(weight, weight_kind, cluster_by).for_inference())
         if not chosen.variants:
             raise InvalidInput(
                 f"{wanted.entry.name} has no closed-form interval; "
@@ -89,7 +94,7 @@ class UncertaintyMethods(Methods):
             label,
             weight,
             pos_label,
-            lambda rows: expressions.interval(rows, chosen, level, variant),
+            lambda rows: expressions.interval(rows.clustered_by(ids), chosen, level, variant),
         )
 
     def compare_auc(
@@ -100,6 +105,7 @@ class UncertaintyMethods(Methods):
         confidence: float = 0.95,
         weight: IntoWeight = None,
         weight_kind: WeightKind | None = None,
+        cluster_by: IntoColumn | None = None,
         pos_label: object = None,
     ) -> pl.Expr:
         """
@@ -121,6 +127,9 @@ class UncertaintyMethods(Methods):
         weight_kind
             Required with `weight`: `"frequency"` if a row of weight k is k observations,
             `"sampling"` if each row is one.
+        cluster_by
+            The id of the unit that was sampled, such as a user with many rows. Clusters, not
+            rows, are then taken to be independent.
 
         Returns
         -------
@@ -141,13 +150,13 @@ class UncertaintyMethods(Methods):
         (0.25, 0.16)
         """
         other = single_column("baseline", baseline)
-        level = Level.of(confidence)
-        sampling = Sampling.of(weight, weight_kind).for_inference()
+        level, ids = Level.of(confidence), cluster_ids(cluster_by)
+        sampling = Sampling.of(weight, weight_kind, cluster_by).for_inference()
 
         def build(score: Column, truth: Column, weights: Column | None) -> pl.Expr:
             def against(columns: list[Column]) -> pl.Expr:
                 rows, base = (Rows.of(s, truth, weights, pos_label) for s in (score, columns[0]))
-                return expressions.compare_auc(rows, base, sampling, level)
+                return expressions.compare_auc(rows.clustered_by(ids), base, sampling, level)
 
             return with_dtypes([other], against)
 

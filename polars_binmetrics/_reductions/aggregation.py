@@ -9,17 +9,19 @@ from types import MappingProxyType
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._kernel.arrays import Floats, group_sums, offsets_of
+from polars_binmetrics._kernel.arrays import Floats, group_of, group_sums, offsets_of
+from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.names import by_name, side_by_side
-from polars_binmetrics._reductions.samples import sample_of
+from polars_binmetrics._reductions.nested import Nested
+from polars_binmetrics._reductions.samples import id_codes, sample_of
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.guards import byte
 
-Plan = Summed | Swept
+Plan = Summed | Swept | Nested
 
 _NEGATIVE, _POSITIVE, _LEFT_OUT = range(3)
 
@@ -32,6 +34,12 @@ class Groups:
     scores: Sequence[pl.Series]
     """The kept rows of each listed column, group after group."""
     samples: Sequence[Sample]
+    carried: Sequence[pl.Series] = ()
+
+    def cells(self, ids: pl.Series) -> Cells:
+        offsets = self.samples[0].offsets
+        count = len(offsets) - 1
+        return Cells.of(group_of(offsets) if count > 1 else None, count, id_codes(ids))
 
 
 def aggregation(
@@ -41,14 +49,18 @@ def aggregation(
     *,
     totals: Mapping[str, pl.Expr] = MappingProxyType({}),
     listed: Sequence[pl.Expr] = (),
+    carried: Sequence[pl.Expr] = (),
 ) -> pl.Expr:
-    """Fails if the rows hold a bad value. With no `listed` columns, it streams."""
+    """Fails if the rows hold a bad value. With no `listed` scores, it streams.
+
+    The columns `carried` are listed too, but never ranked.
+    """
     guard = rows.guard
     if listed:
         # One byte a row tells its class or its problem, so the checks cost no pass of their own.
         state = pl.when(rows.kept & rows.positive).then(byte(_POSITIVE))
         states = guard.codes(state.when(rows.kept).then(byte(_NEGATIVE)).otherwise(byte(_LEFT_OUT)))
-        columns = [*listed, *([] if rows.weight is None else [rows.weight])]
+        columns = [*listed, *carried, *([] if rows.weight is None else [rows.weight])]
         # `when` also gives a literal the length of its group.
         inputs = [states.implode(), *(pl.when(rows.kept).then(c).implode() for c in columns)]
     else:
@@ -69,9 +81,12 @@ def aggregation(
                 kept = flat != _LEFT_OUT
                 offsets = offsets_of(group_sums(kept.to_numpy(), offsets).astype(np.int64))
                 flat, values = flat.filter(kept), [column.filter(kept) for column in values]
-            scores, weight = values[:sample_count], next(iter(values[sample_count:]), None)
+            weight = None if rows.weight is None else values.pop()
+            scores, further = values[:sample_count], values[sample_count:]
             positive = flat.to_numpy().view(np.bool_)
-            groups = Groups(sums, scores, [sample_of(s, positive, weight, offsets) for s in scores])
+            groups = Groups(
+                sums, scores, [sample_of(s, positive, weight, offsets) for s in scores], further
+            )
         with np.errstate(all="ignore"):
             return finish(groups)
 
@@ -83,17 +98,39 @@ def aggregation(
 def summary(
     rows: Rows, plans: Sequence[Plan], finish: Callable[[Sums], pl.Series], dtype: pl.DataType
 ) -> pl.Expr:
-    """An aggregation of the plans' sums: shared where they can be, and with at most one sort."""
+    """An aggregation of the plans' sums: shared where they can be, and with one sort of a group."""
+    return summary_with_rows(rows, plans, lambda sums, _: finish(sums), dtype)
+
+
+def summary_with_rows(
+    rows: Rows,
+    plans: Sequence[Plan],
+    finish: Callable[[Sums, Groups], pl.Series],
+    dtype: pl.DataType,
+    carried: Sequence[pl.Expr] = (),
+) -> pl.Expr:
+    """`finish` also gets the groups, whose `carried` columns start with those given here."""
     swept = [plan for plan in plans if isinstance(plan, Swept)]
+    nested = list({plan.key: plan for plan in plans if isinstance(plan, Nested)}.values())
     sweep = Sweep(swept, rows.score.dtype)
 
     def from_sums(groups: Groups) -> pl.Series:
-        ranked = sweep.sums(groups.samples[0], pl.thread_pool_size()) if swept else {}
-        return finish(side_by_side(groups.sums, ranked))
+        threads = pl.thread_pool_size()
+        parts = [groups.sums, sweep.sums(groups.samples[0], threads)] if swept else [groups.sums]
+        inner: list[Sums] = []
+        for plan, ids in zip(nested, groups.carried[len(carried) :], strict=True):
+            cells = groups.cells(ids)
+            inner.append(plan.sums(cells, cells.ranked(groups.samples[0], threads), threads))
+        return finish(side_by_side(*parts, *inner), groups)
 
-    totals = {name: term.total(rows) for name, term in terms_of(rows, plans).items()}
-    listed = [rows.score.expr] if swept else []
-    return aggregation(checked_for(rows, plans), from_sums, dtype, totals=totals, listed=listed)
+    return aggregation(
+        checked_for(rows, plans),
+        from_sums,
+        dtype,
+        totals={name: term.total(rows) for name, term in terms_of(rows, plans).items()},
+        listed=[rows.score.expr] if swept or nested or carried else [],
+        carried=[*carried, *(plan.by for plan in nested)],
+    )
 
 
 def checked_for(rows: Rows, plans: Iterable[Plan]) -> Rows:

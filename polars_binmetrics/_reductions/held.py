@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._kernel.ranking import Ranked
-from polars_binmetrics._reductions.samples import sample_of
+from polars_binmetrics._reductions.samples import id_codes, sample_of
 from polars_binmetrics._rows.binary import Rows
 
 
@@ -19,11 +19,17 @@ class HeldRows:
     def __init__(self, frame: pl.DataFrame) -> None:
         self.frame = frame
         self._rankings: dict[str, Ranked] = {}
+        self._ids: dict[str, Integers] = {}
         self._kept: dict[Rows, Booleans | None] = {}
         self._locks: dict[str, threading.Lock] = {}
 
     def array(self, expr: pl.Expr) -> NDArray[Any]:
         return self.frame.with_columns(expr.alias("array"))["array"].to_numpy()
+
+    def ids(self, ids: pl.Expr) -> Integers:
+        if str(ids) not in self._ids:
+            self._ids[str(ids)] = id_codes(self.frame.select(ids).to_series())
+        return self._ids[str(ids)]
 
     def groups(self, rows: Rows, group_of_row: Integers, count: int) -> Integers:
         """Each row's group, or `count` if it is not kept."""

@@ -30,6 +30,19 @@ def sample_of(
     return Sample(keys.to_numpy(), positive, weights, offsets, scores.cast(pl.Float64).to_numpy())
 
 
+def id_codes(ids: pl.Series) -> Integers:
+    """Small integers from 0 that are equal where the ids are, whatever the order of the rows."""
+    ids = ids.cast(pl.String) if ids.dtype == pl.Categorical else ids.to_physical()
+    if ids.dtype.is_integer() and ids.dtype not in _WIDE and not ids.is_empty():
+        values = ids.fill_null(strategy="min").fill_null(0).to_numpy()
+        if int(values.max()) - (lowest := int(values.min())) < 2 * len(values) and lowest < 2**62:
+            return np.asarray(np.subtract(values, lowest, dtype=np.int64, casting="unsafe"))
+    if ids.dtype == pl.String:
+        known = ids.unique().sort()
+        return ids.replace_strict(known, pl.int_range(len(known), eager=True)).to_numpy()
+    return ids.rank("dense").fill_null(0).to_numpy()
+
+
 def column_of(values: NDArray[Any] | pl.Series, dtype: Any = pl.Float64) -> pl.Series:
     """NaN becomes null."""
     series = values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)

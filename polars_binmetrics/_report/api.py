@@ -63,6 +63,7 @@ def report(
     threshold: IntoThresholds = None,
     weight: str | pl.Expr | float | None = None,
     weight_kind: WeightKind | None = None,
+    cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
     min_per_class: int = 10,
     resamples: int = 1000,
@@ -89,7 +90,7 @@ def report(
         Columns for the slice table, beside the AUC, recall and false-positive rate that findings
         rest on. Those named here get an interval, bootstrapped if need be. By default the table
         has `evaluate`'s metrics, with the intervals that have a closed form.
-    slices, depth, threshold, weight, weight_kind, pos_label
+    slices, depth, threshold, weight, weight_kind, cluster_by, pos_label
         As in `evaluate`.
     min_per_class, resamples, seed, progress
         As in `evaluate`.
@@ -108,7 +109,9 @@ def report(
         raise WrongType(f"title must be a string, got {title!r}")
     require_extra()
     _options.confidence_level(confidence)
-    columns = Columns(score, label, slices, depth, threshold, weight, pos_label, baseline=baseline)
+    columns = Columns(
+        score, label, slices, depth, threshold, weight, pos_label, cluster_by, baseline=baseline
+    )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study("report", frame, columns, settings, ["interval"], hold_rows=True)
     return build(Inquiry(study, confidence, bootstrap=True), title or "Model audit")

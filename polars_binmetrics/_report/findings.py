@@ -190,7 +190,8 @@ def _unjudged(evidence: Evidence) -> Iterator[Finding]:
             "{} of {} {} too small to judge on at least one metric, with fewer than {} of a "
             "class in the slice or in the rest: {}."
         )
-        least = counted(evidence.study.settings.min_per_class, "row")
+        unit = "cluster" if evidence.study.sampling.is_clustered else "row"
+        least = counted(evidence.study.settings.min_per_class, unit)
         verb = "is" if len(small) == 1 else "are"
         yield Finding(_say(template, count(len(small)), total, verb, least, _names(small, "; ")))
     else:

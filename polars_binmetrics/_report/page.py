@@ -25,7 +25,7 @@ def render(evidence: Evidence, title: str) -> str:
     environment.filters["counted"] = wording.counted
     columns = evidence.study.inputs.columns
     label = single_column("label", columns.label)
-    values = evidence.values
+    values, ids = evidence.values, evidence.study.inputs.sources.get("cluster")
     resampled = values.filter(ci_method="bootstrap")["metric"].unique(maintain_order=True)
     bare = values.filter(pl.col("ci_method").is_null())["metric"].unique(maintain_order=True)
     return environment.from_string(_asset("report.html")).render(
@@ -37,6 +37,7 @@ def render(evidence: Evidence, title: str) -> str:
         label=label.meta.output_name(),
         label_is_computed=_is_computed(label),
         columns=columns,
+        cluster=None if ids is None else ids.meta.output_name(),
         settings=evidence.study.settings,
         level=wording.percent(evidence.confidence),
         alpha=f"{1 - evidence.confidence:.10g}",

@@ -11,6 +11,7 @@ import polars as pl
 from polars_binmetrics._errors import BadValues, InvalidInput
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
 from polars_binmetrics._rows.guards import Guard, Problem, nan_problems
+from polars_binmetrics._rows.ids import null_id_problem
 from polars_binmetrics._rows.labels import positive_rows
 from polars_binmetrics._rows.weights import checked_weight, weight_expression
 
@@ -26,6 +27,8 @@ class Rows:
     present: pl.Expr
     """Rows without a null."""
     problems: tuple[Problem, ...]
+    cluster: pl.Expr | None = None
+    """The id of the unit that each row was sampled with."""
 
     @classmethod
     def of(cls, score: Column, label: Column, weight: Column | None, pos_label: object) -> Rows:
@@ -60,6 +63,12 @@ class Rows:
     @property
     def guard(self) -> Guard:
         return Guard(self.present, self.problems)
+
+    def clustered_by(self, ids: pl.Expr | None) -> Rows:
+        if ids is None:
+            return self
+        problems = (*self.problems, null_id_problem("cluster_by", ids))
+        return replace(self, problems=problems, cluster=ids)
 
     def where(self, condition: pl.Expr) -> Rows:
         return replace(self, present=self.present & condition)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -76,6 +77,11 @@ def repeatable(expr: pl.Expr) -> pl.Expr:
             "or make it a column first"
         )
     return expr
+
+
+def expression_key(expr: pl.Expr) -> str:
+    """Equal for equal expressions."""
+    return hashlib.sha256(expr.meta.serialize()).hexdigest()[:16]
 
 
 def with_dtypes(exprs: Sequence[pl.Expr], build: Callable[[list[Column]], pl.Expr]) -> pl.Expr:

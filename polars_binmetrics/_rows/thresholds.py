@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ import polars as pl
 
 from polars_binmetrics._errors import InvalidInput, MissingThreshold, WrongType
 from polars_binmetrics._rows.binary import Check, within_unit_interval
-from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
+from polars_binmetrics._rows.columns import Column, expression_key, single_column, with_dtypes
 from polars_binmetrics._rows.guards import nan_problem
 
 Number = int | float | Decimal
@@ -44,7 +43,7 @@ class Threshold:
     def key(self) -> str:
         """Equal for equal thresholds, so that metrics share their counts."""
         if isinstance(self.value, pl.Expr):
-            return hashlib.sha256(self.value.meta.serialize()).hexdigest()[:16]
+            return expression_key(self.value)
         return repr(self.value)
 
     @property

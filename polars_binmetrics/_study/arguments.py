@@ -9,7 +9,8 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput
-from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._metrics.request import MetricLike, request
+from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._source import names_in
 
@@ -31,16 +32,23 @@ class Columns:
     threshold: IntoThresholds
     weight: str | pl.Expr | float | None
     pos_label: object
+    cluster_by: str | pl.Expr | None = None
     baseline: str | pl.Expr | None = field(default=None, kw_only=True)
     features: IntoSlices = field(default=None, kw_only=True)
     """Slices that are cut into bins if they have many values."""
     metrics: Sequence[MetricLike] = field(default=(), kw_only=True)
-    """Any of them may have a threshold column of its own."""
+    """Any of them may read a column of its own: a threshold, or ids."""
+
+    @property
+    def group_ids(self) -> list[pl.Expr]:
+        """Of the metrics that rank within groups."""
+        plans = (request(metric).plan for metric in self.metrics)
+        return [plan.by for plan in plans if isinstance(plan, Nested)]
 
     @property
     def names(self) -> list[str]:
         given = (self.score, self.baseline, self.label, self.weight, self.threshold)
-        return names_in(*given, self.features, self.slices)
+        return names_in(*given, self.features, self.slices, self.cluster_by, self.group_ids)
 
 
 @dataclass(eq=False)

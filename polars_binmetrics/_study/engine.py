@@ -12,6 +12,7 @@ from polars_binmetrics._inference.evidence import Advance, SlicedRows
 from polars_binmetrics._inference.misplacements import PairedSweep
 from polars_binmetrics._reductions.aggregation import Plan, checked_for, terms_of
 from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._reductions.sums import Term
 from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
@@ -42,6 +43,10 @@ class Job:
     def sweep(self) -> Sweep | None:
         plans = [plan for plan in self.plans if isinstance(plan, Swept)]
         return Sweep(plans, self.rows.score.dtype) if plans else None
+
+    @property
+    def nested(self) -> list[Nested]:
+        return list({p.key: p for p in self.plans if isinstance(p, Nested)}.values())
 
     @property
     def paired(self) -> PairedSweep | None:

@@ -12,10 +12,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_binmetrics._errors import InvalidInput
-from polars_binmetrics._metrics.request import MetricLike, Request, requests
+from polars_binmetrics._metrics.request import MetricLike, Request, request, requests
 from polars_binmetrics._reductions.counts import counted
+from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
-from polars_binmetrics._rows.columns import Column, repeatable, single_column
+from polars_binmetrics._rows.columns import Column, expression_key, repeatable, single_column
+from polars_binmetrics._rows.ids import cluster_ids
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
 from polars_binmetrics._source import Source, Uses
@@ -63,7 +65,11 @@ class Inputs:
 
     def models(self) -> list[Model]:
         shared = self.column("label"), self.weight, self.columns.pos_label
-        return [Model(s.name, Rows.of(s, *shared), index) for index, s in enumerate(self.scores)]
+        ids = self.column("cluster").expr if "cluster" in self.sources else None
+        return [
+            Model(score.name, Rows.of(score, *shared).clustered_by(ids), index)
+            for index, score in enumerate(self.scores)
+        ]
 
     def threshold(self, model: str) -> object:
         given = self.columns.threshold
@@ -72,13 +78,16 @@ class Inputs:
         return None if given.get(model) is None else threshold_number(given[model])
 
     def requests(self, model: str, metrics: Sequence[MetricLike]) -> list[Request]:
-        """They read their threshold columns from the projected frame."""
+        """They read their own columns from the projected frame."""
         found = []
         for item in requests(metrics, self.threshold(model)):
             if item.threshold and (private := f"cut {item.threshold.key}") in self.sources:
                 assert item.counts_formula is not None
                 cut = Threshold(self.column(private).expr)
                 item = replace(item, plan=counted(item.counts_formula, cut), threshold=cut)
+            if isinstance(item.plan, Nested):
+                by = self.column(f"by {expression_key(item.plan.by)}").expr
+                item = replace(item, plan=replace(item.plan, by=by))
             found.append(item)
         return found
 
@@ -90,7 +99,10 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
         require_rows(0)
     label, weight = single_column("label", columns.label), weight_expression(columns.weight)
     given = {"label": label} | ({} if weight is None else {"weight": weight})
-    skip = _roots(list(given.values()))
+    ids = {f"by {expression_key(by)}": by for by in columns.group_ids}
+    if (cluster := cluster_ids(columns.cluster_by)) is not None:
+        ids["cluster"] = cluster
+    skip = _roots([*given.values(), *ids.values()])
     searched_scores = [] if columns.features is None else score_columns(columns.score, schema)
     slicings = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
     keys, cuts = keys_in(slicings), _threshold_columns(columns)
@@ -103,7 +115,9 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     mapped = columns.threshold if isinstance(columns.threshold, Mapping) else {}
     # A mapping may also name columns that are no model of this call.
     strangers = [name for name in mapped if name not in names]
-    require_columns(schema, [*sources.values(), *(key.source for key in keys), *strangers])
+    require_columns(
+        schema, [*sources.values(), *ids.values(), *(key.source for key in keys), *strangers]
+    )
     if isinstance(columns.threshold, Mapping) and len(strangers) == len(mapped):
         raise InvalidInput(f"threshold {dict(mapped)!r} names none of the scores {names}")
     for score in scores:
@@ -113,11 +127,11 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
         numbers=[expr for private, expr in sources.items() if private != "label"],
         label=label,
         pos_label=columns.pos_label,
-        slices=[key.source for key in keys if not key.is_feature],
+        slices=[*(key.source for key in keys if not key.is_feature), *ids.values()],
         features=[key.source for key in keys if key.is_feature],
     )
     frame = source.read(uses)
-    sources |= {key.column: _without_negative_zero(frame, key.source) for key in keys}
+    sources |= ids | {key.column: _without_negative_zero(frame, key.source) for key in keys}
     projected = _projected(frame, {name: repeatable(expr) for name, expr in sources.items()})
     inputs = Inputs(columns, uses, sources, projected.collect_schema(), len(scores), slicings)
     return inputs, projected
@@ -153,5 +167,8 @@ def _scores(columns: Columns, schema: pl.Schema, skip: Sequence[str]) -> list[pl
 
 def _threshold_columns(columns: Columns) -> dict[str, pl.Expr]:
     shared = None if isinstance(columns.threshold, Mapping) else columns.threshold
-    cuts = [Threshold.of(shared), *(item.threshold for item in requests(columns.metrics, shared))]
+    cuts = [
+        Threshold.of(shared),
+        *(request(metric, shared).threshold for metric in columns.metrics),
+    ]
     return {f"cut {cut.key}": cut.value for cut in cuts if cut and isinstance(cut.value, pl.Expr)}

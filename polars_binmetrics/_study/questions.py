@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method, Purpose, Rival
 from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.sizes import CLUSTERS
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.arithmetic import only_if
 from polars_binmetrics._reductions.samples import column_of
@@ -45,27 +46,31 @@ class Results:
     """Of one execution."""
 
     slices: Slices
-    evidence: Mapping[Rows, Evidence]
+    by_rows: Mapping[Rows, Evidence]
     count_dtype: pl.DataType
+    _completed: dict[tuple[Rows, str], Evidence] = field(default_factory=dict)
+
+    def evidence(self, measure: Measure) -> Evidence:
+        key = measure.rows, str(measure.method.sizes.usable)
+        if key not in self._completed:
+            self._completed[key] = measure.method.with_cluster_counts(self.by_rows[measure.rows])
+        return self._completed[key]
 
     def described(self, measure: Measure, **columns: NDArray[Any]) -> pl.DataFrame:
         """The columns that every answer starts with, and then `columns`. NaN becomes null."""
-        evidence, sizes = self.evidence[measure.rows], measure.method.sizes
-        positives, negatives, left_out = sizes.counts(evidence.sums)
+        sums = self.evidence(measure).sums
+        positives, negatives, left_out = measure.method.sizes.counts(sums)
         counts = {"n": positives + negatives, "n_positive": positives, "n_missing": left_out}
+        found = {name: column_of(count, self.count_dtype) for name, count in counts.items()}
+        if measure.rows.cluster is not None:
+            found["n_clusters"] = column_of(sums[CLUSTERS], pl.Int64)
         columns = {"too_small": self.too_small(measure), **columns}
-        return pl.DataFrame(
-            {name: column_of(count, self.count_dtype) for name, count in counts.items()}
-            | {name: pl.Series(values, nan_to_null=True) for name, values in columns.items()}
-        ).select(
-            pl.lit(measure.model).alias("model"),
-            pl.lit(measure.request.name).alias("metric"),
-            pl.all(),
-        )
+        found |= {name: pl.Series(values, nan_to_null=True) for name, values in columns.items()}
+        names = pl.lit(measure.model).alias("model"), pl.lit(measure.request.name).alias("metric")
+        return pl.DataFrame(found).select(*names, pl.all())
 
     def too_small(self, measure: Measure) -> NDArray[np.bool_]:
-        evidence = self.evidence[measure.rows]
-        return measure.method.sizes.too_small(evidence.sums, evidence.min_per_class)
+        return measure.method.too_small(self.evidence(measure))
 
 
 class Question(Protocol):
@@ -105,7 +110,7 @@ class Values:
         return [_job(self.measure, *plans)]
 
     def answer(self, results: Results) -> pl.DataFrame:
-        measure, evidence = self.measure, results.evidence[self.measure.rows]
+        measure, evidence = self.measure, results.evidence(self.measure)
         if self.confidence is None:
             return results.described(measure, value=measure.request.value(evidence.sums))
         value, _, low, high = measure.method.interval(evidence, Level(self.confidence))
@@ -128,7 +133,7 @@ class Gaps:
 
     def answer(self, results: Results) -> pl.DataFrame:
         measure, others = self.measure, self.against(results.slices)
-        evidence = results.evidence[measure.rows]
+        evidence = results.evidence(measure)
         value = measure.request.value(evidence.sums)
         is_untested = others.is_own_partner | results.slices.is_filler
         reference, is_small, test = measure.method.gap(evidence, others, Level(self.confidence))
@@ -167,11 +172,10 @@ class Comparison:
     def answer(self, results: Results) -> pl.DataFrame:
         measure, level = self.measure, Level(self.confidence)
         value, baseline = (
-            side.request.value(results.evidence[side.rows].sums)
-            for side in (measure, self.baseline)
+            side.request.value(results.by_rows[side.rows].sums) for side in (measure, self.baseline)
         )
         test = measure.method.paired(
-            results.evidence[measure.rows], self._rival, value - baseline, level
+            results.evidence(measure), self._rival, value - baseline, level
         )
         width = measure.request.entry.high - measure.request.entry.low
         low, high = np.clip([test.ci_low, test.ci_high], -width, width)

@@ -9,6 +9,7 @@ OPTIONS = {
     "f_beta": {"beta": 2},
     "expected_cost": {"cost_fp": 1, "cost_fn": 3},
     "partial_auc": {"max_fpr": 0.3},
+    "group_auc": {"by": (pl.col("w") * 1000).floor() % 30},
     "precision_at_top": {"fraction": 0.3},
     "recall_at_top": {"k": 40},
     "lift_at_top": {"fraction": 0.2},

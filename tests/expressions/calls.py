@@ -16,6 +16,7 @@ _REQUIRED = {
     "f_beta": {"beta": 2},
     "expected_cost": {"cost_fp": 1, "cost_fn": 3},
     "partial_auc": {"max_fpr": 0.3},
+    "group_auc": {"by": pl.lit(0)},  # Real groups are in test_group_auc.py.
     "precision_at_top": {"k": 3},
     "recall_at_top": {"fraction": 0.3},
     "lift_at_top": {"fraction": 0.5},

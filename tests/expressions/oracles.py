@@ -184,6 +184,7 @@ def _ece(y, score, w, **options):
 OF_SCORES = {
     "prevalence": lambda y, score, w: np.average(y, weights=w),
     "roc_auc": _both(_sk(sk.roc_auc_score)),
+    "group_auc": _both(lambda y, score, w, by: sk.roc_auc_score(y, score, sample_weight=w)),
     "gini": _both(lambda y, score, w: 2 * sk.roc_auc_score(y, score, sample_weight=w) - 1),
     "partial_auc": _both(_partial_auc),
     "average_precision": _needs({1}, _sk(sk.average_precision_score)),

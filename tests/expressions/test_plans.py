@@ -103,7 +103,9 @@ def test_many_given_thresholds_are_counted_not_sorted(sorts):
 
 
 def test_each_score_is_sorted_once_for_all_groups(sorts):
-    found = {key: sorts(call(key, weight="w")) for key in BINARY if key not in SUMMED}
+    found = {
+        key: sorts(call(key, weight="w")) for key in BINARY if key not in [*SUMMED, "group_auc"]
+    }
     assert found == dict.fromkeys(found, 1) | {"compare_auc": 2}
 
 

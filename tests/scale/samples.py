@@ -23,7 +23,11 @@ BINNED = [
     binm.metric("ece", alias="ece_fine", bins=500),
 ]
 EVERY_METRIC = [
-    *(binm.metric(name, **_OPTIONS.get(name, {})) for name in binm.catalog()["name"]),
+    *(
+        binm.metric(name, **_OPTIONS.get(name, {}))
+        for name in binm.catalog()["name"]
+        if name != "group_auc"
+    ),
     *BINNED,
 ]
 CLOSED_FORM = ["roc_auc", "gini", "precision", "recall", "log_loss", "brier", "ks"]

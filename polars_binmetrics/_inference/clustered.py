@@ -1,0 +1,108 @@
+"""Rows with their clusters, as a study or an aggregation holds them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_binmetrics._inference.clusters import Rest
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.sizes import Sizes
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.cells import Cells
+from polars_binmetrics._kernel.ranking import Ranked, Sample
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.swept import end_to_end
+from polars_binmetrics._rows.binary import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class ClusteredRows:
+    """Of one slicing. Score 0 is the model's, and score 1 its rival's."""
+
+    cells: Cells
+    """The rows that share a slice and a cluster."""
+    positive: Booleans
+    weight: Floats | None
+    """0 for a row that is not kept; None if all are 1."""
+    values: Sequence[NDArray[Any]]
+    """Of the expressions that the method asked for."""
+    by_slice: Callable[[int], Sample | Ranked]
+    subgroups: Callable[[], Cells]
+    by_subgroup: Callable[[int, Cells], Ranked]
+    threads: int
+
+    def weighted(self, factor: NDArray[Any]) -> Floats:
+        return np.asarray(factor if self.weight is None else factor * self.weight, np.float64)
+
+
+def each_slicing(
+    evidence: Evidence,
+    ids: pl.Expr,
+    scored: Sequence[Rows],
+    values: Sequence[pl.Expr],
+    by: pl.Expr | None = None,
+) -> Iterator[tuple[slice, ClusteredRows]]:
+    sliced, rows = evidence.sliced, scored[0]
+    held = sliced.held
+    weight = pl.when(rows.kept).then(1.0 if rows.weight is None else rows.weight).otherwise(0.0)
+    shared = held.array(rows.positive.fill_null(False)), held.array(weight)
+    arrays = [held.array(value.cast(pl.Float64).fill_null(0.0)) for value in values]
+
+    def of_slicing(slicing: int, count: int) -> ClusteredRows:
+        slices: Integers = sliced.slice_of_rows(slicing)
+        return ClusteredRows(
+            sliced.cells(slicing, count, ids),
+            *shared,
+            arrays,
+            lambda score: held.ranked(scored[score], slices, count, numbered=True),
+            lambda: sliced.cells(slicing, count, ids if by is None else by),
+            lambda score, cells: held.ranked(
+                scored[score], cells.of_row, len(cells), numbered=False
+            ),
+            pl.thread_pool_size(),
+        )
+
+    for slicing, span in evidence.slicings():
+        yield span, of_slicing(slicing, span.stop - span.start)
+
+
+def cluster_counts(
+    evidence: Evidence,
+    ids: pl.Expr,
+    sizes: Sizes,
+    others: Others | None = None,
+    counts: Booleans | bool = True,
+) -> Sums:
+    """How many clusters hold each kind of row: in each slice or, with `others`, across from it.
+
+    Only the slices where `counts` add to the other side.
+    """
+    rows, sliced = evidence.rows, evidence.sliced
+    kinds = {
+        name: sliced.held.array((rows.kept & holds).fill_null(False))
+        for name, holds in sizes.cluster_kinds(rows).items()
+    }
+
+    def counted(cells: Cells, holds: Floats, span: slice) -> Floats:
+        present = np.sign(cells.of_rows(holds))
+        if others is None:
+            return cells.per_group(present)
+        local = others.within(span)
+        present *= np.broadcast_to(counts, others.partners.shape)[span][cells.group]
+        (in_rest,) = Rest(cells, local, present).sums(lambda slices: [np.sign(slices)])
+        return np.where(local.is_rest, in_rest.round(), local.added(cells.per_group(present)))
+
+    return end_to_end(
+        {
+            name: counted(sliced.cells(slicing, span.stop - span.start, ids), holds, span)
+            for name, holds in kinds.items()
+        }
+        for slicing, span in evidence.slicings()
+    )

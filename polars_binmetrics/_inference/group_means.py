@@ -1,0 +1,78 @@
+"""Intervals and tests for a mean over groups, such as users. The groups are its clusters."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._inference.clustered import ClusteredRows
+from polars_binmetrics._inference.clusters import RowTerms
+from polars_binmetrics._inference.estimate import Estimate, Moments, Test, student_test
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.level import Dependence, Level
+from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
+from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._reductions.arithmetic import Sums, or_else
+from polars_binmetrics._reductions.nested import Nested
+from polars_binmetrics._rows.binary import Rows
+
+
+class GroupMean(Method):
+    """`cluster_by` may name larger units than the groups, such as households of users."""
+
+    name = "clustered t"
+    variants = ("logit",)
+    rows_needed_for = "all rows of each group at once"
+
+    @property
+    def subgroups(self) -> pl.Expr:
+        return self._plan.by
+
+    def clusters(self, rows: Rows) -> pl.Expr:
+        return self._plan.by if rows.cluster is None else rows.cluster
+
+    def needs_rows(self, purpose: Purpose) -> bool:
+        return True
+
+    def estimate(self, sums: Sums) -> Estimate:
+        count, q, qx, qxx = (self._plan.sum(sums, name) for name in ("n", "q", "qx", "qxx"))
+        value = self.request.value(sums)
+        variance = Moments(count, np.ones_like(q), q, qx, qxx).variance_of_mean(value)
+        return Estimate(value, np.sqrt(variance), count)
+
+    def too_small(self, evidence: Evidence) -> Booleans:
+        counted = self._plan.sum(evidence.sums, "n")
+        return super().too_small(evidence) | (counted < evidence.min_per_class)
+
+    def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        """A group's weight is shared among its rows, each of which has the group's value."""
+        cells = rows.subgroups()
+        value, weight, mass = self._plan.subgroups(rows.by_subgroup(0, cells), rows.threads)
+        if paired:
+            value = value - self._plan.subgroups(rows.by_subgroup(1, cells), rows.threads)[0]
+        share = or_else(weight / mass, 0.0)
+        return RowTerms(value[cells.of_row], rows.weighted(share[cells.of_row]))
+
+    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+        found, count = self._variance(evidence, rival), self._plan.sum(evidence.sums, "n")
+        level = level.under(Dependence(1.0, found.freedom(np.inf)))
+        return student_test(Estimate(difference, np.sqrt(found.variance), count), level).under(
+            level
+        )
+
+    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+        return self.scale.gap_test(own.estimate, other.estimate, level)
+
+    def _size(self, sums: Sums) -> Floats:
+        return self._plan.sum(sums, "n")
+
+    def _mass(self, sums: Sums) -> Floats:
+        return self._plan.sum(sums, "mass")
+
+    def _additive(self) -> list[str]:
+        return [*super()._additive(), f"{self._plan.key} n"]
+
+    @property
+    def _plan(self) -> Nested:
+        assert isinstance(self.request.plan, Nested)
+        return self.request.plan

@@ -1,0 +1,81 @@
+"""Groups within groups: the rows that share both a group and an id."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polars_binmetrics._kernel import arrays
+from polars_binmetrics._kernel.arrays import Floats, Integers
+from polars_binmetrics._kernel.packing import Packing, order_keys
+from polars_binmetrics._kernel.ranking import Ranked, Sample
+from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
+
+_PACKED_AT_ONCE = 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """They ascend by group, then by id. Some may be empty."""
+
+    of_row: Integers
+    keys: Integers
+    """Each cell's group times `ids`, plus its id."""
+    groups: int
+    ids: int
+
+    @classmethod
+    def of(cls, group_of_row: Integers | None, groups: int, id_of_row: Integers) -> Cells:
+        """Ids count from 0. One group needs no `group_of_row`."""
+        ids = int(id_of_row.max(initial=0)) + 1
+        keys = id_of_row.astype(np.int64, copy=False)
+        if group_of_row is not None and groups > 1:
+            keys = keys + group_of_row.astype(np.int64) * ids
+        if groups * ids <= len(keys):
+            return cls(keys, np.arange(groups * ids), groups, ids)
+        distinct, cells = np.unique(keys, return_inverse=True)
+        return cls(cells, distinct, groups, ids)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def offsets(self) -> Integers:
+        return self.keys.searchsorted(np.arange(self.groups + 1) * self.ids)
+
+    @cached_property
+    def group(self) -> Integers:
+        return arrays.group_of(self.offsets)
+
+    @cached_property
+    def id(self) -> Integers:
+        return np.asarray(self.keys - self.group * self.ids)
+
+    def of_rows(self, values: Floats | None) -> Floats:
+        """Each cell's sum of a value of the rows; None counts them."""
+        return np.asarray(np.bincount(self.of_row, values, len(self)), np.float64)
+
+    def per_group(self, values: Floats) -> Floats:
+        return arrays.group_sums(values, self.offsets)
+
+    def ranked(self, sample: Sample, threads: int) -> Ranked:
+        """The rows with the cells as their groups, from one sort. Its own groups are not read."""
+        rows, keys = len(self.of_row), order_keys(sample.scores)
+        if not rows:
+            return Ranked(sample, np.zeros(len(self) + 1, np.int64), sample.positive, None, keys)
+        packing = Packing.of(int(keys.min()), int(keys.max()), len(self), rows, numbered=True)
+        packed: Integers = np.empty(rows, packing.dtype)
+        dtype, shift = packed.dtype, packing.depth_bits + packing.row_bits + 1
+
+        def pack(first: int) -> None:
+            part = slice(first, first + _PACKED_AT_ONCE)
+            packing.pack(keys[part], sample.positive[part], first, packed[part])
+            packed[part] |= self.of_row[part].astype(dtype) << shift
+
+        in_parallel(pack, range(0, rows, _PACKED_AT_ONCE), threads)
+        sort_in_parallel(packed, threads)
+        starts = packed.searchsorted(np.arange(len(self)).astype(dtype) << shift)
+        unpacked = packing.unpack(packed, sample.scores, numbered=sample.weight is not None)
+        return Ranked(sample, np.append(starts, rows), *unpacked)
