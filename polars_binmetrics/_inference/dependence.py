@@ -13,6 +13,8 @@ from polars_binmetrics._inference.level import Dependence
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.arithmetic import only_if, or_else
 
+_BORROWED_FREEDOM = 30
+
 
 class Contrast(NamedTuple):
     own: Variance
@@ -66,6 +68,12 @@ def of_gap(contrast: Contrast, own: Estimate, other: Estimate) -> Dependence:
 
 
 def welch(first: Floats, second: Floats, own_freedom: Floats, other_freedom: Floats) -> Floats:
-    """The degrees of freedom of the sum of two variances."""
+    """The degrees of freedom of the sum of two sides' variances.
+
+    Neither is below what the other side predicts for it, so each borrows some of the other's.
+    """
     share = or_else(first / (first + second), 0.5)
-    return 1 / (share**2 / own_freedom + (1 - share) ** 2 / other_freedom)
+    ours = own_freedom + np.minimum(other_freedom, _BORROWED_FREEDOM)
+    theirs = other_freedom + np.minimum(own_freedom, _BORROWED_FREEDOM)
+    freedom = 1 / (share**2 / ours + (1 - share) ** 2 / theirs)
+    return np.minimum(freedom, own_freedom + other_freedom)
