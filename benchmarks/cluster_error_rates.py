@@ -56,7 +56,7 @@ def coverage(clusters: int, spread: float, runs: int, by: str | None = "user") -
     truth = population.select(binm.score("old").metrics("y", METRICS)).item()
     covered = []
     # Runs are slices of one audit, a few at a time.
-    at_once = max(min(runs, 20_000 // clusters), 1)
+    at_once = min(runs, 20 if clusters > 200 else 100)
     for _ in range(runs // at_once):
         frame = pl.concat(
             clustered(random, clusters, spread).with_columns(
@@ -158,8 +158,8 @@ def _rows(parts: list[str], runs: int) -> Iterator[list[object]]:
     if "coverage" in parts:
         yield ["Clusters", "Sizes", *METRICS, "roc_auc, rows taken as independent"]
         for design in DESIGNS:
-            naive = coverage(*design, 5 * runs, by=None)[0]
-            yield [*_named(*design), *coverage(*design, 5 * runs), naive]
+            naive = coverage(*design, 10 * runs, by=None)[0]
+            yield [*_named(*design), *coverage(*design, 10 * runs), naive]
     if "alarms" in parts:
         yield ["Audit", "Clusters", "Sizes", *METRICS]
         for (name, audit), design in product(AUDITS.items(), DESIGNS):
@@ -167,10 +167,10 @@ def _rows(parts: list[str], runs: int) -> Iterator[list[object]]:
     if "power" in parts:
         yield ["Clusters", "Sizes", "Power", "Bootstrap's", "False alarms", "Bootstrap's"]
         for clusters, spread in DESIGNS:
-            gain = 3 / np.sqrt(clusters)
+            gain = 2 / np.sqrt(clusters)
             yield [
                 *_named(clusters, spread),
-                *(r for g in (gain, 0) for r in power(clusters, spread, runs, g)),
+                *(r for g in (gain, 0) for r in power(clusters, spread, 2 * runs, g)),
             ]
 
 
@@ -181,7 +181,9 @@ def _named(clusters: int, spread: float) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["coverage", "alarms", "power"])
-    parser.add_argument("--runs", type=int, default=200, help="five times as many for coverage")
+    parser.add_argument(
+        "--runs", type=int, default=100, help="ten times as many for coverage, twice for power"
+    )
     arguments = parser.parse_args()
     for row in _rows(arguments.parts, arguments.runs):
         cells = (f"{cell:.1%}" if isinstance(cell, float) else str(cell) for cell in row)
