@@ -24,7 +24,7 @@ class Column:
 
     @cached_property
     def name(self) -> str:
-        return self.expr.meta.output_name()
+        return name_of(self.expr)
 
     def numeric(self, role: str) -> Column:
         """This column as numbers that order as it does; `role` names it in the error."""
@@ -44,10 +44,20 @@ class Column:
 
     def is_same_column(self, other: Column) -> bool:
         mine, theirs = self.expr.meta.undo_aliases(), other.expr.meta.undo_aliases()
-        return mine.meta.is_column() and mine.meta.eq(theirs)
+        return (mine.meta.is_column() or mine.meta.eq(pl.element())) and mine.meta.eq(theirs)
 
     def _cast(self, dtype: pl.DataType) -> Column:
         return Column(self.expr.cast(dtype), dtype)
+
+
+def name_of(expr: pl.Expr) -> str:
+    """`pl.element()`, as in `pivot` and `list.agg`, has no name of its own."""
+    name = expr.meta.output_name(raise_if_undetermined=False)
+    if name is None or (
+        name == "literal" and "element()" in str(expr) and not expr.meta.root_names()
+    ):
+        return "element"
+    return name
 
 
 def single_column(role: str, value: object) -> pl.Expr:

@@ -14,7 +14,7 @@ import polars as pl
 
 from polars_binmetrics._errors import InvalidInput, MissingThreshold, WrongType
 from polars_binmetrics._rows.binary import Check, within_unit_interval
-from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
+from polars_binmetrics._rows.columns import Column, name_of, single_column, with_dtypes
 from polars_binmetrics._rows.guards import nan_problem
 
 Number = int | float | Decimal
@@ -50,7 +50,7 @@ class Threshold:
     @property
     def checks(self) -> tuple[Check, ...]:
         if isinstance(cut := self.value, pl.Expr):
-            name = cut.meta.output_name()
+            name = name_of(cut)
             return (lambda rows: nan_problem("threshold", name, cut.cast(pl.Float64)),)
         return (_DEFAULT_NEEDS_PROBABILITIES,) if self.is_default else ()
 
