@@ -106,8 +106,13 @@ def _listed(
 ) -> pl.Expr:
     score, cuts = comparable(rows.score, thresholds)
     ascending, bands = cuts.drop_nulls().reverse(), len(thresholds) + 1
-    met = pl.lit(ascending).search_sorted(score, side="right")
-    band = (len(thresholds) - met).cast(pl.UInt16 if bands <= 2**16 else pl.UInt32)
+    narrow = pl.UInt16() if bands <= 2**16 else pl.UInt32()
+
+    def band_of(scores: pl.Series) -> pl.Series:
+        return (len(thresholds) - ascending.search_sorted(scores, side="right")).cast(narrow)
+
+    # As an expression the search is not elementwise: it runs per group, and fails on a literal.
+    band = score.map_batches(band_of, narrow, is_elementwise=True)
     return aggregation(
         rows, lambda groups: finish(_band_masses(groups.samples[0], bands)), dtype, listed=[band]
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,23 +25,34 @@ def in_parallel(
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
 
-    def work() -> None:
+    def work(*, is_caller: bool = False) -> None:
         try:
             with np.errstate(all="ignore"):
                 while not errors and (index := _next(waiting)) is not None:
                     results[index] = function(items[index])
+                    if is_caller and waiting:
+                        _raise_if_interrupted()
         except BaseException as error:
             errors.append(error)
 
     others = [threading.Thread(target=work) for _ in range(min(threads, len(items)) - 1)]
     for thread in others:
         thread.start()
-    work()
+    work(is_caller=True)
     for thread in others:
         thread.join()
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(items))]
+
+
+def _raise_if_interrupted() -> None:
+    """Python tells only its main thread of Ctrl-C, and Polars calls back from others.
+
+    While an interrupted query runs, any computation in Polars raises. This one needs no threads.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        pl.Series([0]).sum()
 
 
 def _next(waiting: list[int]) -> int | None:
