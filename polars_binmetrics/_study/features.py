@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from decimal import ROUND_CEILING, Context, Decimal
 from math import inf, isinf
 from typing import NamedTuple
@@ -19,9 +20,9 @@ from polars_binmetrics._study.slicings import Slicing, keys_in
 
 _BINS = 4
 _SHORT_DIGITS, _ALL_DIGITS = 6, 17
-
-
-_FILLER = "other"
+# A bin that the coarse cut has already tested keeps its own rows in the fine one, under this prefix:
+# pooling such bins would add easy pairs to the rest.
+_FILLER = "again "
 
 
 class _Edge(NamedTuple):
@@ -49,12 +50,12 @@ def with_features_cut(engine: Engine) -> list[Slicing]:
     for column, cuts in at_ranks(engine, wanted).items():
         feature, key, count = pl.col(column), keys[column], len(ranks[column][0])
         coarse, fine = (_Bins(found[column], part) for part in (cuts[:count], cuts))
-        novel = [name if name not in coarse.names else _FILLER for name in fine.names]
-        is_finer = set(novel) != {_FILLER}
-        dtype = pl.Enum(list(dict.fromkeys(coarse.names + novel * is_finer)))
+        names = [_FILLER * (name in coarse.names) + name for name in fine.names]
+        is_finer, null = not set(fine.names) <= set(coarse.names), _FILLER + "null"
+        dtype = pl.Enum(coarse.names + [*names, null] * is_finer)
         keys[column] = replace(key, bins=coarse.of(feature, coarse.names, dtype))
         if is_finer:
-            bins = fine.of(feature, novel, dtype)
+            bins = fine.of(feature, names, dtype).fill_null(pl.lit(null, dtype))
             finer[column] = replace(key, column=f"finer {column}", bins=bins, filler=_FILLER)
     slicings = [[keys[column] for column in slicing.columns] for slicing in inputs.slicings]
     refined = [[finer.get(key.column, key) for key in crossed] for crossed in slicings]
@@ -66,9 +67,8 @@ def _common_marks(distribution: Distribution) -> Integers:
 
 
 def _coarse_ranks(distribution: Distribution) -> list[int]:
-    """A quartile at the maximum would cut nothing off, so it moves to the value below."""
-    rows, at_top = int(distribution.through[-1]), int(distribution.at[-1])
-    return [min((rows - 1) * cut // _BINS, rows - at_top - 1) for cut in range(1, _BINS)]
+    last = int(distribution.through[-1]) - 1
+    return _below_maximum(distribution, [last * cut // _BINS for cut in range(1, _BINS)])
 
 
 def _fine_ranks(distribution: Distribution) -> list[int]:
@@ -79,12 +79,19 @@ def _fine_ranks(distribution: Distribution) -> list[int]:
     sizes = np.concatenate([through - at, distribution.through[-1:]]) - starts
     if sizes.sum() > at.sum():
         return []
-    return [
+    ranks = [
         start + (size - 1) * cut // bins
         for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)
         for bins in [round(_BINS * size / sizes.sum())]
         for cut in range(1, bins)
     ]
+    return _below_maximum(distribution, ranks)
+
+
+def _below_maximum(distribution: Distribution, ranks: Sequence[int]) -> list[int]:
+    """A cut at the maximum would cut nothing off, so it moves to the value below."""
+    highest = int(distribution.through[-1] - distribution.at[-1]) - 1
+    return [min(rank, highest) for rank in ranks]
 
 
 class _Bins:
@@ -97,8 +104,9 @@ class _Bins:
             if 0 < mark < len(marks) - 1:
                 value = marks.slice(mark, 1)
                 edges[through[mark]] = _Edge(value, _name(value), through[mark], has_own_bin=True)
-                edges.pop(through[mark] - at[mark], None)
-        edges.pop(through[-1], None)
+                below = through[mark] - at[mark]
+                if below in edges and not edges[below].has_own_bin:
+                    del edges[below]
         self._edges = [edges[rows] for rows in sorted(edges)]
         self._is_float = marks.dtype.is_float()
         opening = "[-inf" if self._is_float and marks[0] == -inf else "(-inf"
@@ -122,7 +130,7 @@ class _Bins:
 
 def _name(value: pl.Series, following: pl.Series | None = None) -> str:
     """For a float, a short number from `value` up to, but not including, the `following` one."""
-    exact = str(readable(value)[0])
+    exact = _in_full(value)
     if not value.dtype.is_float() or isinf(value[0]):
         return exact
     for digits in range(_SHORT_DIGITS, _ALL_DIGITS):
@@ -131,3 +139,15 @@ def _name(value: pl.Series, following: pl.Series | None = None) -> str:
         if stored == value[0] or (following is not None and stored < following[0]):
             return f"{rounded:.{digits}g}"
     return exact
+
+
+def _in_full(value: pl.Series) -> str:
+    """`readable` drops a time's fraction of a second, and a duration's nanoseconds."""
+    if value.dtype == pl.Time:
+        return str(value.dt.to_string("%T%.f")[0])
+    if value.dtype == pl.Duration("ns"):
+        microseconds, nanoseconds = divmod(value.to_physical()[0], 1000)
+        if nanoseconds:
+            seconds, fraction = divmod(microseconds, 10**6)
+            return f"{timedelta(seconds=seconds)}.{fraction:06}{nanoseconds:03}"
+    return str(readable(value)[0])

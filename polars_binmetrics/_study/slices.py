@@ -103,7 +103,8 @@ class Slices:
         for index, (start, stop) in enumerate(pairwise(self.offsets)):
             for key, (values, codes) in self.keys_of(index).items():
                 if key.filler is not None:
-                    found[start:stop] |= values.eq_missing(key.filler).to_numpy()[codes]
+                    fills = values.cast(pl.String).str.starts_with(key.filler)
+                    found[start:stop] |= fills.to_numpy()[codes]
         return found
 
     def holds(self, index: int) -> pl.Expr:

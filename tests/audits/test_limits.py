@@ -1,0 +1,68 @@
+"""Calls that ask for too much are told so at once, and briefly."""
+
+import re
+
+import polars as pl
+import pytest
+
+import polars_binmetrics as binm
+from polars_binmetrics._kernel.totals import RankedSteps
+from tests.audits.samples import predictions
+
+MANY = [f"v{index:02}" for index in range(40)]
+
+
+def test_an_id_as_a_slice_is_called_out_first_and_its_slices_are_not_resampled(monkeypatch):
+    frame, resampled_groups, original = (
+        predictions(3000).with_row_index("id"),
+        [],
+        RankedSteps.__init__,
+    )
+
+    def recorded(self, rows, factors=None):
+        if factors is not None:
+            assert len(notes) == 1
+            resampled_groups.append(len(rows.offsets) - 1)
+        original(self, rows, factors)
+
+    monkeypatch.setattr(RankedSteps, "__init__", recorded)
+    options = {"metrics": ["average_precision"], "confidence": 0.95, "resamples": 100}
+    with pytest.warns(
+        UserWarning, match="3,000 of the 3,000 slices of 'id' are too small"
+    ) as notes:
+        found = binm.evaluate(frame, "new", "y", slices=["id"], **options)
+    assert set(resampled_groups) == {1}
+    assert found["ci_low"].is_not_null().arg_true().to_list() == [0]
+
+
+def test_too_many_crosses_are_refused_with_their_count_before_a_read():
+    def unreadable(batch):
+        raise AssertionError("the rows were read")
+
+    wide = predictions().with_columns(pl.col("h").alias(name) for name in MANY)
+    frame = wide.lazy().map_batches(unreadable, projection_pushdown=False, slice_pushdown=False)
+    with pytest.raises(ValueError, match="40 columns at depth 3 give 10,660 crosses"):
+        binm.worst_slices(frame, "new", "y", features=MANY, depth=3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"label": "text"},
+        {"label": "text", "pos_label": "absent"},
+        {"label": pl.col("text").cast(pl.Enum(MANY)).sort().first(), "pos_label": "absent"},
+        {"slices": ["text"], "reference": {"text": "absent"}},
+        {"slices": MANY, "reference": {"absent": 1}},
+        {"slices": ["absent"]},
+        {"slices": [f"{name} absent" for name in MANY]},
+    ],
+    ids=lambda options: " ".join(options),
+)
+def test_no_message_lists_more_than_ten_values(options):
+    frame = predictions(80).with_columns(
+        *(pl.col("new").alias(name) for name in MANY), text=pl.Series(MANY * 2)
+    )
+    with pytest.raises(ValueError, match="binm:") as caught:
+        binm.gaps(frame, **{"score": "new", "label": "y", "slices": ["g"]} | options)
+    for listing in re.split(r"[.;] ", str(caught.value)):
+        assert len(set(re.findall(r"v\d\d", listing))) <= 10
