@@ -40,7 +40,8 @@ def distinct_findings(
         accepted = [
             found
             for found in accepted
-            if not retest.contains(found, newest) or retest.against_the_rest([found], [newest])
+            if not (retest.contains(found, newest) or retest.is_cut_finer(found, newest))
+            or retest.against_the_rest([found], [newest])
         ]
         accepted.append(newest)
         waiting = retest.still_standing(waiting, accepted) if len(accepted) < top else []
@@ -58,6 +59,14 @@ class _Retest:
         conditions = self.study.slices.conditions
         return conditions(outer).items() <= conditions(inner).items()
 
+    def is_cut_finer(self, outer: int, inner: int) -> bool:
+        """Whether the two differ only in features that `inner` has in their fine cut."""
+        coarse, fine = map(self.study.slices.conditions, (outer, inner))
+        differing = [key for key, code in fine.items() if coarse.get(key) != code]
+        return {key.name for key in coarse} == {key.name for key in fine} and all(
+            key.filler is not None and key not in coarse for key in differing
+        )
+
     def still_standing(self, waiting: Sequence[int], accepted: Sequence[int]) -> list[int]:
         ancestors = {i: [found for found in accepted if self.contains(found, i)] for i in waiting}
         standing = set()
@@ -67,11 +76,20 @@ class _Retest:
             aside = [found for found in accepted if found not in outer]
             test = partial(self._against_parents, outer) if outer else self.against_the_rest
             standing.update(test(list(group), aside))
+        for found in accepted:
+            if finer := [i for i in waiting if i not in standing and self.is_cut_finer(found, i)]:
+                aside = [other for other in accepted if not self.contains(other, found)]
+                standing.update(self.against_the_rest(finer, aside, within=found))
         return [index for index in waiting if index in standing]
 
-    def against_the_rest(self, indices: Sequence[int], aside: Sequence[int]) -> list[int]:
-        """Those that are findings without the rows of the slices `aside`."""
-        (verdicts,) = self._verdicts(indices, [Gaps(self._without(aside), self.judge.confidence)])
+    def against_the_rest(
+        self, indices: Sequence[int], aside: Sequence[int], within: int | None = None
+    ) -> list[int]:
+        """Those that are findings without the rows of the slices `aside`, or outside `within`."""
+        measure = self._without(aside)
+        if within is not None:
+            measure = measure.on(measure.rows.where(self.study.slices.holds(within)))
+        (verdicts,) = self._verdicts(indices, [Gaps(measure, self.judge.confidence)])
         return [i for i, verdict in zip(indices, verdicts, strict=True) if verdict in _FINDINGS]
 
     def _against_parents(

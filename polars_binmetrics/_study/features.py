@@ -20,8 +20,8 @@ from polars_binmetrics._study.slicings import Slicing, keys_in
 
 _BINS = 4
 _SHORT_DIGITS, _ALL_DIGITS = 6, 17
-# A bin that the coarse cut has already tested keeps its own rows in the fine one, under this prefix:
-# pooling such bins would add easy pairs to the rest.
+# A bin that the coarse cut has already tested keeps its own rows in the fine one, under this
+# prefix: pooling such bins would add easy pairs to the rest.
 _FILLER = "again "
 
 

@@ -81,3 +81,12 @@ def test_a_predictive_feature_with_common_values_is_no_fault(seed):
     x = pl.Series(np.where(kind == 3, 2 + amount, kind)).set(pl.Series(kind == 2), None)
     frame = pl.DataFrame({"x": x, "y": y, "s": odds + y + rng.normal(size=len(y))})
     assert binm.worst_slices(frame, "s", "y", features=["x"]).is_empty()
+
+
+@EACH_SEED
+def test_a_collapse_in_the_top_of_a_weak_bin_is_listed_beside_it(seed):
+    x = pl.col("x")
+    faults = [(x > 0, 0.66), (x > x.filter(x > 0).quantile(0.75, "lower"), 0.5)]
+    whole, top = sorted(findings(faults, seed, "xa", rows=100_000))
+    assert whole == "x=(0, inf)"
+    assert top.startswith(("x=(1.9", "x=(2.0"))
