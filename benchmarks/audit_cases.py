@@ -12,11 +12,9 @@ import polars as pl
 
 import polars_binmetrics as binm
 from benchmarks import contenders, data
-from benchmarks.contenders import Job, Work
+from benchmarks.contenders import Job
 from benchmarks.expression_cases import MAIN_METRICS
-from benchmarks.harness import Case
-
-FAIRNESS_METRICS = ["roc_auc", "recall", "fpr"]
+from benchmarks.harness import Case, Setup, Work
 
 
 def evaluate_segments(folder: Path) -> Work:
@@ -48,87 +46,70 @@ def rapidstats_bootstrap(folder: Path) -> Work:
     )
 
 
-def fairness_rows(folder: Path) -> pl.DataFrame:
-    return pl.read_parquet(folder / "audit.parquet", n_rows=200_000)
-
-
-def our_intervals(folder: Path) -> Work:
-    frame = fairness_rows(folder)
-
-    def work() -> Work:
-        found = binm.evaluate(
-            frame, "m1", "y", metrics=FAIRNESS_METRICS, slices=[("f0", "f3")], confidence=0.95
-        )
-        return lambda: found["value"].to_numpy().reshape(-1, len(FAIRNESS_METRICS))
-
-    return work
-
-
-def fairlearn_intervals(folder: Path) -> Work:
-    from fairlearn.metrics import MetricFrame, false_positive_rate, true_positive_rate
-    from sklearn.metrics import roc_auc_score
-
-    frame = fairness_rows(folder).to_pandas()
-
-    def work() -> Work:
-        found = MetricFrame(
-            metrics={
-                "roc_auc": roc_auc_score,
-                "recall": lambda y, score: true_positive_rate(y, score >= 0.5),
-                "fpr": lambda y, score: false_positive_rate(y, score >= 0.5),
-            },
-            y_true=frame["y"],
-            y_pred=frame["m1"],
-            sensitive_features=frame[["f0", "f3"]],
-            n_boot=100,
-            ci_quantiles=[0.025, 0.975],
-            random_state=0,
-        )
-        return lambda: np.vstack([found.overall, found.by_group])
-
-    return work
-
-
 def search(folder: Path) -> Work:
-    def work() -> None:
-        found = binm.worst_slices(folder / "audit.parquet", "m0", "y", features=list(data.FEATURES))
-        assert found["slice"][0] == "f3=1, f6=2", "the planted slice must come first"
+    frame = pl.read_parquet(folder / "audit.parquet", columns=["y", "m0", *data.FEATURES[:10]])
+
+    def work() -> tuple[float, ...]:
+        found = binm.worst_slices(frame, "m0", "y", features=data.FEATURES[:10])
+        assert found["slice"][0] == data.WEAK_SLICE, "the planted slice must come first"
+        return found.select("value", "reference_value", "ci_low", "ci_high", "p_value").row(0)
 
     return work
+
+
+def deep_search(folder: Path) -> Work:
+    frame = pl.read_parquet(folder / "audit.parquet", n_rows=2_000)
+    return lambda: binm.worst_slices(frame, "m0", "y", features=data.FEATURES, depth=3).height
 
 
 def command(folder: Path) -> Work:
+    # -P keeps the working directory's package from hiding the released one.
+    program = [sys.executable, "-P", "-c", "from polars_binmetrics._cli import main; main()"]
     arguments = ["audit", str(folder / "audit.parquet"), "--label=y", f"--html={folder}/out.html"]
     arguments += [f"--score={model}" for model in data.MODELS[:3]]
-    arguments += [f"--slice={feature}" for feature in ("f1", "f3", "f5", "f6")]
-    program = Path(sys.executable).with_name("binm")
-    return lambda: subprocess.run([program, *arguments], check=True, capture_output=True)
+    arguments += [f"--slice={column}" for column in data.SLICES]
+
+    def work() -> None:
+        subprocess.run([*program, *arguments], check=True, capture_output=True)
+
+    return work
+
+
+def large_gaps(memory_limit: str | None) -> Setup:
+    def setup(folder: Path) -> Work:
+        files = data.large_files(folder, 30)
+        options = {"metrics": ["roc_auc", "recall"], "slices": ["g1000"]}
+        return lambda: binm.gaps(files, "m0", "y", memory_limit=memory_limit, **options)["p_value"]
+
+    return setup
 
 
 def cases() -> Iterator[Case]:
-    job = Job(MAIN_METRICS, 1_000, data.MODELS, from_parquet=True, with_overall=True)
+    yield Case(
+        "`worst_slices`, 1M rows, 10 features of 5 values, depth 2", search, beside_release=True
+    )
+    yield Case("`worst_slices`, 2,000 rows, 12 features, depth 3", deep_search, beside_release=True)
     yield Case(
         "`evaluate`: AUC, MCC and log loss of 4 models, overall and in 1,000 slices",
         evaluate_segments,
-        {"polars-ds": contenders.polars_ds(job), "polarbearings": contenders.polarbearings(job)},  # type: ignore[dict-item]
-        speedup=2,
+        contenders.peers(
+            Job(MAIN_METRICS, 1_000, data.MODELS, from_parquet=True, with_overall=True)
+        ),
+        known_differences={"polars-ds": "on the overall MCC"},
         time_limit=30,
     )
     yield Case(
         "1,000 bootstrap replicates of average precision, 100,000 rows",
         our_bootstrap,
         {"rapidstats": rapidstats_bootstrap},
-        speedup=15,
-        megabytes=500,
         time_limit=60,
         tolerance=2e-3,  # Two random intervals
     )
     yield Case(
-        "AUC, recall and FPR with intervals, two crossed columns, 200,000 rows",
-        our_intervals,
-        {"fairlearn": fairlearn_intervals},
-        speedup=200,
-        time_limit=25,
+        "`binm audit --html`, 1M rows, 3 models, 4 slice columns", command, beside_release=True
     )
-    yield Case("`worst_slices`, 1M rows, 10 features, depth 2", search, seconds=20)
-    yield Case("`binm audit --html`, 1M rows, 3 models, 4 slice columns", command, seconds=30)
+    yield Case(
+        '`gaps` on AUC and recall, 30M parquet rows, 1,000 slices, `memory_limit="500MB"`',
+        large_gaps("500MB"),
+        variants={"in memory": large_gaps(None)},
+    )

@@ -10,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from benchmarks import data
-from benchmarks.harness import Setup
+from benchmarks.harness import Setup, Work
 
-Work = Callable[[], Any]
+# A loop in Python costs more than any other peer's whole query beyond this many groups.
+MOST_LOOPED_GROUPS = 1_000
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,6 @@ def binm(job: Job) -> Setup:
     return with_expressions(job, build)
 
 
-def plain_mean(job: Job) -> Setup:
-    return with_expressions(job, lambda score, _metric: pl.col(score).mean())
-
-
 def polarbearings(job: Job) -> Setup:
     def build(score: str, metric: str) -> pl.Expr:
         import polarbearings as library
@@ -116,42 +113,33 @@ def rapidstats(job: Job) -> Setup | None:
 
         return work
 
-    return None if "log_loss" in job.metrics else setup
+    return None if "log_loss" in job.metrics or job.groups > MOST_LOOPED_GROUPS else setup
 
 
 def scikit_learn(job: Job) -> Setup:
-    def setup(folder: Path) -> Work:
-        import pandas as pd
-        from sklearn import metrics
+    """The AUC, in a pandas group-by."""
 
-        functions = {
-            "roc_auc": metrics.roc_auc_score,
-            "average_precision": metrics.average_precision_score,
-            "mcc": lambda y, s, **options: metrics.matthews_corrcoef(y, s >= 0.5, **options),
-            "log_loss": lambda y, s, **options: metrics.log_loss(y, s, labels=[0, 1], **options),
-        }
-        loaded = None if job.from_parquet else job.source(folder).collect().to_pandas()
+    def setup(folder: Path) -> Work:
+        from sklearn.metrics import roc_auc_score
+
+        frame = job.source(folder).collect().to_pandas()
 
         def values(part: Any) -> list[float]:
             weight = part[job.weight] if job.weight else None
-            return [functions[m](part["y"], part[s], sample_weight=weight) for s, m in job.outputs]
+            return [roc_auc_score(part["y"], part[s], sample_weight=weight) for s in job.scores]
 
-        def work() -> list[list[float]]:
-            path = folder / "scores.parquet"
-            frame = pd.read_parquet(path, columns=job.columns) if loaded is None else loaded
-            overall = [values(frame)] if job.with_overall else []
-            return overall + [values(part) for _, part in frame.groupby(job.key)]
-
-        return work
+        return lambda: [values(part) for _, part in frame.groupby(job.key)]
 
     return setup
 
 
 def peers(job: Job) -> dict[str, Setup]:
+    """Those that can do the job. scikit-learn is never the fastest, so it runs on few jobs."""
+    is_reference = job.groups == 100 and list(job.metrics) == ["roc_auc"]
     found = {
         "polars-ds": polars_ds(job),
         "polarbearings": polarbearings(job),
         "rapidstats": rapidstats(job),
-        "scikit-learn": scikit_learn(job),
+        "scikit-learn": scikit_learn(job) if is_reference else None,
     }
     return {name: setup for name, setup in found.items() if setup}

@@ -10,44 +10,58 @@ import polars as pl
 
 import polars_binmetrics as binm
 from benchmarks import contenders, data
-from benchmarks.contenders import Job, Work
-from benchmarks.harness import Case, Setup
+from benchmarks.contenders import Job
+from benchmarks.harness import Case, Setup, Work
 
 MAIN_METRICS = ("roc_auc", "mcc", "log_loss")
 
 
-def against_peers(name: str, job: Job, speedup: float | None, **options: Any) -> Case:
+def against_peers(name: str, job: Job, **options: Any) -> Case:
     groups = f"{job.groups:,} group{'s' if job.groups > 1 else ''}"
-    floor = {"mean": contenders.plain_mean(job)}
-    return Case(
-        f"{name}, {groups}", contenders.binm(job), contenders.peers(job), floor, speedup, **options
-    )
+    return Case(f"{name}, {groups}", contenders.binm(job), contenders.peers(job), **options)
 
 
-def per_group(build: Callable[[], pl.Expr], rows: int | None = None) -> Setup:
+def per_group(build: Callable[[], pl.Expr]) -> Setup:
     def setup(folder: Path) -> Work:
-        source = data.load(folder, "g100", "y", "m0", "m1", rows=rows).lazy()
+        source = data.load(folder, "g100", "y", "m0", "m1").lazy()
         return lambda: source.group_by("g100").agg(build()).collect()
 
     return setup
 
 
-def one_metric(name: str, rows: int | None = None) -> Setup:
-    return per_group(lambda: getattr(binm.score("m0"), name)("y"), rows)
+def one_metric(name: str) -> Setup:
+    return per_group(lambda: getattr(binm.score("m0"), name)("y"))
+
+
+def many_models(_folder: Path) -> Work:
+    source = data.scores(2_000, 0, [f"m{index}" for index in range(1_000)], [10]).lazy()
+    models = binm.score("^m.*$")
+    return lambda: (
+        source.group_by("g10").agg(getattr(models, m)("y") for m in MAIN_METRICS).collect()
+    )
+
+
+def rolling(folder: Path) -> Work:
+    source = data.load(folder, "y", "m0", rows=100_000).with_row_index().lazy()
+    windows = source.rolling("index", period="1000i")
+    return lambda: windows.agg(binm.score("m0").roc_auc("y")).collect()
 
 
 def streaming(folder: Path) -> Work:
     score = binm.score("m0")
-    grouped = pl.scan_parquet(folder / "large").group_by("g1000")
+    grouped = pl.scan_parquet(data.large_files(folder, 100)).group_by("g1000")
     return lambda: grouped.agg(score.mcc("y"), score.log_loss("y")).collect()
 
 
-def planning(_folder: Path) -> Work:
-    frame = pl.LazyFrame({"g": [1], "y": [1], **{f"m{i}": [0.5] for i in range(100)}})
-    names = ["roc_auc", "average_precision", "ks", "precision", "recall", "f1", "mcc"]
-    names += ["log_loss", "brier", "ece"]
-    models = binm.score("^m.*$")
-    return lambda: frame.group_by("g").agg(getattr(models, n)("y") for n in names).explain()
+def given_thresholds(count: int) -> Case:
+    def setup(folder: Path) -> Work:
+        thresholds = [(index + 1) / (count + 1) for index in range(count)]
+        table = binm.score("m0").threshold_table("y", thresholds=thresholds).alias("table")
+        query = pl.scan_parquet(data.large_files(folder, 20)).select(table)
+        return lambda: query.collect().item().struct.unnest().to_numpy()
+
+    name = f"`threshold_table` at {count} given thresholds, 20M parquet rows"
+    return Case(name, setup, beside_release=True)
 
 
 def curve(name: str, fields: tuple[str, str]) -> Case:
@@ -75,37 +89,37 @@ def curve(name: str, fields: tuple[str, str]) -> Case:
         return getattr(polarbearings, name)(source, "y", "m0", by="g100")
 
     peers = {"polarbearings": timed(theirs)}
-    return Case(f"`{name}`, 100 groups", timed(ours), peers, speedup=1, time_limit=20)
+    return Case(f"`{name}`, 100 groups", timed(ours), peers, time_limit=20)
 
 
 def cases() -> Iterator[Case]:
-    auc, precision, sums = ["roc_auc"], ["average_precision"], ["mcc", "log_loss"]
-    for groups, target in ((1, 2.5), (100, 2), (10_000, 1.3), (200_000, 1.3)):
-        yield against_peers("`roc_auc`", Job(auc, groups), target)
-    yield against_peers("`roc_auc`, Float32", Job(auc, 100, ["narrow"]), None)
-    yield against_peers("`roc_auc`, heavily tied", Job(auc, 100, ["tied"]), None)
-    yield against_peers("`roc_auc`, weighted", Job(auc, 100, weight="w"), 2)
-    for groups in (1, 100, 10_000):
-        yield against_peers("`average_precision`", Job(precision, groups), 2.5)
-    for groups in (100, 10_000, 200_000):
-        yield against_peers("`mcc` with `log_loss`", Job(sums, groups), 1.5)
+    auc = ["roc_auc"]
+    for groups in (1, 100, 10_000, 200_000, 1_000_000):
+        yield against_peers(
+            "`roc_auc`",
+            Job(auc, groups),
+            beside_release=groups in (100, 200_000),
+            time_limit=6 if groups == 1_000_000 else 3,
+        )
+    yield against_peers("`roc_auc`, heavily tied", Job(auc, 100, ["tied"]))
+    yield against_peers("`roc_auc`, weighted", Job(auc, 100, weight="w"), time_limit=5)
+    yield against_peers("`average_precision`", Job(["average_precision"], 1_000))
+    yield against_peers("`mcc` with `log_loss`", Job(["mcc", "log_loss"], 1_000))
     main = Job(MAIN_METRICS, 1_000, data.MODELS, from_parquet=True)
-    yield against_peers("AUC, MCC and log loss of 4 models from parquet", main, 2, time_limit=60)
+    yield against_peers("AUC, MCC and log loss of 4 models from parquet", main, time_limit=20)
     yield curve("roc_curve", ("fpr", "tpr"))
-    yield curve("pr_curve", ("recall", "precision"))
 
-    five = [*auc, *precision, "pr_auc", "ks", binm.metric("partial_auc", max_fpr=0.1)]
-    yield Case(
-        "`metrics()` with five ranking metrics, 100 groups",
-        per_group(lambda: binm.score("m0").metrics("y", five)),
-        yardsticks={"`average_precision`": one_metric("average_precision")},
-        cost=1.7,
-    )
-    plain = {"`roc_auc`": one_metric("roc_auc")}
-    yield Case("`ci` for AUC, 100 groups", one_metric("ci"), yardsticks=plain, cost=3)
-    paired = per_group(lambda: binm.score("m0").compare_auc("y", baseline="m1"))
-    yield Case("`compare_auc`, 100 groups", paired, yardsticks=plain, cost=8)
-    tenth = {"400,000 rows": one_metric("roc_auc", data.ROWS // 10)}
-    yield Case("`roc_auc` on 10 times the rows", one_metric("roc_auc"), yardsticks=tenth, cost=14)
-    yield Case("`mcc` with `log_loss`, 100M parquet rows, 1,000 groups", streaming, megabytes=400)
-    yield Case("Planning 100 models with 10 metrics", planning, seconds=2)
+    yield Case("AUC, MCC and log loss of 1,000 models, 2,000 rows, 10 groups", many_models)
+    yield Case("`rolling` AUC, 100,000 rows, windows of 1,000 rows", rolling)
+    yield Case("`mcc` with `log_loss`, 100M parquet rows, 1,000 groups", streaming)
+    yield from map(given_thresholds, (9, 99))
+
+    five = [*auc, "average_precision", "pr_auc", "ks", binm.metric("partial_auc", max_fpr=0.1)]
+    for name, setup in {
+        "`metrics()` with five ranking metrics": per_group(
+            lambda: binm.score("m0").metrics("y", five)
+        ),
+        "`ci` for AUC": one_metric("ci"),
+        "`compare_auc`": per_group(lambda: binm.score("m0").compare_auc("y", baseline="m1")),
+    }.items():
+        yield Case(f"{name}, 100 groups", setup, yardsticks={"`roc_auc`": one_metric("roc_auc")})

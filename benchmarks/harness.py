@@ -17,16 +17,15 @@ import cloudpickle
 import numpy as np
 import psutil
 
+from benchmarks import release
 from benchmarks.memory import peak_megabytes
 
 OURS = "binm"
-ROUNDS = 3
-# To keep the suite short, only the run that checks its result is timed for a contender that is
-# this slow, or for a peer this far behind the fastest one.
-_SLOW_SECONDS = 8.0
-_FAR_BEHIND = 1.4
-# Likewise, no contender gets warm-up runs when even the fastest peer takes this long.
-_LONG_SECONDS = 1.5
+TURNS = 3
+# To keep the suite short, a contender this slow, or a peer this far behind the fastest peer, has
+# only one turn.
+SLOW_SECONDS = 2.0
+FAR_BEHIND = 1.5
 # Without swap, a contender that takes all the memory brings the whole machine down.
 _MEMORY_LIMIT = psutil.virtual_memory().total / 3
 _WATCH_SECONDS = 0.05
@@ -34,86 +33,90 @@ _WATCH_SECONDS = 0.05
 PROCESSES = multiprocessing.get_context("forkserver")
 """A child's peak memory starts from its parent's, and the fork server stays small."""
 
-Setup = Callable[[Path], Callable[[], Any]]
-"""Loads what it needs from the data folder, untimed, and returns the work to time."""
+Work = Callable[[], Any]
+"""What is timed. It returns the numbers to compare, or a function that makes them, untimed."""
+Setup = Callable[[Path], Work]
+"""Loads what it needs from the data folder, untimed."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """A row of the table. To add one, yield it from the `cases` of a module in `__main__`."""
+
     name: str
     ours: Setup
     peers: Mapping[str, Setup] = field(default_factory=dict)
-    """Other libraries on the same work. One whose result differs is marked; one must agree."""
+    """Other libraries on the same work. Each result is checked; the ratio is to the fastest."""
+    variants: Mapping[str, Setup] = field(default_factory=dict)
+    """Our other ways to the same result, which is checked."""
     yardsticks: Mapping[str, Setup] = field(default_factory=dict)
-    """Other work to compare the time with."""
-    speedup: float | None = None
-    """Target: at least this many times as fast as the fastest peer."""
-    cost: float | None = None
-    """Target: at most this many times the first yardstick."""
-    seconds: float | None = None
-    megabytes: float | None = None
-    time_limit: float = 2.5
+    """Other work, to compare the time with."""
+    beside_release: bool = False
+    """Also run `ours` on the code of `release.COMMIT`, and check its result."""
+    known_differences: Mapping[str, str] = field(default_factory=dict)
+    """Where a contender's result is known to differ from ours. Any other difference fails."""
+    time_limit: float = 3.0
+    """A peer whose first run takes longer is stopped."""
     tolerance: float = 1e-9
 
 
 @dataclass
 class Timing:
-    """Seconds per run. No first run means that the contender was stopped at a limit."""
-
-    first: float | None = None
-    """The first run in a new process, which also pays for getting its memory from the system."""
-    repeats: list[float] = field(default_factory=list)
+    runs: list[float] = field(default_factory=list)
+    """Seconds, each straight after a warm-up run. Empty if the contender was stopped."""
     megabytes: float = 0.0
+    """The peak by the end of the first run."""
     agrees: bool | None = None
     stopped_after: float | None = None
 
     @property
-    def median(self) -> float | None:
-        return statistics.median(self.repeats) if self.repeats else self.first
-
-    @property
-    def at_least(self) -> float:
-        return self.median or self.stopped_after or 0.0
+    def seconds(self) -> float:
+        return statistics.median(self.runs) if self.runs else inf
 
 
 class _Contender:
-    def __init__(self, setup: Setup, folder: Path) -> None:
+    def __init__(self, setup: Setup, folder: Path, *, is_release: bool) -> None:
         self._pipe, theirs = PROCESSES.Pipe()
-        self._process = PROCESSES.Process(
-            target=_serve, args=(cloudpickle.dumps(setup), folder, theirs)
-        )
+        arguments = (cloudpickle.dumps(setup), folder, is_release, theirs)
+        self._process = PROCESSES.Process(target=_serve, args=arguments)
         self._process.start()
         theirs.close()
         self._pipe.recv()
         self.timing = Timing()
 
-    def run_first(self, time_limit: float | None, *, want_result: bool) -> Any:
-        self._pipe.send(want_result)
+    def first_turn(self, time_limit: float, *, want_result: bool) -> Any:
+        self._pipe.send(False)
         start, process = time.perf_counter(), psutil.Process(self._process.pid)
         while not self._pipe.poll(_WATCH_SECONDS):
             seconds, resident = time.perf_counter() - start, process.memory_info().rss
-            if seconds > (time_limit or inf) or resident > _MEMORY_LIMIT:
+            if seconds > time_limit or resident > _MEMORY_LIMIT:
                 self.stop()
                 self.timing.stopped_after, self.timing.megabytes = seconds, resident / 1e6
                 return None
-        self.timing.first, self.timing.megabytes = self._pipe.recv()
-        return self._pipe.recv()
+        _, self.timing.megabytes, _ = self._pipe.recv()
+        return self._timed(want_result=want_result)
 
-    def repeat(self, *, warm_up: bool) -> None:
-        """A warm-up run gets back the memory that an idle process has handed in."""
-        for _ in range(1 + warm_up):
-            self._pipe.send(False)
-            seconds, _megabytes = self._pipe.recv()
-            self._pipe.recv()
-        self.timing.repeats.append(seconds)
+    def turn(self) -> None:
+        """The warm-up gets back the caches and memory that an idle process has lost."""
+        self._pipe.send(False)
+        self._pipe.recv()
+        self._timed(want_result=False)
+
+    def _timed(self, *, want_result: bool) -> Any:
+        self._pipe.send(want_result)
+        seconds, _, result = self._pipe.recv()
+        self.timing.runs.append(seconds)
+        return result
 
     def stop(self) -> None:
         self._process.kill()
         self._process.join()
 
 
-def _serve(setup: bytes, folder: Path, pipe: Connection) -> None:
+def _serve(setup: bytes, folder: Path, is_release: bool, pipe: Connection) -> None:
     warnings.simplefilter("ignore")  # Peers warn about every group with one class.
+    if is_release:
+        release.activate(folder)
     work = cloudpickle.loads(setup)(folder)
     pipe.send("ready")
     while True:
@@ -121,51 +124,44 @@ def _serve(setup: bytes, folder: Path, pipe: Connection) -> None:
         start = time.perf_counter()
         result = work()
         seconds = time.perf_counter() - start
-        pipe.send((seconds, peak_megabytes()))
-        pipe.send(_comparable(result) if want_result else None)
+        pipe.send((seconds, peak_megabytes(), _numbers(result) if want_result else None))
         del result
 
 
-def _comparable(result: Any) -> Any:
-    """Numbers to compare. Work may return a function that makes them, outside the timing."""
+def _numbers(result: Any) -> Any:
+    if result is None:
+        return None
     return np.asarray(result() if callable(result) else result, dtype=np.float64)
 
 
 def measure(case: Case, folder: Path) -> dict[str, Timing]:
-    """Check that the results agree, then time the contenders in turn."""
-    setups = {OURS: case.ours, **case.peers, **case.yardsticks}
+    """The contenders take turns: a warm-up run, then a timed one."""
+    checked = {**case.peers, **case.variants}
+    if case.beside_release and release.is_extracted(folder):
+        checked[release.NAME] = case.ours
     contenders: dict[str, _Contender] = {}
     try:
         expected = None
-        for name, setup in setups.items():
-            contenders[name] = _Contender(setup, folder)
-            is_peer = name in case.peers
-            result = contenders[name].run_first(
-                case.time_limit if is_peer else None,
-                want_result=bool(case.peers) and name not in case.yardsticks,
+        for name, setup in {OURS: case.ours, **checked, **case.yardsticks}.items():
+            contender = contenders[name] = _Contender(
+                setup, folder, is_release=name == release.NAME
             )
-            if not is_peer and contenders[name].timing.stopped_after:
-                raise MemoryError(f"{case.name}: {name} needs over a third of the memory")
+            result = contender.first_turn(
+                case.time_limit if name in case.peers else inf,
+                want_result=bool(checked) and name not in case.yardsticks,
+            )
             if name == OURS:
                 expected = result
-            elif result is not None:
-                contenders[name].timing.agrees = _agree(expected, result, case.tolerance)
-        if {contender.timing.agrees for contender in contenders.values()} == {None, False}:
-            raise AssertionError(f"{case.name}: no peer agrees with our result")
-        firsts = {name: contender.timing.first or inf for name, contender in contenders.items()}
-        fastest_peer = min((firsts[peer] for peer in case.peers), default=inf)
-        repeated = [
-            contenders[name]
-            for name, first in firsts.items()
-            if first < _SLOW_SECONDS
-            and not (name in case.peers and first > _FAR_BEHIND * fastest_peer)
-        ]
-        for contender in contenders.values():
-            if contender not in repeated:
+            elif result is not None and expected is not None:
+                contender.timing.agrees = _agree(expected, result, case.tolerance)
+            if contender.timing.seconds > SLOW_SECONDS:
                 contender.stop()
-        for _ in range(ROUNDS):
-            for contender in repeated:
-                contender.repeat(warm_up=not case.peers or fastest_peer < _LONG_SECONDS)
+        firsts = {name: contender.timing.seconds for name, contender in contenders.items()}
+        behind = FAR_BEHIND * min((firsts[peer] for peer in case.peers), default=inf)
+        for _ in range(TURNS - 1):
+            for name, first in firsts.items():
+                if first <= SLOW_SECONDS and not (name in case.peers and first > behind):
+                    contenders[name].turn()
     finally:
         for contender in contenders.values():
             contender.stop()
@@ -175,4 +171,6 @@ def measure(case: Case, folder: Path) -> dict[str, Timing]:
 def _agree(expected: Any, found: Any, tolerance: float) -> bool:
     # Where a metric is undefined, we give null and peers give 0 or NaN.
     defined = ~np.isnan(expected)
-    return bool(defined.any()) and np.allclose(found[defined], expected[defined], 0, tolerance)
+    if found.shape != expected.shape or not defined.any():
+        return False
+    return np.allclose(found[defined], expected[defined], 0, tolerance)

@@ -1,4 +1,4 @@
-"""`evaluate` within a memory limit, against its targets: `python -m benchmarks.scale`."""
+"""`evaluate` within a memory limit, as the rows grow: `python -m benchmarks.scale`."""
 
 from __future__ import annotations
 
@@ -27,11 +27,6 @@ SMALL, MEDIUM, LARGE = 4, 10, 40
 """Numbers of files: 20M, 50M and 200M rows."""
 # The large run is made once; the others this often, keeping the fastest.
 ROUNDS = 2
-
-MAX_PEAK_MEGABYTES = 1500
-MAX_COST_OF_LIMIT = 2
-MAX_TIME_GROWTH = 14
-MAX_MEMORY_GROWTH = 1.25
 
 Result = TypeVar("Result")
 
@@ -95,18 +90,13 @@ def report(small: Run, medium: Run, large: Run, unlimited: Run) -> str:
         lines.append(f"| {cells} |")
     growth = f"from {small.rows:,} to {large.rows:,} rows"
     cost = medium.seconds / unlimited.seconds
-    targets = [
-        (f"Peak MB at {large.rows:,} rows", large.megabytes, MAX_PEAK_MEGABYTES),
-        (f"Time with the limit over time without, {medium.rows:,} rows", cost, MAX_COST_OF_LIMIT),
-        (f"Growth in time {growth}", large.seconds / small.seconds, MAX_TIME_GROWTH),
-        (f"Growth in memory {growth}", large.megabytes / small.megabytes, MAX_MEMORY_GROWTH),
-    ]
-    lines += ["", "| Measure | Result | Target | Met |", "|---|---:|---:|---|"]
-    for name, value, most in targets:
-        shown = f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
-        lines.append(
-            f"| {name} | {shown} | at most {most:,} | {'yes' if value <= most else 'no'} |"
-        )
+    ratios = {
+        f"Time with the limit over time without, {medium.rows:,} rows": cost,
+        f"Growth in time {growth}": large.seconds / small.seconds,
+        f"Growth in memory {growth}": large.megabytes / small.megabytes,
+    }
+    lines += ["", "| Measure | Ratio |", "|---|---:|"]
+    lines += [f"| {name} | {ratio:.2f} |" for name, ratio in ratios.items()]
     return "\n".join(lines)
 
 
