@@ -18,8 +18,8 @@ endif
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-cli
-	$(BIN)/python examples/segments.py
-	$(BIN)/binm demo
+	@$(BIN)/python examples/segments.py
+	@$(BIN)/binm demo
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n 2

@@ -49,10 +49,10 @@ def main() -> None:
 
     result = metrics_by_segment(path).collect()
 
-    print(f"Three loan-default models on synthetic data, read from {path}\n")
+    print(f"Three loan-default models on synthetic data, read from {path}")
     show(result)
     worst = result.sort("boosted_roc_auc").row(0, named=True)
-    print("\nHigher is better for roc_auc and mcc, and lower for log_loss.")
+    print("Higher is better for roc_auc and mcc, and lower for log_loss.")
     print(f"boosted is weakest in {segment_name(worst)}: AUC {worst['boosted_roc_auc']:.3f}.\n")
 
 
