@@ -12,7 +12,8 @@ import polars as pl
 from benchmarks import data
 from benchmarks.harness import Setup, Work
 
-# A loop in Python costs more than any other peer's whole query beyond this many groups.
+# Beyond this many groups, a peer that pays for a call in each cannot be the fastest: the rapidstats
+# loop, and polars-ds on a ranking metric.
 MOST_LOOPED_GROUPS = 1_000
 
 
@@ -91,7 +92,9 @@ def polars_ds(job: Job) -> Setup | None:
         expr: pl.Expr = getattr(library, f"query_{metric}")("y", score)
         return expr
 
-    return None if job.weight else with_expressions(job, build)
+    ranks = not {"roc_auc", "average_precision"}.isdisjoint(job.metrics)
+    is_left_out = job.weight or (ranks and job.groups > MOST_LOOPED_GROUPS)
+    return None if is_left_out else with_expressions(job, build)
 
 
 def rapidstats(job: Job) -> Setup | None:

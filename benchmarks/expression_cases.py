@@ -53,7 +53,7 @@ def streaming(folder: Path) -> Work:
     return lambda: grouped.agg(score.mcc("y"), score.log_loss("y")).collect()
 
 
-def given_thresholds(count: int) -> Case:
+def given_thresholds(count: int, **options: Any) -> Case:
     def setup(folder: Path) -> Work:
         thresholds = [(index + 1) / (count + 1) for index in range(count)]
         table = binm.score("m0").threshold_table("y", thresholds=thresholds).alias("table")
@@ -61,7 +61,7 @@ def given_thresholds(count: int) -> Case:
         return lambda: query.collect().item().struct.unnest().to_numpy()
 
     name = f"`threshold_table` at {count} given thresholds, 20M parquet rows"
-    return Case(name, setup, beside_release=True)
+    return Case(name, setup, **options)
 
 
 def curve(name: str, fields: tuple[str, str]) -> Case:
@@ -99,10 +99,9 @@ def cases() -> Iterator[Case]:
             "`roc_auc`",
             Job(auc, groups),
             beside_release=groups in (100, 200_000),
-            time_limit=6 if groups == 1_000_000 else 3,
         )
     yield against_peers("`roc_auc`, heavily tied", Job(auc, 100, ["tied"]))
-    yield against_peers("`roc_auc`, weighted", Job(auc, 100, weight="w"), time_limit=5)
+    yield against_peers("`roc_auc`, weighted", Job(auc, 100, weight="w"))
     yield against_peers("`average_precision`", Job(["average_precision"], 1_000))
     yield against_peers("`mcc` with `log_loss`", Job(["mcc", "log_loss"], 1_000))
     main = Job(MAIN_METRICS, 1_000, data.MODELS, from_parquet=True)
@@ -112,7 +111,8 @@ def cases() -> Iterator[Case]:
     yield Case("AUC, MCC and log loss of 1,000 models, 2,000 rows, 10 groups", many_models)
     yield Case("`rolling` AUC, 100,000 rows, windows of 1,000 rows", rolling)
     yield Case("`mcc` with `log_loss`, 100M parquet rows, 1,000 groups", streaming)
-    yield from map(given_thresholds, (9, 99))
+    yield given_thresholds(9)
+    yield given_thresholds(99, beside_release=True)
 
     five = [*auc, "average_precision", "pr_auc", "ks", binm.metric("partial_auc", max_fpr=0.1)]
     for name, setup in {

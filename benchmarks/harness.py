@@ -24,7 +24,7 @@ OURS = "binm"
 TURNS = 3
 # To keep the suite short, a contender this slow, or a peer this far behind the fastest peer, has
 # only one turn.
-SLOW_SECONDS = 2.0
+SLOW_SECONDS = 1.0
 FAR_BEHIND = 1.5
 # Without swap, a contender that takes all the memory brings the whole machine down.
 _MEMORY_LIMIT = psutil.virtual_memory().total / 3
@@ -55,7 +55,7 @@ class Case:
     """Also run `ours` on the code of `release.COMMIT`, and check its result."""
     known_differences: Mapping[str, str] = field(default_factory=dict)
     """Where a contender's result is known to differ from ours. Any other difference fails."""
-    time_limit: float = 3.0
+    time_limit: float = 6.0
     """A peer whose first run takes longer is stopped."""
     tolerance: float = 1e-9
 

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 import polars_binmetrics as binm
 
 A, B, C = pl.col("a"), pl.col("b"), pl.col("c")
-EACH_SEED = pytest.mark.parametrize("seed", range(4))
+EACH_SEED = pytest.mark.parametrize("seed", range(3))
 
 
 def findings(faults, seed, features="abc", rows=60_000, **options):

@@ -104,7 +104,8 @@ for query in (rows.group_by("g").agg(auc), rows.select(auc.over("g"))):
         try:
             query.collect(engine=engine)
         except KeyboardInterrupt:
-            print("stopped" if len(blocks) < 1000 else "finished")
+            print("stopped" if len(blocks) < 1000 else "finished", flush=True)
+os._exit(0)  # The streaming engine may return first and leave the kernel running.
 """
     assert in_new_python(code).split() == [b"stopped"] * 4
 

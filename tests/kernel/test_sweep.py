@@ -16,7 +16,8 @@ GROUPS = len(GIANT_AMONG_SMALL)
 
 
 def sample(rows, weight, offsets=None):
-    return sample_of(rows["s"], rows["y"].to_numpy(), weight and rows[weight], offsets)
+    scores = rows["s"].cast(pl.UInt8) if rows["s"].dtype == pl.Boolean else rows["s"]
+    return sample_of(scores, rows["y"].to_numpy(), weight and rows[weight], offsets)
 
 
 def assert_counts_all_pairs(ranked, rows, weight, threads, needs):
@@ -72,7 +73,8 @@ def test_stretches_hold_every_row_in_order_and_split_no_tie(pool):
 def test_a_group_gets_the_running_sums_that_it_would_get_alone():
     rows, offsets = grouped_rows("smooth"), offsets_of(np.array(GIANT_AMONG_SMALL))
     for weights in (rows["w"], rows["w"].clip(upper_bound=1e12)):
-        sums = running_sums(weights.to_numpy(), offsets)
+        with np.errstate(all="ignore"):  # As on the kernel's threads
+            sums = running_sums(weights.to_numpy(), offsets)
         found = sums[running_position(np.arange(1, rows.height + 1), rows["g"].to_numpy())]
         alone = [np.cumsum(part) for part in np.split(weights.to_numpy(), offsets[1:-1])]
         assert found.tolist() == np.concatenate(alone).tolist()

@@ -20,7 +20,7 @@ CALLS = {
     "evaluate ties": (binm.evaluate, "tied", {"confidence": 0.9, "metrics": TESTED + BINNED}),
     "gaps": (binm.gaps, "p", {**CROSSED, **SAMPLING, "metrics": [*TESTED, "ks"]}),
     "gaps of ties": (binm.gaps, "tied", {**CROSSED, **FREQUENCY, "reference": {"day": 1}}),
-    "compare": (binm.compare, ["p", "tied"], {"baseline": "other", **SAMPLING}),
+    "compare": (binm.compare, ["p", "faulty"], {"baseline": "other", **SAMPLING}),
     "compare with ties": (binm.compare, "other", {"baseline": "tied", **CROSSED, **FREQUENCY}),
     "compare unweighted": (binm.compare, "tied", {"baseline": "p"}),
     "search": (
@@ -51,7 +51,7 @@ def client(tmp_path_factory):
 
 @pytest.fixture(params=["memory_limit", "client"])
 def engine(request, monkeypatch):
-    monkeypatch.setattr(budget, "_MIN_BATCH_ROWS", 700)
+    monkeypatch.setattr(budget, "_MIN_BATCH_ROWS", 1000)
     on_cluster = {"client": request.getfixturevalue("client")} if request.param == "client" else {}
     return {"memory_limit": TINY, **on_cluster}
 
