@@ -126,7 +126,7 @@ class Flags:
         return Files(self.files, self.columns.names, reading)
 
 
-def run_audit(flags: Flags, title: str | None = None) -> int:
+def run_audit(flags: Flags, title: str | None = None, *, brief: bool = False) -> int:
     flags.check()
     source = flags.source()
     check_outputs(flags.output, flags.html, [file.location for file in source.files])
@@ -146,7 +146,8 @@ def run_audit(flags: Flags, title: str | None = None) -> int:
         write_result(result, flags.output)
     if flags.html is not None and page is not None:
         page.save(flags.html)
-    display.show_evaluation(result, flags.confidence, flags.metric_titles)
+    shown = display.overall_and_weakest(result) if brief else result
+    display.show_evaluation(shown, flags.confidence, flags.metric_titles)
     if flags.baseline is not None and comparison is not None:
         display.show_comparison(comparison, flags.baseline, audit.confidence, flags.metric_titles)
     for outcome in outcomes:

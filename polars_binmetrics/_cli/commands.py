@@ -147,7 +147,7 @@ def demo() -> None:
             metrics=["roc_auc", "recall", "fpr", "log_loss"],
             html=folder / "report.html",
         )
-        run_audit(flags, title="Loan default models (synthetic data)")
+        run_audit(flags, title="Loan default models (synthetic data)", brief=True)
 
 
 @app.command()

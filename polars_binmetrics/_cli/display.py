@@ -44,6 +44,13 @@ def show_evaluation(
         say(f"{row['model']}: left out {left_out} with a missing score, label or weight.")
 
 
+def overall_and_weakest(result: pl.DataFrame) -> pl.DataFrame:
+    """Each model's overall rows, and those of its slice with the lowest AUC."""
+    auc = pl.when(pl.col("metric") == "roc_auc").then("value")
+    weakest = pl.col("slice").get(auc.arg_min()).over("model")
+    return result.filter((pl.col("slice") == "overall") | (pl.col("slice") == weakest))
+
+
 def show_comparison(
     result: pl.DataFrame, baseline: str, confidence: float, titles: Mapping[str, str]
 ) -> None:

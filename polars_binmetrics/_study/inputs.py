@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._errors import InvalidInput, listed
 from polars_binmetrics._metrics.request import MetricLike, Request, request, requests
 from polars_binmetrics._reductions.counts import counted
 from polars_binmetrics._reductions.nested import Nested
@@ -119,7 +119,9 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
         schema, [*sources.values(), *ids.values(), *(key.source for key in keys), *strangers]
     )
     if isinstance(columns.threshold, Mapping) and len(strangers) == len(mapped):
-        raise InvalidInput(f"threshold {dict(mapped)!r} names none of the scores {names}")
+        raise InvalidInput(
+            f"threshold names none of the scores [{listed(names)}]; it names [{listed(mapped)}]"
+        )
     for score in scores:
         refuse_label_as_score(Column(score, pl.Null()), Column(label, pl.Null()))
 

@@ -30,7 +30,7 @@ class Key:
     bins: pl.Expr | None = None
     """In place of `column`, if that is cut."""
     filler: str | None = None
-    """A bin that only makes up the rest of the rows, and is not tested itself."""
+    """The prefix of bins that only make up the rest of the rows, and are not tested themselves."""
 
     @property
     def value(self) -> pl.Expr:
