@@ -122,7 +122,7 @@ class PlacedRange:
     def _misplacements(self, piece: pl.DataFrame) -> Iterator[Floats]:
         """For each slicing, in the piece's order."""
         if self.tie is None:
-            for steps in self._steps(piece, numbered=True, only_positives=False):
+            for steps in self._steps(piece, numbered=True, only_positives=True):
                 found = np.empty(piece.height)
                 found[steps.rows.ranked.rows] = pairs.row_misplacements(steps)
                 yield found

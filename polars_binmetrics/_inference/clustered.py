@@ -37,6 +37,8 @@ class ClusteredRows:
     subgroups: Callable[[], Cells]
     by_subgroup: Callable[[int, Cells], Ranked]
     threads: int
+    misplacements: Floats | None = None
+    """Under score 0, if they are known already."""
 
     def weighted(self, factor: NDArray[Any]) -> Floats:
         return np.asarray(factor if self.weight is None else factor * self.weight, np.float64)
@@ -52,7 +54,8 @@ def each_slicing(
     sliced, rows = evidence.sliced, scored[0]
     held = sliced.held
     weight = pl.when(rows.kept).then(1.0 if rows.weight is None else rows.weight).otherwise(0.0)
-    shared = held.array(rows.positive.fill_null(False)), held.array(weight)
+    is_plain = rows.weight is None and held.array(rows.kept).all()
+    shared = held.array(rows.positive.fill_null(False)), None if is_plain else held.array(weight)
     arrays = [held.array(value.cast(pl.Float64).fill_null(0.0)) for value in values]
 
     def of_slicing(slicing: int, count: int) -> ClusteredRows:

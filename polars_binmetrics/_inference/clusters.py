@@ -8,6 +8,7 @@ gives a design effect, which widens any method's interval and weakens its test a
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from polars_binmetrics._reductions.arithmetic import only_if, or_else
 
 # What rounding leaves of the influences of a constant, relative to its mean.
 _ROUNDING = 1e-13
+_ADDED_AT_ONCE = 1_000_000
 
 
 class RowTerms(NamedTuple):
@@ -144,15 +146,24 @@ def _powers(share: Floats) -> list[Floats]:
 def _cell_sums(cells: Cells, terms: RowTerms, threads: int) -> list[Floats]:
     """The weighted values and the weights, each as classes by cells."""
     value, weight, positive = terms
-    if value is not None and weight is not None:
-        value = np.where(weight > 0, value * weight, 0.0)
-    classes, index = 1, cells.of_row
-    if positive is not None:
-        classes, index = 2, 2 * index
-        index += positive
+    classes, count = 1 if positive is None else 2, len(cells.of_row)
 
-    def added(values: Floats | None) -> Floats:
-        sums = np.bincount(index, values, classes * len(cells)).reshape(len(cells), classes)
-        return np.ascontiguousarray(sums.T, np.float64)
+    def added(rows: slice) -> Floats:
+        index = cells.of_row[rows]
+        if positive is not None:
+            index = positive[rows] * len(cells)
+            index += cells.of_row[rows]
+        weights = None if weight is None else weight[rows]
+        masses = totals = np.bincount(index, weights, classes * len(cells))
+        if value is not None:
+            terms = (
+                value[rows] if weights is None else np.where(weights > 0, value[rows] * weights, 0)
+            )
+            totals = np.bincount(index, terms, len(masses))
+        return np.array([totals, masses], np.float64)
 
-    return in_parallel(added, [weight if value is None else value, weight], threads)
+    # Each part has a table of all the cells, so parts are no smaller than that.
+    size = max(_ADDED_AT_ONCE, 2 * len(cells))
+    parts = [slice(start, start + size) for start in range(0, max(count, 1), size)]
+    sums = reduce(np.add, in_parallel(added, parts, threads))
+    return list(sums.reshape(2, classes, len(cells)))

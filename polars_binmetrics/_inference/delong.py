@@ -51,7 +51,9 @@ class DeLong(Method):
         return self.scale.bounds(estimate, level)
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        value = misplacements_of(rows.by_slice(0), rows.threads)
+        value = rows.misplacements
+        if value is None:
+            value = misplacements_of(rows.by_slice(0), rows.threads)
         if paired:
             value -= misplacements_of(rows.by_slice(1), rows.threads)
         if (width := self.scale.high - self.scale.low) != 1:

@@ -12,12 +12,15 @@ from polars_binmetrics._inference.dependence import of_value
 from polars_binmetrics._inference.estimate import Interval
 from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method
-from polars_binmetrics._inference.misplacements import PairedSweep
+from polars_binmetrics._inference.misplacements import PairedSweep, Placement
 from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.request import request
 from polars_binmetrics._reductions.aggregation import Groups, aggregation, summary_with_rows
 from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.names import side_by_side
 from polars_binmetrics._reductions.samples import struct_of
+from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
 
 _INTERVAL = pl.Struct(dict.fromkeys(Interval._fields, pl.Float64))
@@ -30,13 +33,24 @@ def interval(rows: Rows, method: Method, level: Level, variant: str) -> pl.Expr:
     ids = method.clusters(rows)
     values = [] if ids is None else method.row_values(rows, None)
 
+    plans = method.interval_plans()
+    # With clusters, the sort that gives the sums also places each row.
+    placing = [plan for plan in plans if isinstance(plan, Swept) and ids is not None]
+
     def finish(sums: Sums, groups: Groups) -> pl.Series:
-        clustered = None if ids is None else _variance(method, groups, len(values))
+        clustered, placed = None, None
+        if placing:
+            placement, sweep = Placement(groups.samples[0]), Sweep(placing, rows.score.dtype)
+            ranked = sweep.sums(groups.samples[0], pl.thread_pool_size(), placement.visit)
+            sums, placed = side_by_side(sums, ranked), placement.found
+        if ids is not None:
+            clustered = _variance(method, groups, len(values), placed)
         found = method.interval_of(method.estimate(sums), clustered, level, variant)
         return struct_of(found._asdict(), _INTERVAL)
 
     carried = [] if ids is None else [ids, *values]
-    return summary_with_rows(rows, method.interval_plans(), finish, _INTERVAL, carried)
+    others = [plan for plan in plans if plan not in placing]
+    return summary_with_rows(rows, others, finish, _INTERVAL, carried)
 
 
 def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) -> pl.Expr:
@@ -63,7 +77,9 @@ def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) ->
     )
 
 
-def _variance(method: Method, groups: Groups, value_count: int) -> Variance:
+def _variance(
+    method: Method, groups: Groups, value_count: int, misplacements: Floats | None = None
+) -> Variance:
     """The groups carry the clusters' ids, the method's row values, and its subgroups' ids."""
     ids, *columns = groups.carried
     samples, threads = groups.samples, pl.thread_pool_size()
@@ -76,5 +92,6 @@ def _variance(method: Method, groups: Groups, value_count: int) -> Variance:
         lambda: groups.cells(columns[value_count]),
         lambda score, cells: cells.ranked(samples[score], threads),
         threads,
+        misplacements,
     )
     return Influences(rows.cells, method.row_terms(rows, paired=len(samples) > 1), threads).own

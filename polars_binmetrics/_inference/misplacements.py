@@ -26,6 +26,7 @@ from polars_binmetrics._rows.binary import Rows
 # Two scores that rank alike still differ by the rounding of fractional weights' running totals.
 _ROUNDING = 1e-12
 PAIRED = "paired "
+_ROWS_AND_POSITIVES = Needs(numbered=True, only_positives=True)
 
 
 def _of_positives(steps: Steps, mass: str, order: int) -> Floats:
@@ -64,15 +65,20 @@ def class_moments(sums: Sums, mean: Floats, sampling: Sampling, prefix: str = ""
     return [moments(label) for label in CLASS_TOTALS]
 
 
+class Placement:
+    """Gathers each row's misplacement, in the sample's order; 0 for a row in no group."""
+
+    def __init__(self, rows: Sample | Ranked) -> None:
+        self.found = np.zeros(len((rows if isinstance(rows, Sample) else rows.sample).positive))
+
+    def visit(self, steps: SweptSteps) -> None:
+        self.found[steps.rows.ranked.rows] = pairs.row_misplacements(steps)
+
+
 def misplacements_of(rows: Sample | Ranked, threads: int) -> Floats:
-    """Each row's, in the sample's order; 0 for a row in no group."""
-    found = np.zeros(len((rows if isinstance(rows, Sample) else rows.sample).positive))
-
-    def place(steps: SweptSteps) -> None:
-        found[steps.rows.ranked.rows] = pairs.row_misplacements(steps)
-
-    sweep(rows, place, Needs(numbered=True), threads)
-    return found
+    placement = Placement(rows)
+    sweep(rows, placement.visit, _ROWS_AND_POSITIVES, threads)
+    return placement.found
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +103,7 @@ class PairedSweep:
 
         return end_to_end(
             {name: np.sum([s[name] for s in stretches], axis=0) for name in stretches[0]}
-            for _, stretches in sweep(own, read, Needs(numbered=True), threads)
+            for _, stretches in sweep(own, read, _ROWS_AND_POSITIVES, threads)
         )
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ Booleans = NDArray[np.bool_]
 _SWAMP = 2.0**1023
 _LARGEST_SWAMPED = 2.0**960
 _SHRINK = 2.0**-128
+_COPIED_ONE_BY_ONE = 16
 
 
 def offsets_of(lengths: Integers) -> Integers:
@@ -63,7 +65,11 @@ def running_sums(values: NDArray[Any], offsets: Integers) -> Floats:
     away. Two slots before each group wipe the sum instead, so it gets the bits it would get alone.
     """
     groups, count = len(offsets) - 1, values.shape[-1]
-    if groups > 1 and not np.abs(values).max(initial=0) <= _LARGEST_SWAMPED / max(count, 1):
+    limit = _LARGEST_SWAMPED / max(count, 1)
+    if (
+        groups > 1
+        and not -limit <= float(values.min(initial=0)) <= float(values.max(initial=0)) <= limit
+    ):
         return _running_sums_of_extremes(values, offsets)
     return _wiped_sums(values, offsets)
 
@@ -71,8 +77,9 @@ def running_sums(values: NDArray[Any], offsets: Integers) -> Floats:
 def _wiped_sums(values: NDArray[Any], offsets: Integers) -> Floats:
     groups, count = len(offsets) - 1, values.shape[-1]
     padded = np.empty((*values.shape[:-1], count + 2 * groups))
-    if groups == 1:
-        padded[..., 2:] = values
+    if groups <= _COPIED_ONE_BY_ONE:
+        for group, (start, stop) in enumerate(pairwise(offsets.tolist()), 1):
+            padded[..., start + 2 * group : stop + 2 * group] = values[..., start:stop]
     else:
         padded[..., np.arange(2, count + 2) + 2 * group_of(offsets)] = values
     slots = offsets[:-1] + 2 * np.arange(groups)

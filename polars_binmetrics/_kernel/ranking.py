@@ -14,6 +14,8 @@ from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, offsets
 from polars_binmetrics._kernel.packing import Packing, order_keys
 from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
 
+_RANKED_AT_ONCE = 65_536
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -31,8 +33,26 @@ class Sample:
 
     def ranked(self, threads: int = 1) -> Ranked:
         """All rows, numbered."""
-        whole = max(len(self.scores), 1)
-        return self.stretches(range(len(self.offsets) - 1), whole, threads, numbered=True)[0]
+        rows = len(self.scores)
+        groups = range(len(self.offsets) - 1)
+        parts = self.stretches(groups, _RANKED_AT_ONCE, threads, numbered=True)
+        if len(parts) == 1:
+            return parts[0]
+        starts = offsets_of(np.array([len(part.positive) for part in parts]))
+        positive, tied, order = (
+            np.empty(rows, np.bool_),
+            np.zeros(rows, np.bool_),
+            np.empty(rows, np.int64),
+        )
+
+        def place(index: int) -> None:
+            part, (start, stop) = parts[index], starts[index : index + 2]
+            positive[start:stop], order[start:stop] = part.positive, part.rows
+            if part.tied is not None:
+                tied[start : stop - 1] = part.tied
+
+        in_parallel(place, range(len(parts)), threads)
+        return Ranked(self, self.offsets, positive, tied[:-1] if tied.any() else None, order)
 
     def stretches(self, groups: range, rows: int, threads: int, *, numbered: bool) -> list[Ranked]:
         """Some groups in order. A lone one comes in stretches of about `rows`, cut between ties."""

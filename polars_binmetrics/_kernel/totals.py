@@ -124,12 +124,25 @@ class StepRows:
         """Where each step's first row stands in the sample."""
         return self.ranked.rows.take(self.starts)
 
-    def per_row(self, if_positive: Floats, if_negative: Floats) -> Floats:
-        """Each ranked row's value, given every step's for the two classes."""
-        if self.ranked.tied is not None:
-            sizes = np.diff(self.starts, append=len(self.ranked.positive))
-            if_positive, if_negative = if_positive.repeat(sizes), if_negative.repeat(sizes)
-        return np.where(self.ranked.positive, if_positive, if_negative)
+    def per_row(self, of_positives: Floats, of_negatives: Sequence[Floats]) -> Floats:
+        """Each ranked row's value, given those of each step's positives and of the negatives.
+
+        These have three: above a group's first step, at each step, and below each step.
+        """
+        (first, at, below), ranked, positives = of_negatives, self.ranked, self.classes["tp"]
+        counts = positives.after - positives.before
+        sizes = counts + (self.classes["fp"].after - self.classes["fp"].before)
+        groups = np.arange(len(first))
+        of_groups = 2 * self.offsets[:-1] + groups
+        of_steps = np.arange(1, 2 * len(at), 2) + arrays.per_element(groups, self.offsets)
+        values = np.empty(len(first) + 2 * len(at))
+        edges = np.full(len(values) + 1, len(ranked.positive))
+        values[of_groups], values[of_steps], values[of_steps + 1] = first, at, below
+        edges[of_groups], edges[of_steps] = ranked.offsets[:-1], self.starts
+        edges[of_steps + 1] = self.starts + sizes
+        found = values.repeat(arrays.lengths_of(edges))
+        found[self._positives] = of_positives.repeat(counts)
+        return found
 
     def members(self, label: str) -> Integers:
         """Where the rows of a class stand in the sample."""
@@ -155,6 +168,10 @@ class RankedSteps(ScoredSteps):
         """`factors` multiply the masses of each class's `members`: a replicate to a row."""
         super().__init__(rows.offsets)
         self.rows, self._factors = rows, factors
+
+    def carried(self, mass: str) -> Floats:
+        """Each group's mass above these rows."""
+        return np.zeros(len(self.offsets) - 1)
 
     def _running(self, mass: str) -> Running:
         label, sample = mass[:2], self.rows.ranked.sample
@@ -194,6 +211,9 @@ class ContinuedSteps(ScoredSteps):
     def __init__(self, steps: RankedSteps, carry: Carry) -> None:
         super().__init__(steps.offsets)
         self.rows, self._steps, self._carry = steps.rows, steps, carry
+
+    def carried(self, mass: str) -> Floats:
+        return self._carry.before.masses[mass]
 
     def _running(self, mass: str) -> Running:
         own = self._steps.running(mass)

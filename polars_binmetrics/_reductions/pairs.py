@@ -25,7 +25,9 @@ def negatives_misplacements(steps: Steps) -> tuple[Floats, Floats, Floats]:
 
 def row_misplacements(steps: SweptSteps) -> Floats:
     """In ranked order."""
-    return steps.rows.per_row(positives_misplacement(steps), negatives_misplacements(steps)[1])
+    total, (_, at, below) = steps.running("tp").total, negatives_misplacements(steps)
+    first = (total - steps.carried("tp")) / total
+    return steps.rows.per_row(positives_misplacement(steps), (first, at, below))
 
 
 def misordered(steps: Steps) -> Floats:

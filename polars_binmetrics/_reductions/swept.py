@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Literal, NamedTuple
 
@@ -85,15 +85,20 @@ class Sweep:
             whole_groups=bool(self.binnings),
         )
 
-    def sums(self, rows: Sample | Ranked, threads: int) -> dict[str, Floats]:
-        """Everything that the plans' formulas read."""
+    def sums(
+        self, rows: Sample | Ranked, threads: int, visit: Callable[[SweptSteps], None] | None = None
+    ) -> dict[str, Floats]:
+        """Everything that the plans' formulas read. `visit` gets the same steps, rows numbered."""
 
         def read(steps: SweptSteps) -> tuple[Sums, Sums]:
+            if visit is not None:
+                visit(steps)
             return self.terms(steps), self.totals(steps)
 
+        needs = self.needs if visit is None else replace(self.needs, numbered=True)
         return end_to_end(
             {**reduce(self.combined, (terms for terms, _ in block.results)), **block.results[0][1]}
-            for block in sweep(rows, read, self.needs, threads)
+            for block in sweep(rows, read, needs, threads)
         )
 
     def terms(self, steps: ScoredSteps) -> dict[str, Floats]:
