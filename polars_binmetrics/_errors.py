@@ -96,6 +96,9 @@ class TooManyCrosses(InvalidInput):
 class NotInPieces(InvalidInput):
     """Work that needs all its rows at once was asked to keep to a limit, or to use a cluster."""
 
+    has_values: bool = False
+    """The values alone could be computed."""
+
 
 class ClustersInPieces(NotInPieces):
     pass

@@ -81,8 +81,8 @@ def _remedy(problem: errors.InputError | errors.InputNote) -> str:
         options = ",".join(f"{option}=..." for option in problem.options)
         return f"write --metric {problem.metric}:{options}"
     if type(problem) is errors.NotInPieces and problem.remedy:
-        return (
-            "leave out --confidence or --baseline, give only other --metric, such as roc_auc, "
-            "recall, mcc and log_loss, or work without --memory-limit and --scheduler"
+        return "leave out --confidence or --baseline, " * problem.has_values + (
+            "give only other --metric, such as roc_auc, recall, mcc and log_loss, "
+            "or work without --memory-limit and --scheduler"
         )
     return next((_REMEDIES[c] for c in type(problem).__mro__ if c in _REMEDIES), problem.remedy)

@@ -89,9 +89,11 @@ def checked_rows(frame: Any, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
 def _refusal(methods: Sequence[Method], *, are_defaults: bool) -> NotInPieces:
     needs = methods[0].rows_needed_for
     names = ", ".join([m.request.name for m in methods if m.rows_needed_for == needs][:MOST_LISTED])
+    has_values = not any(method.needs_rows("value") for method in methods)
     subject = "values" if methods[0].needs_rows("value") else "intervals and tests"
     return NotInPieces(
         f"{subject} for {names}{' (among the default metrics)' * are_defaults} need {needs}, "
         "which cannot run in pieces",
         "list other metrics, such as roc_auc, recall, mcc and log_loss, or work in memory",
+        has_values=has_values,
     )

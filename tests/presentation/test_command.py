@@ -92,6 +92,7 @@ def test_requirements_set_the_exit_status(run, flags, status, text):
         ("--encoding klingon", "is unknown"),
         ("--memory-limit lots", "--memory-limit must be a size"),
         ("--memory-limit 1GB --confidence 0.9", "leave out --confidence"),
+        ("--memory-limit 1GB --metric group_auc:by=region", "in pieces; give only other --metric"),
         ("--metric f1:alias=a --metric mcc:alias=a", "--metric NAME:alias=..."),
         ("--score region", "column 'region', data row 1"),
         ("other.csv", "other.csv: no such file"),
