@@ -64,6 +64,8 @@ def _overview() -> str:
 
 
 def _range(entry: Entry) -> str:
+    if math.isinf(entry.low) and math.isinf(entry.high):
+        return "any number"
     if math.isinf(entry.high):
         return f"{entry.low:g} and up"
     if math.isinf(entry.low):

@@ -1,6 +1,7 @@
 """Classification metrics as Polars expressions. Importing this registers `.binm`."""
 
 from polars_binmetrics import plot
+from polars_binmetrics._audits.calibration import calibration
 from polars_binmetrics._audits.compare import compare
 from polars_binmetrics._audits.evaluate import evaluate
 from polars_binmetrics._audits.gaps import gaps
@@ -12,6 +13,7 @@ from polars_binmetrics._namespace import score
 from polars_binmetrics._report.api import report
 
 __all__ = [
+    "calibration",
     "catalog",
     "compare",
     "demo_data",

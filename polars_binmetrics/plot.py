@@ -7,6 +7,7 @@ Rows are reduced in Polars first, so a chart stays small however many there are.
 from polars_binmetrics._plot.api import (
     calibration,
     confusion,
+    decision,
     distribution,
     forest,
     pr,
@@ -14,4 +15,13 @@ from polars_binmetrics._plot.api import (
     thresholds,
 )
 
-__all__ = ["calibration", "confusion", "distribution", "forest", "pr", "roc", "thresholds"]
+__all__ = [
+    "calibration",
+    "confusion",
+    "decision",
+    "distribution",
+    "forest",
+    "pr",
+    "roc",
+    "thresholds",
+]

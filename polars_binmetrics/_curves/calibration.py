@@ -9,32 +9,41 @@ from polars_binmetrics._curves.points import Points, curve, float_fields
 from polars_binmetrics._kernel.arrays import Floats, Integers, lengths_of
 from polars_binmetrics._kernel.steps import ScoredSteps
 from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES, expected_positives
-from polars_binmetrics._reductions.bins import Strategy, calibration_binning
+from polars_binmetrics._reductions.bins import Edges, Strategy, calibration_binning
 from polars_binmetrics._reductions.counts import count_dtype
 from polars_binmetrics._rows.binary import Rows
 
 
-def calibration_curve(rows: Rows, bins: int, strategy: Strategy) -> pl.Expr:
+def calibration_curve(
+    rows: Rows, bins: int | Edges, strategy: Strategy, *, with_effective_n: bool = False
+) -> pl.Expr:
+    """`effective_n` is Kish's sample size, which an interval needs under sampling weights."""
     binning, dtype = calibration_binning(bins, strategy), rows.score.dtype
 
     def read(steps: ScoredSteps) -> Points:
         binned, index = steps.merged(binning.index(steps, dtype))
 
-        def edge(share: Floats) -> Floats:
+        def edge(position: Integers) -> Floats:
+            if not isinstance(bins, int):
+                return np.array([0.0, *bins, 1.0])[position]
+            share: Floats = position / bins
             return share if strategy == "uniform" else _quantile(steps, binned.group, share)
 
         mass = binned.at("tp") + binned.at("fp")
         fields = {
-            "low": edge(index / bins),
-            "high": edge((index + 1) / bins),
+            "low": edge(index),
+            "high": edge(index + 1),
             "n": mass,
             "mean_score": (expected_positives(binned) / mass).clip(0.0, 1.0),
             "positive_rate": binned.at("tp") / mass,
         }
+        if with_effective_n:
+            fields["effective_n"] = mass / (binned.at("tp^2") + binned.at("fp^2")) * mass
         ascending = np.lexsort((index, binned.group))
         return Points(lengths_of(binned.offsets), {n: v[ascending] for n, v in fields.items()})
 
     fields = float_fields("low", "high", "n", "mean_score", "positive_rate")
+    fields |= float_fields("effective_n") if with_effective_n else {}
     return curve(rows.with_checks(NEEDS_PROBABILITIES), fields | {"n": count_dtype(rows)}, read)
 
 

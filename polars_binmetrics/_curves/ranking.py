@@ -38,7 +38,7 @@ def pr_curve(rows: Rows, max_points: int | None) -> pl.Expr:
     return curve(rows, float_fields("threshold", "recall", "precision"), read)
 
 
-def gains_table(rows: Rows, bins: int) -> pl.Expr:
+def gains_table(rows: Rows, bins: int, *, with_counts: bool) -> pl.Expr:
     def read(steps: ScoredSteps) -> Points:
         lengths = bins * (lengths_of(steps.offsets) > 0)
         filled = np.flatnonzero(lengths)
@@ -55,6 +55,15 @@ def gains_table(rows: Rows, bins: int) -> pl.Expr:
             "recall": threshold.recall(counts),
             "lift": lift(counts),
         }
+        if with_counts:
+            size = last.size / bins
+            hits, misses = (
+                np.diff(m.reshape(-1, bins), prepend=0.0).ravel().clip(0) for m in (tp, fp)
+            )
+            rate = hits / (hits + misses)
+            fields |= {"n": size, "n_positive": np.minimum(hits, size), "positive_rate": rate}
         return Points(lengths, fields)
 
-    return curve(rows, float_fields("fraction", "threshold", "precision", "recall", "lift"), read)
+    names = ["fraction", "threshold", "precision", "recall", "lift"]
+    names += ["n", "n_positive", "positive_rate"] if with_counts else []
+    return curve(rows, float_fields(*names), read)

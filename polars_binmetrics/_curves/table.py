@@ -51,7 +51,8 @@ def threshold_table(
     )
 
     def fields(cuts: Floats, counts: Counts) -> dict[str, Floats]:
-        values = {metric.name: metric.value_of_counts(counts) for metric in metrics}
+        cuts = cuts.astype(np.float64, copy=False)
+        values = {metric.name: metric.value_of_counts(counts, cuts) for metric in metrics}
         return {"threshold": cuts, **counts._asdict(), **values}
 
     def at_every_score(steps: ScoredSteps) -> Points:

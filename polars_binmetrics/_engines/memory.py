@@ -63,9 +63,12 @@ class MemoryEngine:
 
     def _swept(self, job: Job, slicing: int, numbering: Numbering, threads: int) -> Sums:
         sweep, paired, count = job.sweep, job.paired, len(numbering.slices.codes[slicing])
-        if sweep is None and not job.nested:
+        if sweep is None and not job.nested and not job.fits:
             return {}
         slices, found = numbering.slice_of_rows(slicing), []
+        if job.fits:
+            sample = self.held.listed(job.rows, slices, count)
+            found += [plan.sums(sample, threads) for plan in job.fits]
         for plan in job.nested:
             cells = Cells.of(slices, count, self.held.ids(plan.by))
             ranked = self.held.ranked(job.rows, cells.of_row, len(cells), numbered=False)

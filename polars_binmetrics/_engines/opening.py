@@ -46,7 +46,8 @@ def open_study(
     if set(purposes) != {"value"}:
         sampling = sampling.for_inference()
     wanted = settings.named or default_metrics(has_threshold=True, is_probability=True)
-    methods = [method_of(request, sampling) for request in requests(wanted)]
+    cut = columns.threshold if isinstance(columns.threshold, str | pl.Expr) else None
+    methods = [method_of(request, sampling) for request in requests(wanted, cut)]
     needing_rows = [method for method in methods if any(map(method.needs_rows, purposes))]
     in_pieces = limit is not None or client is not None
     if in_pieces and sampling.is_clustered:

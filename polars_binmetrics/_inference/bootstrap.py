@@ -191,7 +191,7 @@ class Bootstrap(Method):
 
     @property
     def _has_cells(self) -> bool:
-        return self.request.threshold is not None
+        return self.request.counts_formula is not None
 
     def _cells(self, rival: Rival | None, power: int) -> dict[str, Term]:
         return joint_terms(self.request, rival, power) if rival else own_terms(self.request, power)

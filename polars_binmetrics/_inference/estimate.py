@@ -24,6 +24,8 @@ class Estimate(NamedTuple):
     size: Floats
     """The number of observations behind the value, as its interval counts them."""
     bias: Floats | float = 0.0
+    exposure: Floats | float = np.nan
+    """For a rate of events: how many independent ones a value of 1 would be."""
 
 
 class Interval(NamedTuple):

@@ -143,6 +143,13 @@ class Method:
             found.value, np.sqrt(clustered.variance), *self.bounds(found, level, variant)
         )
 
+    def design(self, evidence: Evidence) -> tuple[Variance, Estimate] | None:
+        """With clusters: their variance, and the estimate as if rows were independent."""
+        if not self._has_clusters(evidence):
+            return None
+        found = self.estimate(evidence.sums)._replace(size=self._rows_behind(evidence.sums))
+        return self._variance(evidence), found
+
     def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
         own, other = self._sides(evidence, others)
         if self._has_clusters(evidence):
@@ -242,7 +249,7 @@ class Method:
         Pooling their rows would add pairs across slices. On a predictive feature those are easy
         pairs, and every slice would look worse than its complement.
         """
-        value, se, size, bias = own.estimate
+        value, se, size, bias, _ = own.estimate
         has_value = ~np.isnan(value)
         mass = np.where(has_value, self._mass(own.sums), 0.0)
         mass = or_else(mass / (mass + others.rest(mass)), 0.0)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from polars_binmetrics._inference.bootstrap import Bootstrap
+from polars_binmetrics._inference.coefficients import Wald
 from polars_binmetrics._inference.delong import DeLong
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._inference.means import Student
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.proportions import Wilson
+from polars_binmetrics._inference.ratios import EventRatio
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._metrics.entry import Inference
 from polars_binmetrics._metrics.request import Request
@@ -17,6 +19,8 @@ _METHODS: dict[Inference, type[Method]] = {
     "mean": Student,
     "concordance": DeLong,
     "group mean": GroupMean,
+    "ratio": EventRatio,
+    "coefficient": Wald,
     "resampled": Bootstrap,
     "untested": Method,
 }

@@ -23,17 +23,26 @@ from polars_binmetrics._reductions.arithmetic import only_if
 
 # With balanced classes this makes the degrees of freedom the number of rows. A normal tail lets
 # through twice as many false findings on average precision.
-_FREEDOM_PER_SIZE = 4
+FREEDOM_PER_SIZE = 4
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Stretches a range over the whole line: a logit if it has two ends, a log if it has one."""
+    """Stretches a range over the whole line: a logit if it has two ends, a log if it has one.
+
+    A range with no end stays as it is.
+    """
 
     low: float
     high: float
 
+    @property
+    def _is_whole_line(self) -> bool:
+        return isinf(self.low) and isinf(self.high)
+
     def stretch(self, value: Floats) -> Floats:
+        if self._is_whole_line:
+            return value
         if isinf(self.high):
             return np.log(value - self.low)
         if isinf(self.low):
@@ -41,6 +50,8 @@ class Scale:
         return np.log((value - self.low) / (self.high - value))
 
     def restore(self, stretched: Floats) -> Floats:
+        if self._is_whole_line:
+            return stretched
         if isinf(self.high):
             return self.low + np.exp(stretched)
         if isinf(self.low):
@@ -49,6 +60,8 @@ class Scale:
 
     def slope(self, value: Floats) -> Floats:
         """The derivative of `stretch`, which carries a standard error over."""
+        if self._is_whole_line:
+            return np.ones_like(value)
         return 1 / (value - self.low) + 1 / (self.high - value)
 
     def is_inside(self, value: Floats) -> Booleans:
@@ -91,7 +104,7 @@ class Scale:
         cautious = (*wald_bounds(gap, se, level, -width, width), gap / unless_zero(se))
         low, high, z = np.where(self._varies(own) & self._varies(other), usual, cautious)
         z = z.clip(-largest_z, largest_z)
-        freedom = _FREEDOM_PER_SIZE * np.fmin(own.size, other.size)
+        freedom = FREEDOM_PER_SIZE * np.fmin(own.size, other.size)
         return Test(low, high, tails.student_test(z, freedom), z)
 
     def _varies(self, side: Estimate) -> Booleans:

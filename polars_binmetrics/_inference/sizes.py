@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,11 @@ import polars as pl
 
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._kernel.logistic import has_logit
 from polars_binmetrics._metrics.entry import Needs
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.fitted import Fitted
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import Rows
 
@@ -30,6 +33,22 @@ class _LeftOut(Term):
         return pl.when(left_out).then(rows.weight.fill_null(1.0))
 
 
+@dataclass(frozen=True)
+class Usable:
+    """Which of the kept rows a metric can use. It prints alike for metrics that use the same."""
+
+    suffix: str
+    holds: Callable[[Rows], pl.Expr] = field(repr=False)
+
+    @classmethod
+    def of(cls, request: Request) -> Usable:
+        if isinstance(request.plan, Fitted):
+            return cls(" with a logit", lambda rows: has_logit(rows.probability))
+        if request.threshold is not None and isinstance(cut := request.threshold.value, pl.Expr):
+            return cls(f"@{request.threshold.key}", lambda _rows: cut.is_not_null())
+        return cls("", lambda _rows: pl.lit(True))
+
+
 class RowCounts(NamedTuple):
     positives: Floats
     negatives: Floats
@@ -42,19 +61,17 @@ class Sizes:
 
     plan: Summed
     needs: Needs
-    usable: pl.Expr
+    usable: Usable
     is_clustered: bool
 
     @classmethod
     def of(cls, request: Request, sampling: Sampling) -> Sizes:
-        usable, suffix = pl.lit(True), ""
-        if request.threshold is not None and isinstance(request.threshold.value, pl.Expr):
-            usable, suffix = request.threshold.value.is_not_null(), f"@{request.threshold.key}"
-        power = int(sampling.repeats_rows)
+        usable = Usable.of(request)
+        holds, suffix, power = usable.holds, usable.suffix, int(sampling.repeats_rows)
         terms = {
-            f"positive rows{suffix}": Term(lambda rows: rows.positive & usable, True, power),
-            f"negative rows{suffix}": Term(lambda rows: ~rows.positive & usable, True, power),
-            f"rows left out{suffix}": _LeftOut(lambda _rows: usable, True, power),
+            f"positive rows{suffix}": Term(lambda rows: rows.positive & holds(rows), True, power),
+            f"negative rows{suffix}": Term(lambda rows: ~rows.positive & holds(rows), True, power),
+            f"rows left out{suffix}": _LeftOut(holds, True, power),
         }
         return cls(
             Summed(terms, lambda sums: [sums[name] for name in terms]),
@@ -69,9 +86,8 @@ class Sizes:
     def cluster_kinds(self, rows: Rows) -> dict[str, pl.Expr]:
         """The kinds of row whose clusters are counted."""
         classes = {"positive clusters": rows.positive, "negative clusters": ~rows.positive}
-        return {name: holds & self.usable for name, holds in classes.items()} | {
-            CLUSTERS: rows.present & self.usable
-        }
+        kinds = classes | {CLUSTERS: rows.present}
+        return {name: holds & self.usable.holds(rows) for name, holds in kinds.items()}
 
     def too_small(self, sums: Sums, min_per_class: int) -> Booleans:
         """With clusters, it counts those that hold a class."""

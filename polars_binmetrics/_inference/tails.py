@@ -102,3 +102,17 @@ def skewed_test(z: Floats, skewness: Floats) -> Floats:
     shape = 4 / np.where(is_long, skewness, 1.0) ** 2
     gamma = np.where(is_long, gammaincc(shape, shape + np.abs(z) * np.sqrt(shape)), 0.0)
     return np.asarray(np.minimum(2 * np.maximum(gamma, ndtr(-np.abs(z))), 1.0))
+
+
+def binomial_tail(hits: Floats, misses: Floats, share: Floats) -> Floats:
+    """One-sided: the chance of this many hits or more. Counts may be fractions."""
+    from scipy.special import betainc
+
+    return np.where(hits <= 0, 1.0, betainc(hits, misses.clip(0) + 1, share.clip(0, 1)))
+
+
+def poisson_tail(count: Floats, mean: Floats) -> Floats:
+    """One-sided: the chance of this count or more. It may be a fraction."""
+    from scipy.special import gammainc
+
+    return np.where(count <= 0, 1.0, gammainc(count, mean))

@@ -6,12 +6,21 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput, UnknownMetric, WrongType
-from polars_binmetrics._metrics import grouped, probability, ranking, threshold, top
+from polars_binmetrics._metrics import (
+    benefit,
+    calibration,
+    grouped,
+    operating,
+    probability,
+    ranking,
+    threshold,
+    top,
+)
 from polars_binmetrics._metrics.entry import Entry
 
 ENTRIES: dict[str, Entry] = {
     entry.name: entry
-    for family in (threshold, ranking, grouped, top, probability)
+    for family in (threshold, benefit, ranking, grouped, top, operating, probability, calibration)
     for entry in family.ENTRIES
 }
 
@@ -34,6 +43,10 @@ _SYNONYMS = {
     "log_loss": ("logloss", "cross_entropy", "binary_crossentropy"),
     "brier": ("brier_score_loss", "mse"),
     "d2_brier": ("brier_skill",),
+    "normalized_entropy": ("ne", "normalised_entropy", "normalized_cross_entropy"),
+    "calibration_intercept": ("calibration_in_the_large", "citl"),
+    "recall_at_fpr": ("tpr_at_fpr", "sensitivity_at_specificity"),
+    "fpr_at_recall": ("fpr_at_tpr", "specificity_at_sensitivity"),
     "prevalence": ("base_rate",),
     "ece": ("expected_calibration_error", "calibration_error"),
 }

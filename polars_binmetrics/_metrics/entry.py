@@ -11,10 +11,21 @@ import numpy as np
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.counts import Counts
+from polars_binmetrics._reductions.sums import Summed
+from polars_binmetrics._rows.thresholds import Threshold
 
 Kind = Literal["threshold", "label", "ranking", "probability"]
 Direction = Literal["higher", "lower", "none"]
-Inference = Literal["proportion", "mean", "concordance", "group mean", "resampled", "untested"]
+Inference = Literal[
+    "proportion",
+    "mean",
+    "concordance",
+    "group mean",
+    "ratio",
+    "coefficient",
+    "resampled",
+    "untested",
+]
 Needs = Literal["both", "positives", "negatives", "rows"]
 CountsFormula = Callable[[Counts], Floats]
 
@@ -38,12 +49,21 @@ class Proportion:
         return hits / (hits + misses)
 
 
+@dataclass(frozen=True)
+class Priced:
+    """A metric of the confusion matrix that reads the threshold's value too."""
+
+    at: Callable[[Counts, Floats | float], Floats]
+    plan: Callable[[Threshold], tuple[Summed, CountsFormula | None]]
+    """Per-row thresholds leave no formula over the four counts."""
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
     name: str
     kind: Kind
     summary: str
-    define: Callable[..., Plan | CountsFormula]
+    define: Callable[..., Plan | CountsFormula | Priced]
     """From the metric's keyword options to its plan, or to a formula over the four counts."""
     direction: Direction = "higher"
     low: float = 0.0

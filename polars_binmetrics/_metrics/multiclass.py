@@ -1,11 +1,20 @@
-"""Multiclass metrics, as means over rows that hold the true class's probability."""
+"""Multiclass metrics: means over the true class's probability, and any metric per class."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
 import polars as pl
 
 from polars_binmetrics._metrics.probability import checked_eps, mean_of, surprise
-from polars_binmetrics._reductions.sums import Summed
+from polars_binmetrics._metrics.request import Request, value
+from polars_binmetrics._reductions.samples import column_of
+from polars_binmetrics._reductions.sums import POSITIVE_MASS, Summed
+from polars_binmetrics._rows.binary import Rows
+
+Average = Literal["macro", "weighted"] | None
 
 
 def multiclass_accuracy() -> Summed:
@@ -15,3 +24,24 @@ def multiclass_accuracy() -> Summed:
 def multiclass_log_loss(eps: float) -> Summed:
     eps = checked_eps(eps)
     return mean_of("log loss", lambda rows: surprise(rows.probability, eps), checks=())
+
+
+def one_vs_rest(classes: Mapping[str, Rows], wanted: Request, average: Average) -> pl.Expr:
+    values = [value(rows, wanted) for rows in classes.values()]
+    if average is None:
+        return pl.struct(found.alias(name) for name, found in zip(classes, values, strict=True))
+    if wanted.threshold is not None and isinstance(cut := wanted.threshold.value, pl.Expr):
+        classes = {name: rows.where(cut.is_not_null()) for name, rows in classes.items()}
+    (positives,) = POSITIVE_MASS.values()
+    masses = [positives.total(rows) for rows in classes.values()] if average == "weighted" else []
+
+    def mean(fields: pl.Series) -> pl.Series:
+        table = fields.struct.unnest().to_numpy()
+        found, weights = table[:, : len(values)], table[:, len(values) :] if masses else 1.0
+        weights = np.where(np.isnan(found), 0.0, weights)
+        with np.errstate(all="ignore"):
+            total = np.where(weights > 0, weights * found, 0.0).sum(axis=1)
+            return column_of(wanted.entry.finished(total / weights.sum(axis=1)))
+
+    parts = pl.struct(part.alias(str(index)) for index, part in enumerate([*values, *masses]))
+    return parts.map_batches(mean, pl.Float64, is_elementwise=True)

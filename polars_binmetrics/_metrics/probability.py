@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import inf
 
@@ -16,10 +17,12 @@ from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, quotient
 from polars_binmetrics._reductions.bins import (
+    IntoBins,
     Strategy,
+    bin_count,
     calibration_binning,
-    checked_bins,
-    in_uniform_bin,
+    calibration_bins,
+    in_fixed_bin,
 )
 from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
 from polars_binmetrics._reductions.swept import Swept
@@ -79,22 +82,30 @@ def brier() -> Summed:
     return mean_of("squared error", lambda rows: _residual(rows) ** 2)
 
 
-def _skill(loss: Summed, base_rate_loss: Callable[[Floats, Floats], Floats]) -> Summed:
-    """1 minus the loss over that of always predicting the group's base rate."""
+def _over_base_rate(loss: Summed, base_rate_loss: Callable[[Floats, Floats], Floats]) -> Summed:
+    """The loss over that of always predicting the group's base rate."""
 
     def formula(sums: Sums) -> Floats:
         shares = (sums[name] / sums["mass"] for name in (*POSITIVE_MASS, *NEGATIVE_MASS))
-        return 1 - quotient(loss.formula(sums), base_rate_loss(*shares))
+        return quotient(loss.formula(sums), base_rate_loss(*shares))
 
     return Summed({**loss.terms, **POSITIVE_MASS, **NEGATIVE_MASS}, formula, NEEDS_PROBABILITIES)
 
 
+def _skill(relative_loss: Summed) -> Summed:
+    return replace(relative_loss, formula=lambda sums: 1 - relative_loss.formula(sums))
+
+
+def normalized_entropy() -> Summed:
+    return _over_base_rate(log_loss(), lambda yes, no: -(yes * np.log(yes) + no * np.log(no)))
+
+
 def d2_log_loss() -> Summed:
-    return _skill(log_loss(), lambda yes, no: -(yes * np.log(yes) + no * np.log(no)))
+    return _skill(normalized_entropy())
 
 
 def d2_brier() -> Summed:
-    return _skill(brier(), lambda yes, no: yes * no)
+    return _skill(_over_base_rate(brier(), lambda yes, no: yes * no))
 
 
 def observed_expected_ratio() -> Summed:
@@ -105,11 +116,11 @@ def observed_expected_ratio() -> Summed:
     )
 
 
-def ece(*, bins: int = 10, strategy: Strategy = "uniform") -> Plan:
-    bins = checked_bins(bins)
-    binning = calibration_binning(bins, strategy)
+def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
+    cuts = calibration_bins(bins, strategy)
+    binning, count = calibration_binning(cuts, strategy), bin_count(cuts)
     name = f"miscalibration {binning.key}"
-    if strategy == "quantile" or bins > MAX_STREAMED_BINS:
+    if strategy == "quantile" or count > MAX_STREAMED_BINS:
         return Swept(
             {name: _miscalibration},
             lambda sums: sums[name] / (sums["positives"] + sums["negatives"]),
@@ -119,9 +130,9 @@ def ece(*, bins: int = 10, strategy: Strategy = "uniform") -> Plan:
         )
 
     def residual_in_bin(rows: Rows, index: int) -> pl.Expr:
-        return _residual(rows) * in_uniform_bin(rows.score, bins, index).cast(pl.Float64)
+        return _residual(rows) * in_fixed_bin(rows.score, cuts, index).cast(pl.Float64)
 
-    gaps = {f"{name} {i}": Term(partial(residual_in_bin, index=i)) for i in range(bins)}
+    gaps = {f"{name} {i}": Term(partial(residual_in_bin, index=i)) for i in range(count)}
     return Summed(
         {**gaps, **MASS},
         lambda sums: sum(abs(sums[gap]) for gap in gaps) / sums["mass"],
@@ -164,6 +175,14 @@ ENTRIES = (
         low=-inf,
     ),
     Entry(
+        "normalized_entropy",
+        "probability",
+        "Log loss over that of always predicting the base rate.",
+        normalized_entropy,
+        "lower",
+        high=inf,
+    ),
+    Entry(
         "observed_expected_ratio",
         "probability",
         "Positives observed over positives predicted; 1 is ideal.",
@@ -171,6 +190,7 @@ ENTRIES = (
         "none",
         high=inf,
         needs="positives",
+        inference="ratio",
     ),
     Entry(
         "ece",

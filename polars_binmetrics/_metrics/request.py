@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
@@ -14,7 +14,7 @@ import polars as pl
 from polars_binmetrics._errors import DuplicateMetric, MissingMetricOptions, WrongType
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.catalog import find_entry
-from polars_binmetrics._metrics.entry import CountsFormula, Entry
+from polars_binmetrics._metrics.entry import CountsFormula, Entry, Priced
 from polars_binmetrics._reductions.aggregation import Plan, aggregation, checked_for, summary
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.counts import Counts, counted
@@ -52,11 +52,23 @@ class Request:
     threshold: Threshold | None = None
     counts_formula: CountsFormula | None = None
     """With `threshold`, set for the metrics of the confusion matrix."""
+    priced: Priced | None = None
+
+    def at(self, cut: Threshold) -> Request:
+        """The same metric of the confusion matrix, at another threshold."""
+        if self.priced is not None:
+            plan, formula = self.priced.plan(cut)
+            return replace(self, plan=plan, threshold=cut, counts_formula=formula)
+        assert self.counts_formula is not None
+        return replace(self, plan=counted(self.counts_formula, cut), threshold=cut)
 
     def value(self, sums: Sums) -> Floats:
         return self.entry.finished(self.plan.formula(sums))
 
-    def value_of_counts(self, counts: Counts) -> Floats:
+    def value_of_counts(self, counts: Counts, thresholds: Floats | None = None) -> Floats:
+        """Give the counts' `thresholds` if they are not the request's own."""
+        if self.priced is not None and thresholds is not None:
+            return self.entry.finished(self.priced.at(counts, thresholds))
         assert self.counts_formula is not None
         return self.entry.finished(self.counts_formula(counts))
 
@@ -86,6 +98,8 @@ def metric(name: str, *, alias: str | None = None, **options: Any) -> Metric:
     if alias is not None and not (isinstance(alias, str) and alias):
         raise WrongType(f"alias must be a non-empty string, got {alias!r}")
     _check_option_names(entry, options)
+    # Options are read at each use, which would exhaust an iterator.
+    options = {key: list(v) if isinstance(v, Iterator) else v for key, v in options.items()}
     result = Metric(entry, alias or name, options)
     request(result)  # Bad values fail here, where the user wrote them.
     return result
@@ -104,6 +118,9 @@ def request(wanted: MetricLike, threshold: object = None) -> Request:
         entry = replace(entry, low=defined.limits[0], high=defined.limits[1])
     if isinstance(defined, Plan):
         return Request(entry, wanted._output, defined)
+    if isinstance(defined, Priced):
+        plan, formula = defined.plan(cut)
+        return Request(entry, wanted._output, plan, cut, formula, defined)
     if entry.kind == "label":
         cut = Threshold(-inf)
     plan = counted(defined, cut)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import polars as pl
 
 from polars_binmetrics._errors import WrongType
+from polars_binmetrics._namespace.calibration import CalibrationMethods
 from polars_binmetrics._namespace.combined import CombinedMethods
 from polars_binmetrics._namespace.curves import CurveMethods
 from polars_binmetrics._namespace.cutoffs import CutoffMethods
 from polars_binmetrics._namespace.multiclass import MulticlassMethods
+from polars_binmetrics._namespace.operating import OperatingMethods
 from polars_binmetrics._namespace.probability import ProbabilityMethods
 from polars_binmetrics._namespace.ranking import RankingMethods
 from polars_binmetrics._namespace.rates import RateMethods
@@ -23,7 +25,9 @@ class BinmNamespace(
     ThresholdMethods,
     RankingMethods,
     TopMethods,
+    OperatingMethods,
     ProbabilityMethods,
+    CalibrationMethods,
     MulticlassMethods,
     CombinedMethods,
     CurveMethods,

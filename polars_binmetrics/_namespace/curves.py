@@ -1,13 +1,17 @@
-"""ROC, precision-recall, calibration and gains curves."""
+"""ROC, precision-recall, calibration, gains and decision curves."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from decimal import Decimal
+
 import polars as pl
 
-from polars_binmetrics._curves import calibration, ranking
+from polars_binmetrics import _options
+from polars_binmetrics._curves import calibration, decision, ranking
 from polars_binmetrics._curves.points import checked_max_points
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight, Methods
-from polars_binmetrics._reductions.bins import Strategy, calibration_binning, checked_bins
+from polars_binmetrics._reductions.bins import IntoBins, Strategy, calibration_bins, checked_bins
 
 
 class CurveMethods(Methods):
@@ -105,7 +109,7 @@ class CurveMethods(Methods):
         self,
         label: IntoColumn,
         *,
-        bins: int = 10,
+        bins: IntoBins = 10,
         strategy: Strategy = "uniform",
         weight: IntoWeight = None,
         pos_label: object = None,
@@ -122,7 +126,7 @@ class CurveMethods(Methods):
             The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
             row weights.
         bins
-            The number of score bins. Each includes its upper edge.
+            The number of score bins, or their ascending inner edges. Each includes its upper edge.
         strategy
             `"uniform"` for bins of equal width, `"quantile"` for bins of about equal size.
 
@@ -144,13 +148,13 @@ class CurveMethods(Methods):
         >>> curve.struct.unnest().rows()
         [(0.0, 0.5, 2, 0.25, 0.5), (0.5, 1.0, 2, 0.75, 1.0)]
         """
-        calibration_binning(bins, strategy)  # Bad options fail here, not when the query is planned.
+        cuts = calibration_bins(bins, strategy)
         return self._apply(
             "calibration_curve",
             label,
             weight,
             pos_label,
-            lambda rows: calibration.calibration_curve(rows, bins, strategy),
+            lambda rows: calibration.calibration_curve(rows, cuts, strategy),
         )
 
     def gains_table(
@@ -158,6 +162,7 @@ class CurveMethods(Methods):
         label: IntoColumn,
         *,
         bins: int = 10,
+        counts: bool = False,
         weight: IntoWeight = None,
         pos_label: object = None,
     ) -> pl.Expr:
@@ -174,6 +179,9 @@ class CurveMethods(Methods):
             row weights.
         bins
             The number of fractions: 10 gives deciles.
+        counts
+            Add the Float64 fields `n`, `n_positive` and `positive_rate`, of the band between each
+            fraction and the one before. A tie across a cut counts pro rata.
 
         Returns
         -------
@@ -192,7 +200,59 @@ class CurveMethods(Methods):
         >>> curve.struct.unnest().rows()
         [(0.5, 0.6, 0.5, 1.0, 2.0), (1.0, 0.2, 0.25, 1.0, 1.0)]
         """
-        count = checked_bins(bins)
+        count, flag = checked_bins(bins), _options.flag("counts", counts)
         return self._apply(
-            "gains_table", label, weight, pos_label, lambda rows: ranking.gains_table(rows, count)
+            "gains_table",
+            label,
+            weight,
+            pos_label,
+            lambda rows: ranking.gains_table(rows, count, with_counts=flag),
+        )
+
+    def decision_curve(
+        self,
+        label: IntoColumn,
+        *,
+        thresholds: Iterable[float | Decimal] | None = None,
+        weight: IntoWeight = None,
+        pos_label: object = None,
+    ) -> pl.Expr:
+        """
+        At which risks does the model beat acting on everybody, and on nobody?
+
+        `net_benefit` at each threshold, beside that of selecting every row. Selecting none has a
+        net benefit of 0. Scores must lie in [0, 1].
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+        thresholds
+            Risks in [0, 1); by default 0.01 to 0.99 in steps of 0.01.
+
+        Returns
+        -------
+        Expr
+            List of Struct `{threshold, net_benefit, treat_all}`, lowest threshold first; null for
+            an empty group.
+
+        Notes
+        -----
+        Vickers and Elkin's decision curve analysis. scikit-learn has no equivalent.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.9, 0.6, 0.4, 0.2], "y": [1, 1, 0, 0]})
+        >>> curve = df.select(pl.col("score").binm.decision_curve("y", thresholds=[0.5, 0.75]))
+        >>> curve.item().struct.unnest().rows()
+        [(0.5, 0.5, 0.0), (0.75, 0.25, -1.0)]
+        """
+        risks = decision.risk_thresholds(thresholds)
+        return self._apply(
+            "decision_curve",
+            label,
+            weight,
+            pos_label,
+            lambda rows: decision.decision_curve(rows, risks),
         )

@@ -126,6 +126,13 @@ class CutoffMethods(Methods):
                 "use it in at_least or at_most"
             )
         limits = cuts.constraints(at_least, at_most)
+        for wanted in (objective, *(limit.metric for limit in limits)):
+            if wanted.priced is not None:
+                raise InvalidInput(
+                    f"the threshold of {wanted.entry.name} sets the price of a false positive, so "
+                    "values at different thresholds cannot be compared",
+                    "use expected_cost, or look at decision_curve",
+                )
         return self._apply(
             f"{objective.name}_best_threshold",
             label,

@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_binmetrics._metrics.probability import DEFAULT_EPS
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight, Methods
-from polars_binmetrics._reductions.bins import Strategy
+from polars_binmetrics._reductions.bins import IntoBins, Strategy
 
 
 class ProbabilityMethods(Methods):
@@ -147,6 +147,38 @@ class ProbabilityMethods(Methods):
         """
         return self._scalar("d2_brier", label, weight, pos_label)
 
+    def normalized_entropy(
+        self, label: IntoColumn, *, weight: IntoWeight = None, pos_label: object = None
+    ) -> pl.Expr:
+        """
+        How much of the base rate's log loss is left?
+
+        `log_loss` over the log loss of always predicting the group's own base rate, which is `1 -
+        d2_log_loss`. Above 1, that constant would do better. Scores must lie in [0, 1].
+
+        Parameters
+        ----------
+        label, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
+            row weights.
+
+        Returns
+        -------
+        Expr
+            Float64. Null unless both classes occur.
+
+        Notes
+        -----
+        1 minus scikit-learn's `d2_log_loss_score`.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.9, 0.7, 0.6, 0.4, 0.2], "y": [1, 0, 1, 1, 0]})
+        >>> df.select(pl.col("score").binm.normalized_entropy("y").round(3)).item()
+        0.88
+        """
+        return self._scalar("normalized_entropy", label, weight, pos_label)
+
     def observed_expected_ratio(
         self, label: IntoColumn, *, weight: IntoWeight = None, pos_label: object = None
     ) -> pl.Expr:
@@ -183,7 +215,7 @@ class ProbabilityMethods(Methods):
         self,
         label: IntoColumn,
         *,
-        bins: int = 10,
+        bins: IntoBins = 10,
         strategy: Strategy = "uniform",
         weight: IntoWeight = None,
         pos_label: object = None,
@@ -201,7 +233,7 @@ class ProbabilityMethods(Methods):
             The true class (Boolean or 0/1, unless `pos_label` names the positive one) and optional
             row weights.
         bins
-            The number of score bins. Each includes its upper edge.
+            The number of score bins, or their ascending inner edges. Each includes its upper edge.
         strategy
             `"uniform"` for bins of equal width, `"quantile"` for bins of about equal size.
 

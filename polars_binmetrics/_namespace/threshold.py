@@ -389,3 +389,41 @@ class ThresholdMethods(Methods):
             cost_fn=cost_fn,
             threshold=threshold,
         )
+
+    def net_benefit(
+        self,
+        label: IntoColumn,
+        *,
+        threshold: IntoThreshold = None,
+        weight: IntoWeight = None,
+        pos_label: object = None,
+    ) -> pl.Expr:
+        """
+        Is acting on the model worth its false alarms?
+
+        `tp / n - fp / n * t / (1 - t)`, where the threshold t is the risk at which acting breaks
+        even. It must lie in [0, 1), and scores in [0, 1]. Acting on nobody gives 0, and
+        `decision_curve` adds the benefit of acting on everybody.
+
+        Parameters
+        ----------
+        label, threshold, weight, pos_label
+            The true class (Boolean or 0/1, unless `pos_label` names the positive one), the lowest
+            score selected (by default 0.5) and optional row weights.
+
+        Returns
+        -------
+        Expr
+            Float64. Null for an empty group.
+
+        Notes
+        -----
+        Vickers and Elkin's net benefit. scikit-learn has no equivalent.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"score": [0.9, 0.7, 0.6, 0.4, 0.2], "y": [1, 0, 1, 1, 0]})
+        >>> df.select(pl.col("score").binm.net_benefit("y", threshold=0.25).round(3)).item()
+        0.533
+        """
+        return self._scalar("net_benefit", label, weight, pos_label, threshold=threshold)

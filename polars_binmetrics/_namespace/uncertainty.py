@@ -27,7 +27,7 @@ class UncertaintyMethods(Methods):
         metric: MetricLike = "roc_auc",
         *,
         confidence: float = 0.95,
-        method: Literal["logit", "wald", "wilson", "t"] | None = None,
+        method: Literal["logit", "wald", "wilson", "t", "score"] | None = None,
         threshold: IntoThreshold = None,
         weight: IntoWeight = None,
         weight_kind: WeightKind | None = None,
@@ -38,8 +38,9 @@ class UncertaintyMethods(Methods):
         How uncertain is a metric?
 
         `roc_auc` and `gini` get DeLong's interval, plain proportions such as `recall` get Wilson's,
-        and `log_loss` and `brier` get Student's t. `group_auc` takes its groups as clusters. Other
-        metrics are refused: `binm.evaluate` bootstraps them.
+        and `log_loss` and `brier` get Student's t. `calibration_slope` and `calibration_intercept`
+        get Wald's, and `observed_expected_ratio` a score interval. `group_auc` takes its groups as
+        clusters. Other metrics are refused: `binm.evaluate` bootstraps them.
 
         Parameters
         ----------

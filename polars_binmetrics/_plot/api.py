@@ -12,7 +12,8 @@ from polars_binmetrics._extras import require
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
 from polars_binmetrics._plot.groups import By, Groups
-from polars_binmetrics._reductions.bins import Strategy
+from polars_binmetrics._reductions.bins import IntoBins, Strategy
+from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import IntoScores, IntoThresholds
 
 if TYPE_CHECKING:
@@ -107,11 +108,14 @@ def calibration(
     by: By = None,
     weight: IntoWeight = None,
     pos_label: object = None,
-    bins: int = 10,
+    bins: IntoBins = 10,
     strategy: Strategy = "uniform",
+    weight_kind: WeightKind | None = None,
 ) -> Chart:
     """
     Draw the share of positives against the mean score, in bins of the score.
+
+    Each bin has a 95% Wilson interval, and a dot whose size shows its rows.
 
     Parameters
     ----------
@@ -128,9 +132,13 @@ def calibration(
     pos_label
         The label of the positive class, unless labels are Boolean or 0 and 1.
     bins
-        The number of bins.
+        The number of bins, or their ascending inner edges. If no score is above 0.2, a number of
+        uniform bins divides the scores' own range.
     strategy
         `"uniform"` for bins of equal width, `"quantile"` for bins of equal size.
+    weight_kind
+        `"frequency"` if weight k is k observations, `"sampling"` if each row is one. Without it,
+        an interval is the wider of the two.
 
     Examples
     --------
@@ -139,7 +147,47 @@ def calibration(
     require("altair", "plot")
     from polars_binmetrics._plot.curves import calibration as draw
 
-    return draw(Groups.of(frame, score, label, by, weight, pos_label), bins, strategy)
+    return draw(Groups.of(frame, score, label, by, weight, pos_label), bins, strategy, weight_kind)
+
+
+def decision(
+    frame: Any,
+    score: IntoScores,
+    label: IntoColumn,
+    *,
+    by: By = None,
+    weight: IntoWeight = None,
+    pos_label: object = None,
+    thresholds: Iterable[float | Decimal] | None = None,
+) -> Chart:
+    """
+    Draw net benefit against the threshold, with the lines of treating all and treating none.
+
+    Parameters
+    ----------
+    frame
+        A LazyFrame, a DataFrame, a parquet path or glob, or anything `pl.DataFrame` takes.
+    score
+        A column, a list of columns or a selector: one model each.
+    label
+        The column of true classes.
+    by
+        Columns or expressions whose values split the rows into segments.
+    weight
+        A column of row weights.
+    pos_label
+        The label of the positive class, unless labels are Boolean or 0 and 1.
+    thresholds
+        Risks in [0, 1). By default 0.01 to 0.99, and fewer with many curves.
+
+    Examples
+    --------
+    >>> chart = binm.plot.decision(binm.demo_data(1000), "boosted", "y", by="channel")
+    """
+    require("altair", "plot")
+    from polars_binmetrics._plot.curves import decision as draw
+
+    return draw(Groups.of(frame, score, label, by, weight, pos_label), thresholds)
 
 
 def thresholds(
@@ -278,9 +326,9 @@ def forest(result: pl.DataFrame) -> Chart:
     Parameters
     ----------
     result
-        From `evaluate`, whose values are drawn, or from `compare`, `gaps` or `worst_slices`,
-        whose differences are. Beyond 60 slices, the chart keeps the significant and the largest,
-        and says so.
+        From `evaluate` or `calibration`, whose values are drawn, or from `compare`, `gaps` or
+        `worst_slices`, whose differences are. Beyond 60 slices, the chart keeps the significant
+        and the largest, and says so.
 
     Examples
     --------

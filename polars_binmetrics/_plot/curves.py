@@ -1,19 +1,32 @@
-"""ROC, precision-recall and calibration curves."""
+"""ROC, precision-recall, calibration and decision curves."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from decimal import ROUND_CEILING, Context, Decimal
+from typing import Any, NamedTuple
 
 import altair as alt
+import numpy as np
 import polars as pl
 
+from polars_binmetrics._curves.calibration import calibration_curve
+from polars_binmetrics._curves.decision import risk_thresholds
+from polars_binmetrics._curves.table import descending_thresholds
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.proportions import wilson_bounds
+from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.groups import Groups
 from polars_binmetrics._plot.layout import arranged
-from polars_binmetrics._reductions.bins import Strategy
+from polars_binmetrics._reductions.bins import IntoBins, Strategy, calibration_bins
+from polars_binmetrics._rows.weights import WeightKind
+from polars_binmetrics._source import naming_read_failures
 
 _POINTS = 300
 _FEW_POINTS = 25
+_MOST_LABELS = 12
+_LOW_SCORES = 0.2
 
 
 class _Series(NamedTuple):
@@ -76,27 +89,107 @@ def pr(groups: Groups, max_points: int | None) -> style.Chart:
     return arranged([chance, line, dots(base, tips, data)], data, heading, series.panel)
 
 
-def calibration(groups: Groups, bins: int, strategy: Strategy) -> style.Chart:
+def calibration(
+    groups: Groups, bins: IntoBins, strategy: Strategy, weight_kind: WeightKind | None = None
+) -> style.Chart:
+    sampling = Sampling.of(groups.inputs.get("weight"), weight_kind)
+    cuts, notes = calibration_bins(bins, strategy), ["Dashed: perfect. Bars: 95% intervals"]
+    if isinstance(cuts, int) and cuts > 1 and strategy == "uniform" and (top := _low_top(groups)):
+        cuts = tuple(float(f"{top * index / cuts:.12g}") for index in range(1, cuts))
+        notes.append(f"No score is above {top:g}, so the bins divide that range")
+    if sampling.is_weighted and weight_kind is None:
+        notes.append("Without weight_kind, each bar is the wider of its two readings")
     data = groups.reduce(
-        lambda score, _: score.calibration_curve(bins=bins, strategy=strategy, **groups.inputs)
+        lambda _, model: calibration_curve(model.rows, cuts, strategy, with_effective_n=True)
     ).drop_nulls("mean_score")
-    series = _Series.of(groups)
+    data, series = _with_intervals(data, sampling), _Series.of(groups)
+    # The long bar of a nearly empty bin must not squeeze the others into a corner.
+    end = _rounded_up(max([*data["mean_score"], *data["positive_rate"]], default=1.0))
+    scale, rate = alt.Scale(domain=[0, end]), "Share of positives"
     base = alt.Chart().encode(
-        x=alt.X("mean_score:Q", title="Mean score", scale=style.unit_scale()),
-        y=alt.Y("positive_rate:Q", title="Share of positives", scale=style.unit_scale()),
+        x=alt.X("mean_score:Q", title="Mean score", scale=scale),
+        y=alt.Y("positive_rate:Q", title=rate, scale=scale),
         color=series.colour,
     )
+    bars = base.mark_rule(opacity=0.6, clip=True, aria=False).encode(
+        y=alt.Y("ci_low:Q", title=rate, scale=scale), y2="ci_high:Q"
+    )
+    key = alt.Legend(
+        title="Weight" if sampling.is_weighted else "Rows",
+        orient="bottom",
+        tickCount=4,
+        format="~s",
+    )
     points = base.mark_circle(opacity=0.9).encode(
-        size=alt.Size("n:Q", scale=alt.Scale(range=[12, 220]), legend=None),
+        size=alt.Size("n:Q", scale=alt.Scale(range=[12, 220]), legend=key),
         tooltip=[
             *series.tips,
-            *style.number_tips("low", "high", "mean_score", "positive_rate"),
+            *style.number_tips("low", "high", "mean_score", "positive_rate", "ci_low", "ci_high"),
             *style.number_tips("n", form=style.COUNT),
         ],
     )
-    notes = ["Dashed: perfect. Larger dots hold more rows", *groups.undrawn(data, "no rows")]
-    layers = [style.diagonal(), base.mark_line(), points]
+    perfect = style.diagonal().encode(x2=alt.datum(end), y2=alt.datum(end))
+    layers = [perfect, bars, base.mark_line(), points]
+    if not groups.panel and data.height <= _MOST_LABELS:
+        counts = base.mark_text(align="left", dx=8, dy=9, fontSize=10, aria=False)
+        layers.append(counts.encode(text=alt.Text("n:Q", format=",.3~s")))
+    notes += groups.undrawn(data, "no rows")
     return arranged(layers, data, style.title("Calibration", notes), series.panel)
+
+
+def _low_top(groups: Groups) -> float | None:
+    """A round number above all scores, if that is so low that bins up to 1 would be wasted."""
+    scores = (model.rows.probability.filter(model.rows.kept).max() for model in groups.members)
+    with naming_read_failures():
+        highest = groups.frame.select(pl.max_horizontal(scores)).collect().item()
+    return _rounded_up(highest) if highest and 0 < highest <= _LOW_SCORES else None
+
+
+def _rounded_up(value: float) -> float:
+    """To one digit, and to 1 from a half on."""
+    if not 0 < value <= 0.5:
+        return 1.0
+    return float(Context(1, ROUND_CEILING).create_decimal(repr(value)))
+
+
+def _with_intervals(bins: pl.DataFrame, sampling: Sampling) -> pl.DataFrame:
+    """Wilson's, for each bin's share of positives."""
+    counted, effective = (bins[name].cast(pl.Float64).to_numpy() for name in ("n", "effective_n"))
+    sizes = {"frequency": counted, "sampling": effective, None: np.minimum(counted, effective)}
+    with np.errstate(all="ignore"):
+        rates = bins["positive_rate"].to_numpy()
+        low, high = wilson_bounds(rates, sizes[sampling.weight_kind], Level(0.95))
+    return bins.drop("effective_n").with_columns(ci_low=low, ci_high=high)
+
+
+def decision(groups: Groups, thresholds: Iterable[float | Decimal] | None) -> style.Chart:
+    risks: list[Any] = risk_thresholds(thresholds)
+    if thresholds is None:
+        risks = descending_thresholds(risks, groups.points_each(len(risks))) or risks
+    data = groups.reduce(lambda score, _: score.decision_curve(thresholds=risks, **groups.inputs))
+    data, series = data.drop_nulls("net_benefit"), _Series.of(groups)
+    # Treating all falls without limit, and only what is near or above 0 bears on a decision.
+    best = max([*data["net_benefit"], *data["treat_all"]], default=0.0)
+    top = 1.05 * best if best > 0 else 0.1
+    scale = alt.Scale(domain=[-top / 5, top], nice=False)
+    base = alt.Chart().encode(
+        x=alt.X("threshold:Q", title="Threshold probability"),
+        y=alt.Y("net_benefit:Q", title="Net benefit", scale=scale),
+        color=series.colour,
+    )
+    everybody = base.mark_line(strokeDash=[1, 3], clip=True, aria=False).encode(
+        y=alt.Y("treat_all:Q", title="Net benefit", scale=scale)
+    )
+    tips = [*series.tips, *style.number_tips("threshold", "net_benefit", "treat_all")]
+    points = dots(base, tips, data).transform_filter(f"datum.net_benefit >= {-top / 5!r}")
+    layers = [
+        style.reference_line().encode(y=alt.datum(0)),
+        everybody,
+        base.mark_line(clip=True),
+        points,
+    ]
+    notes = ["Dotted: treat all. Dashed: treat none", *groups.undrawn(data, "no rows")]
+    return arranged(layers, data, style.title("Decision curve", notes), series.panel)
 
 
 def dots(base: alt.Chart, tips: list[alt.Tooltip], data: pl.DataFrame) -> alt.Chart:

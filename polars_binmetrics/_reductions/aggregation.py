@@ -13,6 +13,7 @@ from polars_binmetrics._kernel.arrays import Floats, group_of, group_sums, offse
 from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.fitted import Fitted, fits_among
 from polars_binmetrics._reductions.names import by_name, side_by_side
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._reductions.samples import id_codes, sample_of
@@ -21,7 +22,7 @@ from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.guards import byte
 
-Plan = Summed | Swept | Nested
+Plan = Summed | Swept | Nested | Fitted
 
 _NEGATIVE, _POSITIVE, _LEFT_OUT = range(3)
 
@@ -112,12 +113,12 @@ def summary_with_rows(
     """`finish` also gets the groups, whose `carried` columns start with those given here."""
     swept = [plan for plan in plans if isinstance(plan, Swept)]
     nested = list({plan.key: plan for plan in plans if isinstance(plan, Nested)}.values())
-    sweep = Sweep(swept, rows.score.dtype)
+    sweep, fits = Sweep(swept, rows.score.dtype), fits_among(plans)
 
     def from_sums(groups: Groups) -> pl.Series:
         threads = pl.thread_pool_size()
         parts = [groups.sums, sweep.sums(groups.samples[0], threads)] if swept else [groups.sums]
-        inner: list[Sums] = []
+        inner = [plan.sums(groups.samples[0], threads) for plan in fits]
         for plan, ids in zip(nested, groups.carried[len(carried) :], strict=True):
             cells = groups.cells(ids)
             inner.append(plan.sums(cells, cells.ranked(groups.samples[0], threads), threads))
@@ -128,7 +129,7 @@ def summary_with_rows(
         from_sums,
         dtype,
         totals={name: term.total(rows) for name, term in terms_of(rows, plans).items()},
-        listed=[rows.score.expr] if swept or nested or carried else [],
+        listed=[rows.score.expr] if swept or nested or fits or carried else [],
         carried=[*carried, *(plan.by for plan in nested)],
     )
 

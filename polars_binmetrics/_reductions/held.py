@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_binmetrics._kernel.arrays import Booleans, Integers
-from polars_binmetrics._kernel.ranking import Ranked
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.ranking import Ranked, Sample
+from polars_binmetrics._reductions.fitted import grouped_sample
 from polars_binmetrics._reductions.samples import id_codes, sample_of
 from polars_binmetrics._rows.binary import Rows
 
@@ -46,6 +47,16 @@ class HeldRows:
         if count == 1 and not groups.any():
             return ranking
         return ranking.regrouped(groups, count, numbered=numbered)
+
+    def columns(self, rows: Rows) -> tuple[Floats, Booleans, Floats | None]:
+        """The probabilities, labels and weights of all rows, kept or not."""
+        weight = None if rows.weight is None else self.array(rows.weight.fill_null(0.0))
+        scores = self.array(rows.probability.fill_null(0.0))
+        return scores, self.array(rows.positive.fill_null(False)), weight
+
+    def listed(self, rows: Rows, group_of_row: Integers, count: int) -> Sample:
+        """The kept rows of groups below `count`, unsorted within each."""
+        return grouped_sample(*self.columns(rows), self.groups(rows, group_of_row, count), count)
 
     def _ranking(self, rows: Rows) -> Ranked:
         """Of all rows. Those that are not kept may stand anywhere."""

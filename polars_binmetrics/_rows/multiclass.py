@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -70,21 +70,13 @@ def true_class_rows(
     problems = [
         *nan_problems("label", label),
         Problem(any_value(value.is_nan()), f"{subject} contains NaN", "fix or drop those rows"),
-        Problem(
-            wrong_length,
-            f"{subject} has rows of the wrong length",
-            "give each row one probability per class",
-        ),
+        _wrong_length(score, wrong_length),
         Problem(
             any_value((value < 0) | (value > 1)),
             f"{subject} has values outside [0, 1]",
             "apply a softmax to logits first",
         ),
-        Problem(
-            position.is_null() | (position < 0) | (position >= length),
-            f"label {label.name!r} has an unknown class",
-            "list every class in classes, in the order of the probabilities",
-        ),
+        _unknown_class(label, _is_outside(position, length)),
     ]
     if must_sum_to_one:
         problems.append(
@@ -98,6 +90,85 @@ def true_class_rows(
     true_probability = Column(probabilities.list.get(position, null_on_oob=True), pl.Float64())
     wins = probabilities.list.arg_max() == position
     return Rows(true_probability, wins, weight_value, present, tuple(problems))
+
+
+def each_class_rows(
+    score: Column, label: Column, weight: Column | None, *, classes: Sequence[Any] | None
+) -> dict[str, Rows]:
+    """Binary rows for each class against the others, by its name. A label may list classes."""
+    refuse_label_as_score(score, label)
+    _refuse_label_as_field(score, label)
+    found = _read_classes(score, classes)
+    if (names := found.names) is None:
+        raise InvalidInput(
+            f"score {score.name!r} is a List, whose dtype does not say how many classes it has",
+            "pass classes, such as classes=range(3), or cast it to an Array",
+        )
+    if len(set(map(str, names))) < len(names):
+        raise InvalidInput(f"classes must differ as text, to name the fields; got {list(names)!r}")
+    count, are_given = len(names), classes is not None
+    if isinstance(label.dtype, pl.List | pl.Array):
+        member = Column(pl.element().alias(label.name), cast(pl.DataType, label.dtype.inner))
+        position = _position_of(member, names, names_are_given=are_given)
+        listed = label.expr.arr.to_list() if isinstance(label.dtype, pl.Array) else label.expr
+
+        def any_class(holds: pl.Expr) -> pl.Expr:
+            return listed.list.eval(holds).list.any()
+    else:
+        position = _position_of(label, names, names_are_given=are_given)
+
+        def any_class(holds: pl.Expr) -> pl.Expr:
+            return holds
+
+    scores = [_class_score(score, index) for index in range(count)]
+    problems = [*nan_problems("label", label)]
+    problems.append(_unknown_class(label, any_class(_is_outside(position, count))))
+    if isinstance(score.dtype, pl.List):
+        problems.append(_wrong_length(score, score.expr.list.len() != count))
+        complete = score.expr.list.drop_nulls().list.len() == score.expr.list.len()
+    else:
+        complete = pl.all_horizontal(column.expr.is_not_null() for column in scores)
+    present = complete.fill_null(False) & label.expr.is_not_null()
+    weight_value, weight_problems = (None, []) if weight is None else checked_weight(weight)
+    if weight_value is not None:
+        present &= weight_value.is_not_null()
+    # Every class has the same rows, so the first one's checks serve them all.
+    return {
+        str(name): Rows(
+            own,
+            any_class(position == index),
+            weight_value,
+            present,
+            (*(problems + weight_problems) * (index == 0), *nan_problems("score", own)),
+        )
+        for index, (name, own) in enumerate(zip(names, scores, strict=True))
+    }
+
+
+def _class_score(score: Column, index: int) -> Column:
+    """In its own dtype, in which it is ranked and meets a threshold."""
+    dtype: Any = score.dtype
+    if isinstance(dtype, pl.Struct):
+        value, inner = score.expr.struct[index], dtype.fields[index].dtype
+    elif isinstance(dtype, pl.Array):
+        value, inner = score.expr.arr.get(index), dtype.inner
+    else:
+        value, inner = score.expr.list.get(index, null_on_oob=True), dtype.inner
+    return Column(value.alias(score.name), cast(pl.DataType, inner))
+
+
+def _is_outside(position: pl.Expr, length: pl.Expr | int) -> pl.Expr:
+    return position.is_null() | (position < 0) | (position >= length)
+
+
+def _unknown_class(label: Column, where: pl.Expr) -> Problem:
+    remedy = "list every class in classes, in the order of the probabilities"
+    return Problem(where, f"label {label.name!r} has an unknown class", remedy)
+
+
+def _wrong_length(score: Column, where: pl.Expr) -> Problem:
+    cause = f"score {score.name!r} has rows of the wrong length"
+    return Problem(where, cause, "give each row one probability per class")
 
 
 def _refuse_label_as_field(score: Column, label: Column) -> None:

@@ -12,6 +12,7 @@ from polars_binmetrics._inference.evidence import Advance, SlicedRows
 from polars_binmetrics._inference.misplacements import PairedSweep
 from polars_binmetrics._reductions.aggregation import Plan, checked_for, terms_of
 from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.fitted import Fitted, fits_among
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._reductions.sums import Term
 from polars_binmetrics._reductions.swept import Sweep, Swept
@@ -47,6 +48,10 @@ class Job:
     @property
     def nested(self) -> list[Nested]:
         return list({p.key: p for p in self.plans if isinstance(p, Nested)}.values())
+
+    @property
+    def fits(self) -> list[Fitted]:
+        return fits_among(self.plans)
 
     @property
     def paired(self) -> PairedSweep | None:

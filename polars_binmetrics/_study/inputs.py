@@ -13,7 +13,6 @@ import polars as pl
 
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.request import MetricLike, Request, request, requests
-from polars_binmetrics._reductions.counts import counted
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
 from polars_binmetrics._rows.columns import Column, expression_key, repeatable, single_column
@@ -82,9 +81,7 @@ class Inputs:
         found = []
         for item in requests(metrics, self.threshold(model)):
             if item.threshold and (private := f"cut {item.threshold.key}") in self.sources:
-                assert item.counts_formula is not None
-                cut = Threshold(self.column(private).expr)
-                item = replace(item, plan=counted(item.counts_formula, cut), threshold=cut)
+                item = item.at(Threshold(self.column(private).expr))
             if isinstance(item.plan, Nested):
                 by = self.column(f"by {expression_key(item.plan.by)}").expr
                 item = replace(item, plan=replace(item.plan, by=by))

@@ -12,6 +12,10 @@ OPTIONS = {
     "group_auc": {"by": (pl.col("w") * 1000).floor() % 30},
     "precision_at_top": {"fraction": 0.3},
     "recall_at_top": {"k": 40},
+    "recall_at_fpr": {"fpr": 0.2},
+    "fpr_at_recall": {"recall": 0.7},
+    "precision_at_recall": {"recall": 0.6},
+    "recall_at_precision": {"precision": 0.6},
     "lift_at_top": {"fraction": 0.2},
 }
 NAMES = binm.catalog()["name"].to_list()

@@ -20,6 +20,10 @@ _REQUIRED = {
     "precision_at_top": {"k": 3},
     "recall_at_top": {"fraction": 0.3},
     "lift_at_top": {"fraction": 0.5},
+    "recall_at_fpr": {"fpr": 0.25},
+    "fpr_at_recall": {"recall": 0.75},
+    "precision_at_recall": {"recall": 0.5},
+    "recall_at_precision": {"precision": 0.6},
 }
 
 Call = tuple[str, dict[str, Any]]
@@ -29,6 +33,7 @@ SCALARS: dict[str, Call] = {name: (name, _REQUIRED.get(name, {})) for name in CA
     "raw_partial_auc": ("partial_auc", {"min_fpr": 0.2, "max_fpr": 0.7, "standardize": False}),
     "keras_pr": ("keras_auc", {"curve": "PR", "num_thresholds": 7}),
     "quantile_ece": ("ece", {"strategy": "quantile", "bins": 4}),
+    "edged_ece": ("ece", {"bins": [0.1, 0.3, 0.75]}),
     "fine_ece": ("ece", {"bins": 50}),
 }
 
@@ -43,10 +48,16 @@ STRUCTURED: dict[str, Call] = {
     "calibration_curve": ("calibration_curve", {}),
     "quantile_curve": ("calibration_curve", {"strategy": "quantile", "bins": 4}),
     "gains_table": ("gains_table", {"bins": 4}),
+    "band_counts": ("gains_table", {"bins": 3, "counts": True}),
+    "edged_curve": ("calibration_curve", {"bins": [0.1, 0.3, 0.75]}),
+    "decision_curve": ("decision_curve", {}),
+    "short_decision_curve": ("decision_curve", {"thresholds": [0.3, 0, 0.8]}),
     "best_threshold": ("best_threshold", {"at_least": {"recall": 0.4}}),
     "auc_ci": ("ci", {"weight_kind": "frequency"}),
     "recall_ci": ("ci", {"metric": "recall", "weight_kind": "frequency"}),
     "brier_ci": ("ci", {"metric": "brier", "weight_kind": "frequency"}),
+    "slope_ci": ("ci", {"metric": "calibration_slope", "weight_kind": "frequency"}),
+    "ratio_ci": ("ci", {"metric": "observed_expected_ratio", "weight_kind": "frequency"}),
     "compare_auc": ("compare_auc", {"baseline": "other", "weight_kind": "frequency"}),
 }
 
@@ -55,7 +66,7 @@ BINARY = SCALARS | STRUCTURED
 # One call for each way of reducing rows. The other scalars differ from these only in formula.
 ROUTES = [
     *("mcc", "prevalence", "log_loss", "ece", "roc_auc", "ks"),
-    *("precision_at_top", "keras_pr", "quantile_ece", *STRUCTURED),
+    *("precision_at_top", "keras_pr", "quantile_ece", "calibration_slope", *STRUCTURED),
 ]
 
 

@@ -11,6 +11,8 @@ from itertools import pairwise
 import numpy as np
 import sklearn
 from scipy.integrate import quad
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 from sklearn import metrics as sk
 
 
@@ -23,7 +25,9 @@ def expected(name, y, score, w, **options):
         sklearn.config_context(skip_parameter_validation=True),
     ):
         if name in AT_THRESHOLD:
-            selected = (score >= options.pop("threshold", 0.5)).astype(int)
+            threshold = options.pop("threshold", 0.5)
+            selected = (score >= threshold).astype(int)
+            options |= {"t": threshold} if name == "net_benefit" else {}
             value = AT_THRESHOLD[name](y, selected, w, **options)
         else:
             value = OF_SCORES[name](y, score, w, **options)
@@ -88,6 +92,9 @@ AT_THRESHOLD = {
         lambda tp, fp, fn, tn: _ratio(fn * (fp + tn), tn * (tp + fn))
     ),
     "selection_rate": lambda y, selected, w: np.average(selected, weights=w),
+    "net_benefit": _of_cells(
+        lambda tp, fp, fn, tn, t: (tp - fp * t / (1 - t)) / (tp + fp + fn + tn)
+    ),
     "expected_cost": _of_cells(
         lambda tp, fp, fn, tn, cost_fp, cost_fn: (cost_fp * fp + cost_fn * fn) / (tp + fp + fn + tn)
     ),
@@ -163,7 +170,10 @@ def quantile_edges(score, w, bins):
 
 def calibration_bins(y, score, w, bins=10, strategy="uniform"):
     """Rows of (low, high, n, mean_score, positive_rate)."""
-    edges = np.linspace(0, 1, bins + 1) if strategy == "uniform" else quantile_edges(score, w, bins)
+    if strategy == "quantile":
+        edges = quantile_edges(score, w, bins)
+    else:
+        edges = np.linspace(0, 1, bins + 1) if isinstance(bins, int) else [0, *bins, 1]
     index = np.array([sum(edge < float(value) for edge in edges[1:-1]) for value in score])
     return [
         (
@@ -181,7 +191,61 @@ def _ece(y, score, w, **options):
     return sum(n * abs(mean - rate) for _, _, n, mean, rate in found) / w.sum()
 
 
+def _root(falling):
+    reach = 1.0
+    while falling(-reach) * falling(reach) > 0:
+        reach *= 2
+    return brentq(falling, -reach, reach, xtol=1e-14)
+
+
+def _calibration_line(y, score, w, free_slope):
+    """By bracketing the roots of the likelihood equations, one inside the other."""
+    inside = (score > 0) & (score < 1)
+    y, x, w = y[inside], logit(score[inside]), w[inside]
+    if len(set(y)) < 2:
+        return None
+
+    def residuals(intercept, slope):
+        return w * np.where(y, expit(-intercept - slope * x), -expit(intercept + slope * x))
+
+    def intercept_at(slope):
+        return _root(lambda intercept: residuals(intercept, slope).sum())
+
+    if not free_slope:
+        return intercept_at(1.0)
+    if x[y == 1].min() >= x[y == 0].max() or x[y == 0].min() >= x[y == 1].max():
+        return None
+    return _root(lambda slope: residuals(intercept_at(slope), slope) @ x)
+
+
+def _recall_at_fpr(y, score, w, fpr):
+    fprs, recalls = _roc(y, score, w)
+    return recalls[fprs <= fpr + 1e-12].max()
+
+
+def _fpr_at_recall(y, score, w, recall):
+    fprs, recalls = _roc(y, score, w)
+    return fprs[recalls >= recall - 1e-12].min()
+
+
+def _precision_at_recall(y, score, w, recall):
+    precisions, recalls, _ = sk.precision_recall_curve(y, score, sample_weight=w)
+    return precisions[:-1][recalls[:-1] >= recall - 1e-12].max()
+
+
+def _recall_at_precision(y, score, w, precision):
+    precisions, recalls, _ = sk.precision_recall_curve(y, score, sample_weight=w)
+    return recalls[precisions >= precision - 1e-12].max()
+
+
 OF_SCORES = {
+    "recall_at_fpr": _both(_recall_at_fpr),
+    "fpr_at_recall": _both(_fpr_at_recall),
+    "precision_at_recall": _needs({1}, _precision_at_recall),
+    "recall_at_precision": _needs({1}, _recall_at_precision),
+    "calibration_slope": lambda *rows: _calibration_line(*rows, free_slope=True),
+    "calibration_intercept": lambda *rows: _calibration_line(*rows, free_slope=False),
+    "normalized_entropy": _both(lambda *rows: 1 - _sk(sk.d2_log_loss_score)(*rows)),
     "prevalence": lambda y, score, w: np.average(y, weights=w),
     "roc_auc": _both(_sk(sk.roc_auc_score)),
     "group_auc": _both(lambda y, score, w, by: sk.roc_auc_score(y, score, sample_weight=w)),

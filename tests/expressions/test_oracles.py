@@ -25,7 +25,7 @@ def test_every_metric_has_an_oracle():
 def test_every_method_is_called():
     methods = {name for name in dir(binm.score("score")) if not name.startswith("_")}
     called = {method for method, _ in BINARY.values()}
-    assert methods == called | {"multiclass_accuracy", "multiclass_log_loss"}
+    assert methods == called | {"multiclass_accuracy", "multiclass_log_loss", "one_vs_rest"}
 
 
 @given(frames(), WEIGHT)
@@ -65,6 +65,8 @@ def test_degenerate_groups_are_null_exactly_where_undefined(rows):
 @given(frames(), WEIGHT, st.integers(-1, 11))
 def test_given_threshold(frame, weight, tenths):
     keys, shared = of_kind("threshold"), {"weight": weight, "threshold": tenths / 10}
+    if not 0 <= tenths < 10:
+        keys.remove("net_benefit")  # It refuses a threshold that is no risk.
     assert scalars(frame, keys, **shared) == close(right_values(frame, keys, **shared))
     y, score, w = arrays(frame, weight)
     cells = row(frame, calls(["confusion_matrix"], **shared))["confusion_matrix"]

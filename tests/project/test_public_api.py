@@ -11,6 +11,7 @@ from polars_binmetrics._metrics.catalog import ENTRIES
 
 NAMESPACE = type(binm.score("score"))
 PUBLIC = {
+    "calibration",
     "catalog",
     "compare",
     "demo_data",
@@ -22,8 +23,17 @@ PUBLIC = {
     "score",
     "worst_slices",
 }
-PLOTS = {"calibration", "confusion", "distribution", "forest", "pr", "roc", "thresholds"}
-MULTICLASS = {"multiclass_accuracy", "multiclass_log_loss"}
+PLOTS = {
+    "calibration",
+    "confusion",
+    "decision",
+    "distribution",
+    "forest",
+    "pr",
+    "roc",
+    "thresholds",
+}
+MULTICLASS = {"multiclass_accuracy", "multiclass_log_loss", "one_vs_rest"}
 METHODS = {
     *ENTRIES,
     *MULTICLASS,
@@ -32,6 +42,7 @@ METHODS = {
     "ci",
     "compare_auc",
     "confusion_matrix",
+    "decision_curve",
     "gains_table",
     "metrics",
     "pr_curve",

@@ -15,6 +15,10 @@ _OPTIONS = {
     "partial_auc": {"max_fpr": 0.4, "min_fpr": 0.1},
     "precision_at_top": {"k": 1500},
     "recall_at_top": {"fraction": 0.3},
+    "recall_at_fpr": {"fpr": 0.2},
+    "fpr_at_recall": {"recall": 0.7},
+    "precision_at_recall": {"recall": 0.6},
+    "recall_at_precision": {"precision": 0.6},
     "lift_at_top": {"fraction": 0.01},
 }
 BINNED = [
@@ -26,7 +30,7 @@ EVERY_METRIC = [
     *(
         binm.metric(name, **_OPTIONS.get(name, {}))
         for name in binm.catalog()["name"]
-        if name != "group_auc"
+        if name not in ("group_auc", "calibration_slope", "calibration_intercept")
     ),
     *BINNED,
 ]

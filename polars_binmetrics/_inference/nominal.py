@@ -1,0 +1,158 @@
+"""Tests of the ratio and the slope against 1, the value that true probabilities give both.
+
+The first slice must be the whole frame. A small slice cannot show how heavy its events are, or how
+alike the rows of a cluster, so each is taken to be no better off than the whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.coefficients import Wald
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.level import Dependence
+from polars_binmetrics._inference.method import Method
+from polars_binmetrics._inference.ratios import EventRatio
+from polars_binmetrics._inference.scales import FREEDOM_PER_SIZE
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.fitted import Fitted
+from polars_binmetrics._reductions.sums import MASS, Summed, Term, every_row
+from polars_binmetrics._rows.binary import Rows
+
+
+class Resolution(NamedTuple):
+    """How far from certain a score of exactly 0, and one of exactly 1, may stand for."""
+
+    at_zero: float
+    at_one: float
+
+
+class NominalTest(Protocol):
+    def plans(self) -> Sequence[Plan]: ...
+
+    def p_value(self, evidence: Evidence) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class RatioTest:
+    """Under true probabilities the positives are a sum of known Bernoulli variables.
+
+    Each tail is the smaller of two that are at least as heavy: the binomial of the same mean, and
+    the Poisson of the same variance. Too few positives are too many negatives.
+    """
+
+    method: EventRatio
+    resolution: Resolution
+
+    def plans(self) -> Sequence[Plan]:
+        power = self.method.sampling.power(2)
+        terms = {**MASS, "squared mass": every_row(power)}
+        terms["squared negatives"] = Term(lambda rows: ~rows.positive, True, power)
+        for is_positive in (True, False):
+            for events, nonevents in ((1, 0), (1, 2), (2, 1)):
+                value = partial(self._chances, is_positive, events, nonevents)
+                terms[self._key(is_positive, events, nonevents)] = Term(value)
+        return [*self.method.interval_plans(), Summed(terms, lambda sums: sums)]
+
+    def p_value(self, evidence: Evidence) -> Floats:
+        sums, dependence = evidence.sums, _dependence(self.method, evidence)
+        effect = 1.0 if dependence is None else dependence.effect
+        mass, positives = sums["mass"], sums["positive_mass"]
+        weights = self._class_weights(sums)
+
+        def tail(is_positive: bool, observed: Floats, own: Floats, other: Floats) -> Floats:
+            expected, if_event, if_not = (
+                sums[self._key(is_positive, *powers)] for powers in ((1, 0), (1, 2), (2, 1))
+            )
+            variance = (own * if_event + other * if_not) * effect
+            # The binomial's variance is the most that this mean allows, at equal weights.
+            unit = variance / (if_event + if_not)
+            binomial = tails.binomial_tail(
+                observed / unit, (mass - observed) / unit, expected / mass
+            )
+            jump = np.maximum(own * effect, unit)
+            mean = variance / jump**2
+            poisson = tails.poisson_tail(mean + (observed - expected) / jump, mean)
+            return np.where(observed > expected, np.fmin(binomial, poisson), 0.5)
+
+        found = np.minimum(
+            tail(True, positives, *weights), tail(False, mass - positives, *weights[::-1])
+        )
+        p_value = only_if(mass > 0, np.minimum(2 * found, 1.0))
+        if dependence is None:
+            return p_value
+        return tails.student_test(tails.normal_z(p_value), dependence.freedom)
+
+    def _class_weights(self, sums: Sums) -> tuple[Floats, Floats]:
+        """What a positive and a negative weigh. They differ if one class was downsampled."""
+        mass, positives, expected = sums["mass"], sums["positive_mass"], sums["expected"]
+        if not self.method.sampling.has_unequal_observations:
+            return np.ones_like(mass), np.ones_like(mass)
+        y, p = (self.method.product(sums, factor) for factor in "yp")
+        typical = sums["squared mass"] / mass
+        return (
+            _like_the_whole(y / positives, or_else(p / expected, typical)),
+            _like_the_whole(sums["squared negatives"] / (mass - positives), typical),
+        )
+
+    def _chances(self, is_positive: bool, events: int, nonevents: int, rows: Rows) -> pl.Expr:
+        score, (at_zero, at_one) = rows.probability, self.resolution
+        chance = (score if is_positive else 1 - score).clip(at_zero if is_positive else at_one)
+        return chance**events * (1 - chance) ** nonevents
+
+    def _key(self, is_positive: bool, events: int, nonevents: int) -> str:
+        return f"chance of {is_positive} {events} {nonevents} {self.resolution}"
+
+
+@dataclass(frozen=True)
+class SlopeTest:
+    """The likelihood ratio of the free line to one of slope 1, whose intercept is free too."""
+
+    method: Wald
+
+    @property
+    def _null(self) -> Fitted:
+        return replace(self.method.plan, free_slope=False)
+
+    def plans(self) -> Sequence[Plan]:
+        weights = {**MASS, "squared mass": every_row(self.method.sampling.power(2))}
+        return [self.method.plan, self._null, Summed(weights, lambda sums: sums)]
+
+    def p_value(self, evidence: Evidence) -> Floats:
+        sums, method = evidence.sums, self.method
+        free, null = method.plan.fit(sums), self._null.fit(sums)
+        deviance = 2 * (null.loss - free.loss).clip(0) * free.unit
+        freedom = FREEDOM_PER_SIZE * method.sizes.information(sums)
+        if method.sampling.has_unequal_observations:  # Rao and Scott's correction
+            unit = free.scatter / free.information * free.unit
+            deviance /= _like_the_whole(unit, sums["squared mass"] / sums["mass"])
+        if (dependence := _dependence(method, evidence)) is not None:
+            deviance /= dependence.effect
+            freedom = np.minimum(freedom, dependence.freedom)
+        return tails.student_test(np.sqrt(deviance), freedom)
+
+
+def _like_the_whole(seen: Floats, guide: Floats) -> Floats:
+    """`seen`, but at least the multiple of `guide` that it is in the whole frame."""
+    return np.fmax(seen, guide * or_else(seen[:1] / guide[:1], 1.0))
+
+
+def _dependence(method: Method, evidence: Evidence) -> Dependence | None:
+    if (found := method.design(evidence)) is None:
+        return None
+    clustered, own = found
+    effect = only_if(own.se > 0, clustered.variance / own.se**2)
+    # By how many rows a row's cluster exceeds it, on average.
+    companions = np.fmax(clustered.squares * own.size - 1, 0.0)
+    likeness = or_else((effect[:1] - 1) / companions[:1], 1.0).clip(0, 1)
+    effect = np.fmax(effect, 1 + likeness * companions)
+    return Dependence(effect, clustered.freedom(effect))

@@ -1,0 +1,158 @@
+"""Intervals and tests for observed over expected positives, which may be very few."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.clustered import ClusteredRows
+from polars_binmetrics._inference.clusters import RowTerms, Variance
+from polars_binmetrics._inference.estimate import (
+    Bounds,
+    Estimate,
+    Test,
+    difference_bounds,
+    is_representable,
+    student_test,
+)
+from polars_binmetrics._inference.level import Dependence, Level
+from polars_binmetrics._inference.method import Method, Rival, Side
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.sums import Summed, Term
+from polars_binmetrics._rows.binary import Rows
+
+# A handful of events says little about their spread, so this many Poisson ones are added.
+_PRIOR_EVENTS = 2
+# Keeps a positive that was scored 0 in a mean whose weights are the scores.
+_TINY_SCORE = 1e-100
+_ROUNDING = 1e-13
+
+
+class EventRatio(Method):
+    """Positives are taken as a Poisson count, in a unit that gives it the variance seen."""
+
+    name = "score"
+    variants = ("score",)
+
+    def interval_plans(self) -> Sequence[Plan]:
+        return [self.request.plan, self.sizes.plan, self._products("y", "p", "yp", "pp")]
+
+    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+        expected = {"rival's expected": Term(lambda _rows: rival.rows.probability)}
+        crossed = self._products("yr", "pr", "rr", rival=rival)
+        return [*self.interval_plans(), replace(crossed, terms={**crossed.terms, **expected})]
+
+    def estimate(self, sums: Sums) -> Estimate:
+        value, expected = self.request.value(sums), sums["expected"]
+        y, p, yp, pp = (self.product(sums, factors) for factors in ("y", "p", "yp", "pp"))
+        scatter = _without_residue(y - 2 * value * yp + value**2 * pp, y)
+        if self.sampling.has_unequal_observations:
+            scatter = only_if(is_representable(p), scatter)
+        typical = or_else(y / sums["positive_mass"], p / expected)
+        events = sums["positive_mass"] / typical
+        unit = (scatter / typical + _PRIOR_EVENTS * typical) / (events + _PRIOR_EVENTS)
+        se, rows = np.sqrt(scatter) / expected, self._rows_behind(sums)
+        return Estimate(value, se, rows, exposure=expected / unit)
+
+    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+        """The ratios from which the count is within the margin, by their own Poisson variance."""
+        value, pull = estimate.value, level.normal**2 / estimate.exposure
+        high = value + pull / 2 + np.sqrt(pull * (value + pull / 4))
+        return value * value / high, high
+
+    def product(self, sums: Sums, factors: str) -> Floats:
+        """A sum of the label y, the score p or the rival's r, under the weight of a variance."""
+        return sums[self._key(factors)]
+
+    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+        return [rows.probability, *([rival.rows.probability] if rival else [])]
+
+    def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        if not paired:
+            score = np.maximum(rows.values[0], _TINY_SCORE)
+            return RowTerms(rows.positive / score, rows.weighted(score))
+        cells = rows.cells
+
+        def total(values: Floats) -> Floats:
+            return cells.per_group(cells.of_rows(rows.weighted(values)))[cells.group][cells.of_row]
+
+        label = rows.positive.astype(np.float64)
+        observed, mass = total(label), total(np.ones_like(label))
+        own, other = (
+            (label - observed / expected * score) * (mass / expected)
+            for score in rows.values
+            for expected in [total(score)]
+        )
+        return RowTerms(own - other, rows.weight)
+
+    def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
+        """The bounds lean little on the spread that was seen, so clusters may not narrow them."""
+        effect, freedom = super()._dependence(clustered, independent)
+        return Dependence(np.maximum(effect, 1.0), freedom)
+
+    def _rows_behind(self, sums: Sums) -> Floats:
+        return np.asarray(np.add(*self.sizes.counts(sums)[:2]))
+
+    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+        """Each row pulls on the difference by `a y - b p + c r`."""
+        observed, own, other = sums["positive_mass"], sums["expected"], sums["rival's expected"]
+        a, b, c = 1 / own - 1 / other, observed / own**2, observed / other**2
+        y, yp, yr, pp, pr, rr = (self.product(sums, f) for f in ("y", "yp", "yr", "pp", "pr", "rr"))
+        squares = a * a * y + b * b * pp + c * c * rr
+        variance = squares - 2 * (a * b * yp - a * c * yr + b * c * pr)
+        size = self.sizes.information(sums) + 1
+        return Estimate(observed * a, np.sqrt(_without_residue(variance, squares)), size)
+
+    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+        return student_test(self._change(sums, rival)._replace(value=difference), level)
+
+    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+        """Given both sides' events, how they split is binomial: the exact test of two rates."""
+        both = self.estimate({name: own.sums[name] + other.sums[name] for name in self._additive()})
+        unit = (own.sums["expected"] + other.sums["expected"]) / both.exposure
+        ours, theirs = (
+            found._replace(exposure=np.minimum(found.exposure, side.sums["expected"] / unit))
+            for side in (own, other)
+            for found in [self.estimate(side.sums)]
+        )
+        first, second = ours.value * ours.exposure, theirs.value * theirs.exposure
+        share = ours.exposure / (ours.exposure + theirs.exposure)
+        tail = np.minimum(
+            tails.binomial_tail(first, second, share), tails.binomial_tail(second, first, 1 - share)
+        )
+        gap = ours.value - theirs.value
+        z = gap / np.sqrt(both.value * (1 / ours.exposure + 1 / theirs.exposure))
+        bounds = difference_bounds(
+            (ours.value, self.bounds(ours, level)), (theirs.value, self.bounds(theirs, level))
+        )
+        return Test(*bounds, only_if(~np.isnan(gap), np.minimum(2 * tail, 1.0)), or_else(z, gap))
+
+    def _key(self, factors: str) -> str:
+        return f"{factors} w^{self.sampling.power(2)}"
+
+    def _products(self, *products: str, rival: Rival | None = None) -> Summed:
+        def product(factors: str) -> Callable[[Rows], pl.Expr]:
+            def value(rows: Rows) -> pl.Expr:
+                known = {"y": rows.positive.cast(pl.Float64), "p": rows.probability}
+                known |= {"r": rival.rows.probability} if rival else {}
+                return reduce(pl.Expr.mul, (known[factor] for factor in factors))
+
+            return value
+
+        power = self.sampling.power(2)
+        terms = {
+            self._key(f): Term(product(f), weight_power=power, is_divisor=True) for f in products
+        }
+        return Summed(terms, lambda sums: sums)
+
+
+def _without_residue(variance: Floats, scale: Floats) -> Floats:
+    """Raw moments leave a little rounding in place of 0."""
+    return np.where(variance > _ROUNDING * scale, variance, 0 * np.abs(variance))

@@ -1,0 +1,76 @@
+"""Net benefit, whose threshold also sets the price of a false positive."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._metrics.entry import CountsFormula, Entry, Priced
+from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES
+from polars_binmetrics._reductions.arithmetic import Sums, only_if
+from polars_binmetrics._reductions.counts import Counts, counted
+from polars_binmetrics._reductions.sums import Summed, Term
+from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.guards import Problem
+from polars_binmetrics._rows.thresholds import Threshold
+
+
+def benefit(tp: Any, fp: Any, threshold: Any) -> Any:
+    """Of arrays, or of expressions."""
+    return tp - fp * threshold / (1 - threshold)
+
+
+def checked_risk(name: str, threshold: Any) -> float:
+    return _options.number(name, float(threshold), 0, 1, "[)")
+
+
+def net_benefit_at(counts: Counts, threshold: Floats | float) -> Floats:
+    """Undefined at a threshold that is no risk."""
+    is_risk: Any = (threshold >= 0) & (threshold < 1)
+    return only_if(is_risk, benefit(counts.tp, counts.fp, threshold) / counts.total)
+
+
+def _plan(cut: Threshold) -> tuple[Summed, CountsFormula | None]:
+    if isinstance(cut.value, pl.Expr):
+        return _with_own_thresholds(cut, cut.value.cast(pl.Float64)), None
+    risk = checked_risk("threshold of net_benefit", cut.value)
+
+    def formula(counts: Counts) -> Floats:
+        return net_benefit_at(counts, risk)
+
+    return replace(counted(formula, cut), checks=NEEDS_PROBABILITIES), formula
+
+
+def _with_own_thresholds(cut: Threshold, risk: pl.Expr) -> Summed:
+    def gain(rows: Rows) -> pl.Expr:
+        positive, selected = rows.positive.cast(pl.Float64), cut.selects(rows.score)
+        return pl.when(selected).then(benefit(positive, 1 - positive, risk))
+
+    def is_no_risk(_rows: Rows) -> Problem:
+        cause = f"threshold {risk.meta.output_name()!r} has values outside [0, 1)"
+        return Problem((risk < 0) | (risk >= 1), cause, "net_benefit reads it as a probability")
+
+    gained, mass = f"benefit@{cut.key}", f"mass@{cut.key}"
+    terms = {gained: Term(gain), mass: Term(lambda _rows: risk.is_not_null(), is_boolean=True)}
+
+    def formula(sums: Sums) -> Floats:
+        return sums[gained] / sums[mass]
+
+    return Summed(terms, formula, (*cut.checks, is_no_risk, *NEEDS_PROBABILITIES))
+
+
+ENTRIES = (
+    Entry(
+        "net_benefit",
+        "threshold",
+        "True positives per row, less false positives at the threshold's odds.",
+        lambda: Priced(net_benefit_at, _plan),
+        low=-inf,
+        needs="positives",
+    ),
+)

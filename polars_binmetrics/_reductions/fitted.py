@@ -1,0 +1,58 @@
+"""A regression of the label on the score's logit. It iterates, so it needs all rows at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from polars_binmetrics._kernel import logistic
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, offsets_of
+from polars_binmetrics._kernel.logistic import Fit
+from polars_binmetrics._kernel.ranking import Sample
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._rows.binary import Check
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Its value is the slope if that is free, and else the intercept at a slope of 1."""
+
+    free_slope: bool
+    checks: tuple[Check, ...]
+    with_errors: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{'free' if self.free_slope else 'offset'} fit {name}" for name in Fit._fields]
+
+    def fit(self, sums: Sums) -> Fit:
+        return Fit(*(sums[name] for name in self.names))
+
+    def formula(self, sums: Sums) -> Floats:
+        found = self.fit(sums)
+        return found.slope if self.free_slope else found.intercept
+
+    def sums(self, sample: Sample, threads: int) -> Sums:
+        found = logistic.fit(
+            sample, free_slope=self.free_slope, with_errors=self.with_errors, threads=threads
+        )
+        return dict(zip(self.names, found, strict=True))
+
+
+def fits_among(plans: Iterable[object]) -> list[Fitted]:
+    """Each fit once, with its errors if any plan wants them."""
+    fits = sorted((p for p in plans if isinstance(p, Fitted)), key=lambda plan: plan.with_errors)
+    return list({plan.free_slope: plan for plan in fits}.values())
+
+
+def grouped_sample(
+    scores: Floats, positive: Booleans, weight: Floats | None, group_of_row: Integers, count: int
+) -> Sample:
+    """Of rows in any order. Those of group `count` are left out."""
+    lengths = np.bincount(group_of_row, minlength=count + 1)[:count]
+    order = np.argsort(group_of_row.astype(np.min_scalar_type(count)), kind="stable")
+    order = order[: lengths.sum()]
+    weights = None if weight is None else weight.take(order)
+    return Sample(scores.take(order), positive.take(order), weights, offsets_of(lengths))
