@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from polars_binmetrics._inference import deviance
-from polars_binmetrics._inference.cells import JOINT_CELLS, joint_terms, own_terms
-from polars_binmetrics._inference.dependence import welch
+from polars_binmetrics._inference.cells import (
+    JOINT_CELLS,
+    among,
+    joint_terms,
+    own_terms,
+    vital_sides,
+)
+from polars_binmetrics._inference.clustered import each_slicing
+from polars_binmetrics._inference.clusters import Influences, RowTerms, Variance
+from polars_binmetrics._inference.dependence import end_to_end, welch
 from polars_binmetrics._inference.estimate import Estimate, Interval, Test, student_test
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import Dependence, Level
@@ -26,6 +34,8 @@ from polars_binmetrics._reductions.sums import Summed, Term
 
 Statistics = Callable[[slice, Sequence[Sums]], Sequence[Floats]]
 """From a slicing's span among all slices, and each model's replicated sums."""
+# The design effect sets only the degrees of freedom, so it may be rough.
+_RESAMPLES_FOR_EFFECT = 200
 
 
 class Bootstrap(Method):
@@ -46,19 +56,18 @@ class Bootstrap(Method):
 
     def interval(self, evidence: Evidence, level: Level) -> Interval:
         found = self.estimate(evidence.sums)
-        ((se, _),) = self._spreads(evidence, self.scale.is_inside(found.value), self._value)
-        level = level.under(self._few_clusters(evidence))
+        se, level = self._error(evidence, self.scale.is_inside(found.value), self._value, level)
         return Interval(found.value, se, *self.bounds(found._replace(se=se), level))
 
     def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
         def change(_span: slice, sums: Sequence[Sums]) -> list[Floats]:
             return [self.request.plan.formula(sums[0]) - rival.request.plan.formula(sums[1])]
 
-        ((se, _),) = self._spreads(evidence, self._can_vary(evidence, difference), change, rival)
+        wanted = self._can_vary(evidence, difference)
+        se, level = self._error(evidence, wanted, change, level, rival)
         # In a small slice the models part on a few rows, so the standard error is itself noisy.
         size = self.sizes.information(evidence.sums) + 1
-        level = level.under(self._few_clusters(evidence))
-        return student_test(Estimate(difference, se, size), level).under(level)
+        return student_test(Estimate(difference, se, size), level)
 
     def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
         plan, own = self.request.plan, self._side(evidence, evidence.sums)
@@ -85,9 +94,8 @@ class Bootstrap(Method):
             sharing = or_else(only_if(first * second > 0, gap_se**2 / (first + second)), 1.0)
             weight = or_else(only_if(first * second > 0, first / (first + second)), 1.0)
             shortfall = weight * sizes.own.shortfall + (1 - weight) * sizes.other.shortfall
-            freedom = welch(
-                weight, 1 - weight, sizes.own.freedom(np.inf), sizes.other.freedom(np.inf)
-            )
+            fewest = _fewest([sizes.own, *self._vital_sizes(evidence, None)], np.inf)
+            freedom = welch(weight, 1 - weight, fewest, sizes.other.freedom(np.inf))
             level = level.under(Dependence(sharing * shortfall, freedom))
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
@@ -106,12 +114,41 @@ class Bootstrap(Method):
             other = local.added(or_else(mass * or_else(value, observed), 0.0)) / local.added(mass)
         return [value, other, value - other]
 
-    def _few_clusters(self, evidence: Evidence) -> Dependence | None:
+    def _error(
+        self,
+        evidence: Evidence,
+        wanted: Booleans,
+        statistic: Statistics,
+        level: Level,
+        rival: Rival | None = None,
+    ) -> tuple[Floats, Level]:
         """A cluster bootstrap's errors are small and noisy where few clusters hold most rows."""
+        ((se, _),) = self._spreads(evidence, wanted, statistic, rival)
         if evidence.rows.cluster is None:
-            return None
-        sizes = self._variance(evidence)
-        return Dependence(sizes.shortfall, sizes.freedom(np.inf))
+            return se, level
+        as_independent = replace(
+            evidence,
+            rows=replace(evidence.rows, cluster=None),
+            resamples=min(evidence.resamples, _RESAMPLES_FOR_EFFECT),
+            advance=lambda _done: None,
+        )
+        ((plain_se, _),) = self._spreads(as_independent, wanted, statistic, rival)
+        sizes = [self._variance(evidence), *self._vital_sizes(evidence, rival)]
+        shortfall = np.max([size.shortfall for size in sizes], axis=0)
+        effect = or_else(shortfall * (se / plain_se) ** 2, np.inf)
+        return se, level.under(Dependence(shortfall, _fewest(sizes, effect)))
+
+    def _vital_sizes(self, evidence: Evidence, rival: Rival | None) -> Iterator[Variance]:
+        """A precision rests on the clusters that hold selected rows, however many others exist."""
+        if not self._has_cells or (ids := evidence.rows.cluster) is None:
+            return
+        for request, rows in [Rival(self.request, evidence.rows), *([rival] if rival else [])]:
+            for side in vital_sides(request):
+                parts = each_slicing(evidence, ids, [evidence.rows], [among(request, rows, side)])
+                yield end_to_end(
+                    Influences(part.cells, RowTerms(None, part.weighted(part.values[0]))).own
+                    for _, part in parts
+                )
 
     def _doubting_small_slices(self, evidence: Evidence, own: Side, others: Others) -> Side:
         """The other slices' mean, with what the too-small ones do to it counted as bias.
@@ -201,6 +238,10 @@ class Bootstrap(Method):
             return []
         powers = sorted({1, self.sampling.power(2)})
         return [replace(plan, terms=self._cells(rival, power)) for power in powers]
+
+
+def _fewest(sizes: Sequence[Variance], effect: Floats | float) -> Floats:
+    return np.asarray(np.min([size.freedom(effect) for size in sizes], axis=0))
 
 
 def _with_spread(side: Side, spread: Floats) -> Side:

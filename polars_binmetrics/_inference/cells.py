@@ -1,10 +1,12 @@
-"""The joint confusion matrix of two models."""
+"""The cells of a model's confusion matrix, and of two models' joint one."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import product
 
+import numpy as np
 import polars as pl
 
 from polars_binmetrics._inference.method import Rival
@@ -20,6 +22,22 @@ JOINT_CELLS = (*product(("tp", "fn"), repeat=2), *product(("fp", "tn"), repeat=2
 def own_terms(request: Request, weight_power: int = 1) -> dict[str, Term]:
     assert request.threshold is not None
     return cell_terms(request.threshold, weight_power)
+
+
+def among(request: Request, rows: Rows, cells: Sequence[str]) -> pl.Expr:
+    """1 for the rows in these cells, else 0."""
+    terms = dict(zip(Counts._fields, own_terms(request).values(), strict=True))
+    return pl.any_horizontal(terms[c].value(rows) for c in cells).fill_null(False).cast(pl.Int8)
+
+
+def vital_sides(request: Request) -> list[tuple[str, str]]:
+    """Of the selected rows and the others, those without which the metric is undefined."""
+
+    def value_without(side: tuple[str, str]) -> float:
+        counts = (np.array([float(cell not in side)]) for cell in Counts._fields)
+        return float(request.value(dict(zip(own_terms(request), counts, strict=True)))[0])
+
+    return [side for side in (("tp", "fp"), ("fn", "tn")) if np.isnan(value_without(side))]
 
 
 def joint_terms(request: Request, rival: Rival, weight_power: int = 1) -> dict[str, Term]:

@@ -83,4 +83,5 @@ class DeLong(Method):
 
 def normal_test(difference: Floats, se: Floats, level: Level) -> Test:
     z = difference / unless_zero(se)
-    return Test(*wald_bounds(difference, se, level, -inf, inf), tails.normal_test(z), z)
+    bounds = wald_bounds(difference, se, level, -inf, inf)
+    return Test(*bounds, tails.normal_test(z), z).under(level)

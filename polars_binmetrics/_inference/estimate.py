@@ -99,10 +99,12 @@ def student_bounds(estimate: Estimate, level: Level) -> Bounds:
 
 
 def student_test(difference: Estimate, level: Level) -> Test:
-    """With `size - 1` degrees of freedom; undefined if the standard error is 0."""
+    """With `size - 1` degrees of freedom, or the level's if fewer; undefined if se is 0."""
     found = difference._replace(se=unless_zero(difference.se))
-    t = found.value / found.se
-    return Test(*student_bounds(found, level), tails.student_test(t, found.size - 1), t)
+    effect, freedom = level.dependence or (1.0, np.inf)
+    t = found.value / found.se / np.sqrt(effect)
+    p_value = tails.student_test(t, np.minimum(found.size - 1, freedom))
+    return Test(*student_bounds(found, level), p_value, t)
 
 
 def difference_bounds(

@@ -63,7 +63,7 @@ def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) ->
         if groups.carried:
             clustered = _variance(method, groups, 0)
             se, adjusted = np.sqrt(clustered.variance), level.under(of_value(clustered, change))
-        low, high, p_value, _ = normal_test(change.value, change.se, adjusted).under(adjusted)
+        low, high, p_value, _ = normal_test(change.value, change.se, adjusted)
         bounds = {"ci_low": low.clip(-1, 1), "ci_high": high.clip(-1, 1)}
         fields = {"difference": change.value, "se": se, **bounds, "p_value": p_value}
         return struct_of(fields, _COMPARISON)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._errors import BadValues
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.estimate import Estimate, Moments, Test, student_test
@@ -12,6 +13,7 @@ from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import Dependence, Level
 from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
 from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._reductions.arithmetic import Sums, or_else
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.binary import Rows
@@ -47,6 +49,7 @@ class GroupMean(Method):
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
         """A group's weight is shared among its rows, each of which has the group's value."""
         cells = rows.subgroups()
+        self._refuse_split_groups(rows, cells)
         value, weight, mass = self._plan.subgroups(rows.by_subgroup(0, cells), rows.threads)
         if paired:
             value = value - self._plan.subgroups(rows.by_subgroup(1, cells), rows.threads)[0]
@@ -56,9 +59,19 @@ class GroupMean(Method):
     def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
         found, count = self._variance(evidence, rival), self._plan.sum(evidence.sums, "n")
         level = level.under(Dependence(1.0, found.freedom(np.inf)))
-        return student_test(Estimate(difference, np.sqrt(found.variance), count), level).under(
-            level
-        )
+        return student_test(Estimate(difference, np.sqrt(found.variance), count), level)
+
+    def _refuse_split_groups(self, rows: ClusteredRows, groups: Cells) -> None:
+        """The parts of one group's value are not independent, whatever clusters they lie in."""
+        kept = slice(None) if rows.weight is None else rows.weight > 0
+        group, cluster = groups.of_row[kept], rows.cells.of_row[kept]
+        cluster_of_group = np.empty(len(groups), cluster.dtype)
+        cluster_of_group[group] = cluster
+        if (cluster_of_group[group] != cluster).any():
+            raise BadValues(
+                f"a group of {self.request.name} lies in several clusters",
+                "cluster by its groups, or by units that hold them whole",
+            )
 
     def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
         return self.scale.gap_test(own.estimate, other.estimate, level)

@@ -155,7 +155,7 @@ class Method:
         if self._has_clusters(evidence):
             change = self._change(evidence.sums, rival)
             level = level.under(self._dependence(self._variance(evidence, rival), change))
-        return self._paired_test(evidence.sums, rival, difference, level).under(level)
+        return self._paired_test(evidence.sums, rival, difference, level)
 
     def _change(self, sums: Sums, rival: Rival) -> Estimate:
         """The gain over a rival, if rows were independent."""

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.bootstrap import Bootstrap
-from polars_binmetrics._inference.cells import JOINT_CELLS, joint_terms, own_terms
+from polars_binmetrics._inference.cells import JOINT_CELLS, among, joint_terms, own_terms
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms, Variance
 from polars_binmetrics._inference.estimate import (
@@ -26,7 +26,6 @@ from polars_binmetrics._inference.level import Dependence, Level
 from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import Proportion
-from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
 from polars_binmetrics._reductions.counts import Counts, read_counts
@@ -71,14 +70,6 @@ class Wilson(Method):
         return wilson_bounds(estimate.value, estimate.size, level)
 
     def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
-        def among(request: Request, rows: Rows, cells: Sequence[str]) -> pl.Expr:
-            terms = dict(zip(Counts._fields, own_terms(request).values(), strict=True))
-            return (
-                pl.any_horizontal(terms[c].value(rows) for c in cells)
-                .fill_null(False)
-                .cast(pl.Int8)
-            )
-
         hits, misses = self._share.hits, self._share.misses
         value = among(self.request, rows, hits)
         if rival is not None:
@@ -127,7 +118,8 @@ class Wilson(Method):
         per_observation = or_else(discordant / (wins + losses), 1.0)
         p_value = tails.sign_test(*((count / per_observation).round() for count in (wins, losses)))
         z = (wins - losses) / np.sqrt(discordant)
-        return Test(*difference_bounds(own, other, correlation), only_if(mass > 0, p_value), z)
+        bounds = difference_bounds(own, other, correlation)
+        return Test(*bounds, only_if(mass > 0, p_value), z).under(level)
 
     def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
         """Newcombe's interval and Fisher's exact test, on effective counts."""

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from polars_binmetrics._errors import BadValues
 from polars_binmetrics._kernel.arrays import Booleans, Integers, group_of, offsets_of
 from polars_binmetrics._kernel.ranking import Sample
 
@@ -32,6 +33,10 @@ def sample_of(
 
 def id_codes(ids: pl.Series) -> Integers:
     """Small integers from 0 that are equal where the ids are, whatever the order of the rows."""
+    if ids.dtype.is_float() and ids.is_nan().any():
+        raise BadValues(
+            "the ids of clusters or groups contain NaN", "filter those rows out, or give them ids"
+        )
     ids = ids.cast(pl.String) if ids.dtype == pl.Categorical else ids.to_physical()
     if ids.dtype.is_integer() and ids.dtype not in _WIDE and not ids.is_empty():
         values = ids.fill_null(strategy="min").fill_null(0).to_numpy()

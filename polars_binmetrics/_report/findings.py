@@ -54,6 +54,10 @@ def _interval(evidence: Evidence, row: dict[str, Any], sign: int = 1) -> str:
     return f"{wording.percent(evidence.confidence)} interval {number(low)} to {number(high)}"
 
 
+def _unit(evidence: Evidence) -> str:
+    return "cluster" if evidence.study.sampling.is_clustered else "row"
+
+
 def _quality(evidence: Evidence) -> Iterator[Finding]:
     for model in evidence.models:
         auc = evidence.overall(model, "roc_auc")
@@ -69,7 +73,7 @@ def _quality(evidence: Evidence) -> Iterator[Finding]:
             wording.auc_word(auc["value"]),
         )
         if auc["too_small"]:
-            text += " There are too few rows of one class to rely on this."
+            text += f" There are too few {_unit(evidence)}s of one class to rely on this."
         elif auc["value"] < 0.5 and (auc["ci_high"] or 0) < 0.5:
             text += " That is worse than chance: check that a high score means the positive class."
         yield Finding(text)
@@ -89,7 +93,7 @@ def _contest(evidence: Evidence) -> Iterator[Finding]:
             verdict = {
                 "better": "is significantly better than",
                 "worse": "is significantly worse than",
-                "too small": "has too few rows to be compared with",
+                "too small": f"has too few {_unit(evidence)}s to be compared with",
             }.get(row["verdict"], undecided)
             template = "<b>{}</b> {} the baseline, <b>{}</b>: the difference in AUC {}."
             difference = _difference(evidence, row)
@@ -190,8 +194,7 @@ def _unjudged(evidence: Evidence) -> Iterator[Finding]:
             "{} of {} {} too small to judge on at least one metric, with fewer than {} of a "
             "class in the slice or in the rest: {}."
         )
-        unit = "cluster" if evidence.study.sampling.is_clustered else "row"
-        least = counted(evidence.study.settings.min_per_class, unit)
+        least = counted(evidence.study.settings.min_per_class, _unit(evidence))
         verb = "is" if len(small) == 1 else "are"
         yield Finding(_say(template, count(len(small)), total, verb, least, _names(small, "; ")))
     else:

@@ -8,6 +8,7 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._report import vega, wording
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.figures import figures
@@ -27,6 +28,7 @@ def render(evidence: Evidence, title: str) -> str:
     label = single_column("label", columns.label)
     values, ids = evidence.values, evidence.study.inputs.sources.get("cluster")
     resampled = values.filter(ci_method="bootstrap")["metric"].unique(maintain_order=True)
+    by_group = values.filter(ci_method=GroupMean.name)["metric"].unique(maintain_order=True)
     bare = values.filter(pl.col("ci_method").is_null())["metric"].unique(maintain_order=True)
     return environment.from_string(_asset("report.html")).render(
         title=title,
@@ -37,7 +39,9 @@ def render(evidence: Evidence, title: str) -> str:
         label=label.meta.output_name(),
         label_is_computed=_is_computed(label),
         columns=columns,
-        cluster=None if ids is None else ids.meta.output_name(),
+        cluster=None if ids is None else list(dict.fromkeys(ids.meta.root_names())),
+        cluster_is_column=ids is not None and ids.meta.undo_aliases().meta.is_column(),
+        by_group=[wording.metric_name(metric) for metric in by_group],
         settings=evidence.study.settings,
         level=wording.percent(evidence.confidence),
         alpha=f"{1 - evidence.confidence:.10g}",

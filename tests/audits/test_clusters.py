@@ -223,6 +223,62 @@ def test_group_auc_finds_a_real_gain_and_a_weak_slice():
     assert found["slice"].to_list() == ["nested=3"]
 
 
+def test_a_nan_id_is_refused():
+    frame = users(30).with_columns(pl.when(pl.col("user") > 5).then("user").otherwise(np.nan))
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="groups contain NaN"):
+        frame.select(OLD.ci("y", cluster_by="user"))
+
+
+def test_clusters_may_hold_groups_but_not_split_them():
+    frame, gauc = users(40), binm.metric("group_auc", by="user")
+    assert frame.select(OLD.ci("y", gauc, cluster_by=pl.col("user") // 2)).item()["se"] > 0
+    for call in (
+        lambda: frame.select(OLD.ci("y", gauc, cluster_by="crossed")),
+        lambda: binm.gaps(frame, "old", "y", slices="nested", metrics=[gauc], cluster_by="crossed"),
+    ):
+        with pytest.raises(pl.exceptions.InvalidOperationError, match="in several clusters"):
+            call()
+
+
+def test_a_paired_t_test_is_that_of_the_clusters_means():
+    frame, gauc = balanced(10), binm.metric("group_auc", by="user")
+    for metric, name in ((gauc, "roc_auc"), ("log_loss", "log_loss")):
+        each = frame.group_by("user").agg(getattr(pl.col("new", "old").binm, name)("y"))
+        expected = stats.ttest_rel(each[f"new_{name}"], each[f"old_{name}"])
+        found = binm.compare(frame, "new", "y", baseline="old", metrics=[metric], cluster_by="user")
+        assert found.select("ci_low", "ci_high", "p_value").row(0) == pytest.approx(
+            (*expected.confidence_interval(), expected.pvalue)
+        )
+
+
+@pytest.mark.parametrize("metric", ["precision", "positive_likelihood_ratio", "mcc"])
+def test_rows_selected_in_one_cluster_give_no_test(metric):
+    frame = balanced().with_columns(new=pl.when(pl.col("user") == pl.min("user")).then(0.9))
+    frame = frame.fill_null(0.1)
+    found = binm.compare(frame, "new", "y", baseline="old", metrics=[metric], cluster_by="user")
+    assert found["difference"].is_not_null().all()
+    assert found["p_value"].is_null().all()
+
+
+def test_one_heavy_cluster_of_independent_rows_widens_a_bootstrap_little():
+    frame = predictions(10_000).with_columns(user=(pl.row_index() // 5).clip(100))
+    widths = [
+        binm.evaluate(frame, "old", "y", metrics=["f1"], confidence=0.95, cluster_by=ids)
+        .select(pl.col("ci_high") - pl.col("ci_low"))
+        .item()
+        for ids in ("user", None)
+    ]
+    assert widths[0] == pytest.approx(widths[1], rel=0.25)
+
+
+def test_the_report_names_every_column_of_a_computed_id(tmp_path):
+    page = tmp_path / "report.html"
+    binm.report(users(6), "old", "y", cluster_by=pl.struct("nested", "user")).save(page)
+    text = " ".join(page.read_text(encoding="utf-8").split())
+    assert "an id computed from <b>nested</b>, <b>user</b> are taken" in text
+    assert "too few clusters of one class" in text
+
+
 def test_simulated_coverage_and_false_alarms():
     assert simulation.coverage(40, 1.0, 300) == pytest.approx([0.96] * 4, abs=0.035)
     assert simulation.coverage(40, 1.0, 100, by=None)[0] < 0.7
