@@ -112,7 +112,7 @@ def power(runs: int = 40) -> Table:
         return bool((found["verdict"] == "underpredicts").all())
 
     def sharpened(seed: int) -> bool:
-        frame = true_model(seed, 1, (1000, 1000)).with_columns(1 / (1 + (1 / p - 1) ** 1.5))
+        frame = true_model(seed, 1, (1000, 1000)).with_columns(p=1 / (1 + (1 / p - 1) ** 1.5))
         return "overconfident" in binm.calibration(frame, "p", "y")["verdict"]
 
     def silent(seed: int) -> bool:
@@ -184,8 +184,10 @@ def differences(runs: int = 60) -> Table:
 
 
 def binormal(seed: int, samples: int, per_class: int, shift: float) -> pl.DataFrame:
-    y = np.tile([True, False], samples * per_class)
-    score = np.random.default_rng(seed).normal(size=len(y)) + shift * y
+    """Each row's class is drawn too, as precision's intervals assume."""
+    random = np.random.default_rng(seed)
+    y = random.random(2 * samples * per_class) < 0.5
+    score = random.normal(size=len(y)) + shift * y
     return pl.DataFrame({"g": np.arange(samples).repeat(2 * per_class), "y": y, "s": score})
 
 
@@ -215,9 +217,7 @@ def operating_points(samples: int = 1000) -> Table:
     for seed, auc in enumerate(aucs):
         shift = float(np.sqrt(2) * norm.ppf(auc))
         frame = binormal(seed, samples, 100, shift)
-        found = binm.evaluate(
-            frame, "s", "y", slices=["g"], metrics=metrics, confidence=0.95, resamples=100
-        )
+        found = binm.evaluate(frame, "s", "y", slices=["g"], metrics=metrics, confidence=0.95)
         columns.append(covered(found, {a: operating_truth(*p, shift) for a, p in points.items()}))
     yield from map(list, zip(points, *columns, strict=True))
 

@@ -56,7 +56,7 @@ def gains_table(rows: Rows, bins: int, *, with_counts: bool) -> pl.Expr:
             "lift": lift(counts),
         }
         if with_counts:
-            size = last.size / bins
+            size = np.broadcast_to(last.size / bins, cuts.shape)
             hits, misses = (
                 np.diff(m.reshape(-1, bins), prepend=0.0).ravel().clip(0) for m in (tp, fp)
             )

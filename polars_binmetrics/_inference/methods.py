@@ -8,6 +8,7 @@ from polars_binmetrics._inference.delong import DeLong
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._inference.means import Student
 from polars_binmetrics._inference.method import Method
+from polars_binmetrics._inference.operating import Inversion
 from polars_binmetrics._inference.proportions import Wilson
 from polars_binmetrics._inference.ratios import EventRatio
 from polars_binmetrics._inference.sampling import Sampling
@@ -21,10 +22,15 @@ _METHODS: dict[Inference, type[Method]] = {
     "group mean": GroupMean,
     "ratio": EventRatio,
     "coefficient": Wald,
+    "operating point": Inversion,
     "resampled": Bootstrap,
     "untested": Method,
 }
 
 
 def method_of(request: Request, sampling: Sampling) -> Method:
-    return _METHODS[request.entry.inference](request, sampling)
+    method = _METHODS[request.entry.inference]
+    # Counts alone cannot tell how alike the rows of a cluster are.
+    return (Bootstrap if method is Inversion and sampling.is_clustered else method)(
+        request, sampling
+    )

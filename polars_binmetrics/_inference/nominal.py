@@ -20,13 +20,15 @@ from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import Dependence
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.ratios import EventRatio
-from polars_binmetrics._inference.scales import FREEDOM_PER_SIZE
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
 from polars_binmetrics._reductions.fitted import Fitted
 from polars_binmetrics._reductions.sums import MASS, Summed, Term, every_row
 from polars_binmetrics._rows.binary import Rows
+
+# With ten events a likelihood ratio's tail is heavier than the chi-squared; this t covers it.
+_FREEDOM_PER_EVENT = 2
 
 
 class Resolution(NamedTuple):
@@ -74,7 +76,6 @@ class RatioTest:
                 sums[self._key(is_positive, *powers)] for powers in ((1, 0), (1, 2), (2, 1))
             )
             variance = (own * if_event + other * if_not) * effect
-            # The binomial's variance is the most that this mean allows, at equal weights.
             unit = variance / (if_event + if_not)
             binomial = tails.binomial_tail(
                 observed / unit, (mass - observed) / unit, expected / mass
@@ -131,7 +132,7 @@ class SlopeTest:
         sums, method = evidence.sums, self.method
         free, null = method.plan.fit(sums), self._null.fit(sums)
         deviance = 2 * (null.loss - free.loss).clip(0) * free.unit
-        freedom = FREEDOM_PER_SIZE * method.sizes.information(sums)
+        freedom = _FREEDOM_PER_EVENT * method.sizes.information(sums)
         if method.sampling.has_unequal_observations:  # Rao and Scott's correction
             unit = free.scatter / free.information * free.unit
             deviance /= _like_the_whole(unit, sums["squared mass"] / sums["mass"])

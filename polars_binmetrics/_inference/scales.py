@@ -23,7 +23,7 @@ from polars_binmetrics._reductions.arithmetic import only_if
 
 # With balanced classes this makes the degrees of freedom the number of rows. A normal tail lets
 # through twice as many false findings on average precision.
-FREEDOM_PER_SIZE = 4
+_FREEDOM_PER_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Scale:
         cautious = (*wald_bounds(gap, se, level, -width, width), gap / unless_zero(se))
         low, high, z = np.where(self._varies(own) & self._varies(other), usual, cautious)
         z = z.clip(-largest_z, largest_z)
-        freedom = FREEDOM_PER_SIZE * np.fmin(own.size, other.size)
+        freedom = _FREEDOM_PER_SIZE * np.fmin(own.size, other.size)
         return Test(low, high, tails.student_test(z, freedom), z)
 
     def _varies(self, side: Estimate) -> Booleans:

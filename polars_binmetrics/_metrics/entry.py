@@ -23,6 +23,7 @@ Inference = Literal[
     "group mean",
     "ratio",
     "coefficient",
+    "operating point",
     "resampled",
     "untested",
 ]
@@ -36,6 +37,10 @@ class Proportion:
 
     hits: tuple[str, ...]
     misses: tuple[str, ...]
+
+    @property
+    def complement(self) -> Proportion:
+        return Proportion(self.misses, self.hits)
 
     def split(self, counts: Counts) -> tuple[Floats, Floats]:
         def add(cells: tuple[str, ...]) -> Floats:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,37 +21,43 @@ from polars_binmetrics._reductions.swept import Swept
 _SLACK = 1e-12
 
 
-def _merit(rate: Proportion, value: Floats) -> Floats:
-    """Higher is better."""
+class Goal(NamedTuple):
+    objective: Proportion
+    limited: Proportion
+    limit: float
+
+    def merit(self, counts: Counts) -> Floats:
+        """The objective, signed so that higher is better; undefined where the limit is broken."""
+        meets = _signed(self.limited, self.limited(counts) - self.limit) >= -_SLACK
+        return only_if(meets, _signed(self.objective, self.objective(counts)))
+
+
+@dataclass(frozen=True, eq=False)
+class OperatingPoint(Swept):
+    goal: Goal = field(kw_only=True)
+
+
+def _signed(rate: Proportion, value: Floats) -> Floats:
     return -value if rate == threshold.fpr else value
 
 
-def _qualifying(counts: Counts, objective: Proportion, limited: Proportion, limit: float) -> Floats:
-    meets = _merit(limited, limited(counts) - limit) >= -_SLACK
-    return only_if(meets, _merit(objective, objective(counts)))
+def _merits(steps: Steps, goal: Goal) -> Floats:
+    return goal.merit(Counts.at(steps))
 
 
-def _at_steps(steps: Steps, objective: Proportion, limited: Proportion, limit: float) -> Floats:
-    return _qualifying(Counts.at(steps), objective, limited, limit)
-
-
-def _best(objective: Proportion, limited: Proportion, option: str, given: float) -> Swept:
-    limit = _options.number(option, given, 0, 1)
-    name = f"best {objective} at {option} {limit}"
+def _best(objective: Proportion, limited: Proportion, option: str, limit: float) -> Swept:
+    goal = Goal(objective, limited, _options.number(option, limit, 0, 1))
+    name = f"best {goal}"
 
     def formula(sums: Sums) -> Floats:
         none = 0 * sums["positives"]
         nothing = Counts(none, none, sums["positives"], sums["negatives"])
         # Selecting nothing has no precision, yet it is what remains if no threshold has enough.
-        unselected = (
-            objective(nothing)
-            if limited == threshold.precision
-            else _qualifying(nothing, objective, limited, limit)
-        )
+        unselected = objective(nothing) if limited == threshold.precision else goal.merit(nothing)
         return np.abs(np.fmax(sums[name], unselected))
 
-    term = partial(_at_steps, objective=objective, limited=limited, limit=limit)
-    return Swept({name: term}, formula, combine="max", over_positives=True)
+    terms = {name: partial(_merits, goal=goal)}
+    return OperatingPoint(terms, formula, combine="max", over_positives=True, goal=goal)
 
 
 def recall_at_fpr(*, fpr: float) -> Swept:
@@ -74,6 +82,7 @@ ENTRIES = (
         "ranking",
         "Highest recall within a limit on the false-positive rate.",
         recall_at_fpr,
+        inference="operating point",
     ),
     Entry(
         "fpr_at_recall",
@@ -81,17 +90,20 @@ ENTRIES = (
         "Lowest false-positive rate that reaches a given recall.",
         fpr_at_recall,
         "lower",
+        inference="operating point",
     ),
     Entry(
         "precision_at_recall",
         "ranking",
         "Highest precision that reaches a given recall.",
         precision_at_recall,
+        inference="operating point",
     ),
     Entry(
         "recall_at_precision",
         "ranking",
         "Highest recall that keeps a given precision.",
         recall_at_precision,
+        inference="operating point",
     ),
 )

@@ -11,7 +11,7 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
 from polars_binmetrics._rows.columns import Column
-from polars_binmetrics._rows.guards import Problem, nan_problems
+from polars_binmetrics._rows.guards import Problem, nan_problem, nan_problems
 from polars_binmetrics._rows.labels import label_literal
 from polars_binmetrics._rows.weights import checked_weight
 
@@ -132,15 +132,10 @@ def each_class_rows(
     weight_value, weight_problems = (None, []) if weight is None else checked_weight(weight)
     if weight_value is not None:
         present &= weight_value.is_not_null()
-    # Every class has the same rows, so the first one's checks serve them all.
+    problems += [*weight_problems, *_nan_in_any(score, scores)]
+    # Each class has all the checks, since Polars may compute only the field that is read.
     return {
-        str(name): Rows(
-            own,
-            any_class(position == index),
-            weight_value,
-            present,
-            (*(problems + weight_problems) * (index == 0), *nan_problems("score", own)),
-        )
+        str(name): Rows(own, any_class(position == index), weight_value, present, tuple(problems))
         for index, (name, own) in enumerate(zip(names, scores, strict=True))
     }
 
@@ -155,6 +150,13 @@ def _class_score(score: Column, index: int) -> Column:
     else:
         value, inner = score.expr.list.get(index, null_on_oob=True), dtype.inner
     return Column(value.alias(score.name), cast(pl.DataType, inner))
+
+
+def _nan_in_any(score: Column, scores: Sequence[Column]) -> list[Problem]:
+    floats = [column.expr for column in scores if column.dtype.is_float()]
+    # Infinities of both signs would add up to NaN.
+    total = [pl.sum_horizontal(value.abs() for value in floats)] if floats else []
+    return [nan_problem("score", score.name, value) for value in total]
 
 
 def _is_outside(position: pl.Expr, length: pl.Expr | int) -> pl.Expr:

@@ -34,9 +34,12 @@ EACH_BAD_VALUE = pytest.mark.parametrize(
     ("column", "value", "cause", "remedy"), BAD_VALUES, ids=[f"{c}={v}" for c, v, *_ in BAD_VALUES]
 )
 AT_DEFAULT_THRESHOLD = [*of_kind("threshold"), "confusion_matrix", "recall_ci", "metrics"]
+AT_DEFAULT_THRESHOLD.remove("net_benefit")  # It needs probabilities at any threshold.
 OF_PROBABILITIES = [
     *of_kind("probability"),
     *("keras_auc", "keras_pr", "calibration_curve", "quantile_curve", "brier_ci"),
+    *("net_benefit", "edged_curve", "decision_curve", "short_decision_curve"),
+    *("slope_ci", "ratio_ci"),
 ]
 
 

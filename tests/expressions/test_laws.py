@@ -103,7 +103,7 @@ def test_a_perfect_model_scores_exactly_one(weight):
         for key, entry in CATALOG.items()
         if (entry["direction"], entry["max"]) == ("higher", 1)
         and entry["kind"] != "probability"
-        and key != "recall_at_top"
+        and key not in ("recall_at_top", "net_benefit")
     ]
     assert row(frame, calls(keys, weight=weight)) == dict.fromkeys(keys, 1.0)
 
