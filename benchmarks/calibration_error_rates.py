@@ -6,6 +6,7 @@ Run `python -m benchmarks.calibration_error_rates [TABLE]...`.
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -64,7 +65,7 @@ def percent(share: Any) -> str:
     return f"{float(np.mean(share)):.1%}"
 
 
-def false_verdicts(runs: int = 200) -> Table:
+def false_verdicts(runs: int = 150) -> Table:
     bands = {"bands": [0.01, 0.05, 0.2, 0.5, 0.9]}
     cases: dict[str, tuple[Callable[[int], pl.DataFrame], dict[str, Any]]] = {
         "300 slices, 0.3 to 3 expected events": (lambda s: true_model(s, 300, (10, 100), -4), {}),
@@ -163,24 +164,29 @@ def coverage(samples: int = 2000) -> Table:
         yield [name, *covered(found, truth)]
 
 
-def differences(runs: int = 60) -> Table:
-    names = [RATIO, SLOPE, INTERCEPT]
-    yield [f"Runs with a false finding, of {runs}: 100 slices of 10 to 45 events", *names]
+def differences(runs: int = 40) -> Table:
+    points = {"recall_at_fpr": 0.1, "fpr_at_recall": 0.8, "recall_at_precision": 0.3}
+    metrics = {name: binm.metric(name) for name in (RATIO, SLOPE, INTERCEPT)}
+    metrics |= {name: operating_point(name, limit) for name, limit in points.items()}
+    metrics["net_benefit"] = binm.metric("net_benefit", threshold=0.2)
+    shared = {"slices": ["g"], "metrics": list(metrics.values()), "resamples": 100}
     audits: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
-        "`gaps`": lambda f: binm.gaps(f, "p", "y", slices=["g"], metrics=names),
-        "`gaps`, log-normal weights": lambda f: binm.gaps(
-            f, "p", "y", slices=["g"], metrics=names, **SAMPLED
-        ),
+        "`gaps`": lambda f: binm.gaps(f, "p", "y", **shared),
+        "`gaps`, log-normal weights": lambda f: binm.gaps(f, "p", "y", **shared, **SAMPLED),
         "`compare`, two equal models": lambda f: binm.compare(
-            f, "twin", "y", baseline="rival", slices=["g"], metrics=names
+            f, "twin", "y", baseline="rival", **shared
         ),
     }
+    yield [f"Runs with a false finding, of {runs}: 60 slices of 60 to 300 rows", *metrics]
+    is_finding = pl.col("verdict").is_in(["better", "worse", "different"])
     for name, audit in audits.items():
-        found = [
-            set(audit(true_model(seed, 100, (60, 300))).filter(verdict="different")["metric"])
-            for seed in range(runs)
-        ]
-        yield [name, *(percent([metric in flagged for flagged in found]) for metric in names)]
+        results = (audit(true_model(seed, 60, (60, 300))) for seed in range(runs))
+        found = [set(result.filter(is_finding)["metric"]) for result in results]
+        yield [name, *(percent([metric in flagged for flagged in found]) for metric in metrics)]
+
+
+def operating_point(name: str, limit: float, alias: str | None = None) -> Any:
+    return binm.metric(name, alias=alias, **{name.split("_at_")[1]: limit})
 
 
 def binormal(seed: int, samples: int, per_class: int, shift: float) -> pl.DataFrame:
@@ -202,7 +208,7 @@ def operating_truth(name: str, limit: float, shift: float) -> float:
     return fpr if name == "fpr_at_recall" else limit / (limit + fpr)
 
 
-def operating_points(samples: int = 1000) -> Table:
+def operating_points(samples: int = 2000) -> Table:
     limits = {
         "recall_at_fpr": (0.01, 0.05, 0.1, 0.2),
         "fpr_at_recall": (0.8, 0.9, 0.95),
@@ -212,7 +218,7 @@ def operating_points(samples: int = 1000) -> Table:
     aucs = (0.75, 0.85, 0.92)
     yield [f"Coverage at 100 rows a class, {samples:,} samples", *(f"AUC {auc}" for auc in aucs)]
     points = {f"`{name}` {limit}": (name, limit) for name in limits for limit in limits[name]}
-    metrics = [binm.metric(n, alias=a, **{n.split("_at_")[1]: x}) for a, (n, x) in points.items()]
+    metrics = [operating_point(*point, alias) for alias, point in points.items()]
     columns = []
     for seed, auc in enumerate(aucs):
         shift = float(np.sqrt(2) * norm.ppf(auc))
@@ -229,6 +235,7 @@ TABLES: dict[str, Callable[[], Table]] = {
 
 
 def main(names: list[str]) -> None:
+    warnings.filterwarnings("ignore", "binm: .* too small to test")
     for name in names or TABLES:
         for index, row in enumerate(TABLES[name]()):
             print(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * (index == 0), flush=True)

@@ -33,8 +33,8 @@ from polars_binmetrics._reductions.counts import Counts
 # Steadies the variance of a small count's root.
 _OFFSET = 0.5
 # The true threshold lies between two rows, and either bound would claim the more favourable one.
-# Moving this much of a row across the limit brings simulated coverage from 98% to 96%.
-_PART_STEP = 0.75
+# Moving these parts of a row across the limit and the value brings coverage from 98% to 96%.
+_LIMIT_SHIFT, _VALUE_SHIFT = 0.6, 0.3
 _BISECTIONS = 24
 
 
@@ -54,7 +54,7 @@ class _AtLeast:
 
     share: Proportion
     bound: Floats | float
-    shift: float = 0.0
+    shift: float
 
     @property
     def opposite(self) -> _AtLeast:
@@ -107,7 +107,7 @@ class Inversion(Bootstrap):
 def _bounds(steps: Steps, point: OperatingPoint, margin: float, squares: bool) -> Floats:
     """Of each group, with specificity in place of the false-positive rate."""
     objective, limited, limit = point.goal
-    claim = _AtLeast(limited, limit, _PART_STEP)
+    claim = _AtLeast(limited, limit, _LIMIT_SHIFT)
     claim = claim.opposite if limited == threshold.fpr else claim
     share = objective.complement if objective == threshold.fpr else objective
     through, above = _cells(steps, squares)
@@ -163,7 +163,7 @@ def _reach(
     low, high, other = np.zeros(len(deficit)), np.ones(len(deficit)), claim.normal(cells)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        wanted = _AtLeast(share, middle)
+        wanted = _AtLeast(share, middle, _VALUE_SHIFT)
         own = wanted.deficit(cells)
         correlation = sum(
             slope * other.get(cell, 0.0) for cell, slope in wanted.normal(cells).items()

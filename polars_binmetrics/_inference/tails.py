@@ -104,11 +104,11 @@ def skewed_test(z: Floats, skewness: Floats) -> Floats:
     return np.asarray(np.minimum(2 * np.maximum(gamma, ndtr(-np.abs(z))), 1.0))
 
 
-def binomial_tail(hits: Floats, misses: Floats, share: Floats) -> Floats:
+def binomial_tail(hits: Floats, misses: Floats, share: Floats | float) -> Floats:
     """One-sided: the chance of this many hits or more. Counts may be fractions."""
     from scipy.special import betainc
 
-    return np.where(hits <= 0, 1.0, betainc(hits, misses.clip(0) + 1, share.clip(0, 1)))
+    return np.where(hits <= 0, 1.0, betainc(hits, misses.clip(0) + 1, np.clip(share, 0, 1)))
 
 
 def poisson_tail(count: Floats, mean: Floats) -> Floats:

@@ -215,7 +215,8 @@ def _newton_step(derivatives: Floats, free_slope: bool) -> tuple[Floats, Floats]
 def _maximised(rows: _Rows, line: Floats, reach: Floats, free_slope: bool, threads: int) -> Floats:
     """Newton's method in a trust region. `reach` is each group's largest logit, without sign."""
     found = np.full_like(line, np.nan)
-    groups, radius = np.arange(len(reach)), np.full(len(reach), _FIRST_RADIUS)
+    groups: Integers = np.arange(len(reach))
+    radius: Floats = np.full(len(reach), _FIRST_RADIUS)
     is_open, here = np.ones(len(reach), np.bool_), _derivatives(rows, line, threads)
     for _ in range(_MOST_STEPS):
         step, curvature = _newton_step(here, free_slope)
@@ -228,8 +229,9 @@ def _maximised(rows: _Rows, line: Floats, reach: Floats, free_slope: bool, threa
         if not is_open.any():
             break
         if 2 * arrays.lengths_of(rows.offsets)[is_open].sum() <= len(rows.x):
-            rows, state = rows.of_groups(is_open), (groups, radius, reach, length, line, step, here)
-            groups, radius, reach, length, line, step, here = (a[..., is_open] for a in state)
+            rows, groups = rows.of_groups(is_open), groups[is_open]
+            state = radius, reach, length, line, step, here
+            radius, reach, length, line, step, here = (part[..., is_open] for part in state)
             is_open = is_open[is_open]
         taken = np.minimum(length, radius)
         trial = line + step * (taken / length)

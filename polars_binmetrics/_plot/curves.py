@@ -25,7 +25,7 @@ from polars_binmetrics._source import naming_read_failures
 
 _POINTS = 300
 _FEW_POINTS = 25
-_MOST_LABELS = 12
+_LABEL_WIDTH = 0.06
 _LOW_SCORES = 0.2
 
 
@@ -104,10 +104,11 @@ def calibration(
     ).drop_nulls("mean_score")
     data, series = _with_intervals(data, sampling), _Series.of(groups)
     # The long bar of a nearly empty bin must not squeeze the others into a corner.
-    end = _rounded_up(max([*data["mean_score"], *data["positive_rate"]], default=1.0))
-    scale, rate = alt.Scale(domain=[0, end]), "Share of positives"
+    end = _rounded_up(max(data["mean_score"], default=1.0))
+    scale = alt.Scale(domain=[0, _rounded_up(max([end, *data["positive_rate"]]))])
+    rate = "Share of positives"
     base = alt.Chart().encode(
-        x=alt.X("mean_score:Q", title="Mean score", scale=scale),
+        x=alt.X("mean_score:Q", title="Mean score", scale=alt.Scale(domain=[0, end])),
         y=alt.Y("positive_rate:Q", title=rate, scale=scale),
         color=series.colour,
     )
@@ -130,7 +131,7 @@ def calibration(
     )
     perfect = style.diagonal().encode(x2=alt.datum(end), y2=alt.datum(end))
     layers = [perfect, bars, base.mark_line(), points]
-    if not groups.panel and data.height <= _MOST_LABELS:
+    if not groups.panel and (data["mean_score"].diff() >= _LABEL_WIDTH * end).all():
         counts = base.mark_text(align="left", dx=8, dy=9, fontSize=10, aria=False)
         layers.append(counts.encode(text=alt.Text("n:Q", format=",.3~s")))
     notes += groups.undrawn(data, "no rows")

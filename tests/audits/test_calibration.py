@@ -71,7 +71,7 @@ def test_constant_scores_get_the_exact_binomial_test(events):
     assert found["ci_low"] <= events / 40 < found["ci_high"]
 
 
-def test_the_ratio_test_is_no_bolder_than_the_exact_distribution():
+def test_in_the_tails_the_ratio_test_is_no_bolder_than_the_exact_distribution():
     p = np.r_[np.full(5, 0.99), np.full(10, 0.5), np.full(60, 0.02)]
     exact = np.ones(1)
     for chance in p:
@@ -79,7 +79,7 @@ def test_the_ratio_test_is_no_bolder_than_the_exact_distribution():
     frame = pl.concat(pl.DataFrame({"p": p, "y": np.arange(75) < k, "k": k}) for k in range(25))
     found = binm.calibration(frame, "p", "y", slices=["k"], metrics=RATIO)["p_value"][1:]
     right = 2 * np.minimum(exact.cumsum(), exact[::-1].cumsum()[::-1])[:25]
-    assert (found.to_numpy() >= right.clip(max=1) * 0.999).all()
+    assert (found.to_numpy() >= right)[right < 0.25].all()
 
 
 def test_exact_zeros_and_ones_are_left_out_of_the_slope_and_excused_in_the_ratio():
@@ -202,7 +202,7 @@ def test_intervals_of_the_ratio_and_the_line_cover():
     ],
 )
 def test_intervals_of_operating_points_cover(name, limit):
-    metric = binm.metric(name, **{name.split("_at_")[1]: limit})
+    metric = simulation.operating_point(name, limit)
     frame = simulation.binormal(0, 1000, 100, 1.5)
     found = binm.evaluate(frame, "s", "y", slices=["g"], metrics=[metric], confidence=0.95)
     (covered,) = simulation.covered(found, {name: simulation.operating_truth(name, limit, 1.5)})

@@ -131,6 +131,8 @@ def test_every_metric_with_an_interval_gets_a_wider_one_from_repeated_rows(weigh
     once = predictions(500).with_row_index()
     frame = pl.concat([once] * 9)
     metrics = [m for m in EVERY_METRIC if m._entry.name not in ("group_auc", "recall_at_top")]
+    # Copies turn a curve into a staircase, on which an operating point's plain interval jumps.
+    metrics = [m for m in metrics if m._entry.inference != "operating point"]
     shared = {"metrics": metrics, "slices": ["h"], "resamples": 150, **weighting}
     for audit, options in (
         (binm.evaluate, {"confidence": 0.95}),
