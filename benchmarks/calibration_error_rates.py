@@ -6,7 +6,6 @@ Run `python -m benchmarks.calibration_error_rates [TABLE]...`.
 from __future__ import annotations
 
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -65,36 +64,38 @@ def percent(share: Any) -> str:
     return f"{float(np.mean(share)):.1%}"
 
 
+BANDS = {"bands": [0.01, 0.05, 0.2, 0.5, 0.9]}
+TRUE_MODELS: dict[str, tuple[Callable[[int], pl.DataFrame], dict[str, Any]]] = {
+    "300 slices, 0.3 to 3 expected events": (lambda s: true_model(s, 300, (10, 100), -4), {}),
+    "300 slices, 8 to 30 expected events": (lambda s: true_model(s, 300, (50, 200)), {}),
+    "300 slices of 20 to 80 rows, even classes": (
+        lambda s: true_model(s, 300, (20, 80), 0, 1.5),
+        {},
+    ),
+    "20 slices, 150 expected events": (lambda s: true_model(s, 20, (1000, 1000)), {}),
+    "two decimals, 100 slices and bands": (
+        lambda s: rounded(true_model(s, 100, (50, 400), -3.5, 2)),
+        BANDS,
+    ),
+    "exact 0s and 1s, 100 slices and bands": (
+        lambda s: certain_at_the_ends(true_model(s, 100, (20, 200), 0, 4)),
+        BANDS,
+    ),
+    "200 slices, log-normal weights": (lambda s: true_model(s, 200, (50, 200)), SAMPLED),
+    "100 slices, a fifth of the negatives kept": (
+        lambda s: downsampled(true_model(s, 100, (100, 400))),
+        SAMPLED,
+    ),
+    "100 slices of 20 to 100 clusters": (
+        lambda s: in_clusters(true_model(s, 100, (20, 100))),
+        {"cluster_by": "user"},
+    ),
+}
+
+
 def false_verdicts(runs: int = 150) -> Table:
-    bands = {"bands": [0.01, 0.05, 0.2, 0.5, 0.9]}
-    cases: dict[str, tuple[Callable[[int], pl.DataFrame], dict[str, Any]]] = {
-        "300 slices, 0.3 to 3 expected events": (lambda s: true_model(s, 300, (10, 100), -4), {}),
-        "300 slices, 8 to 30 expected events": (lambda s: true_model(s, 300, (50, 200)), {}),
-        "300 slices of 20 to 80 rows, even classes": (
-            lambda s: true_model(s, 300, (20, 80), 0, 1.5),
-            {},
-        ),
-        "20 slices, 150 expected events": (lambda s: true_model(s, 20, (1000, 1000)), {}),
-        "two decimals, 100 slices and bands": (
-            lambda s: rounded(true_model(s, 100, (50, 400), -3.5, 2)),
-            bands,
-        ),
-        "exact 0s and 1s, 100 slices and bands": (
-            lambda s: certain_at_the_ends(true_model(s, 100, (20, 200), 0, 4)),
-            bands,
-        ),
-        "200 slices, log-normal weights": (lambda s: true_model(s, 200, (50, 200)), SAMPLED),
-        "100 slices, a fifth of the negatives kept": (
-            lambda s: downsampled(true_model(s, 100, (100, 400))),
-            SAMPLED,
-        ),
-        "100 slices of 20 to 100 clusters": (
-            lambda s: in_clusters(true_model(s, 100, (20, 100))),
-            {"cluster_by": "user"},
-        ),
-    }
     yield [f"Audits of a true model with a false verdict, of {runs}", "Ratio", "Slope", "Either"]
-    for name, (make, options) in cases.items():
+    for name, (make, options) in TRUE_MODELS.items():
         flags = []
         for seed in range(runs):
             found = binm.calibration(make(seed), "p", "y", slices=["g"], **options)
@@ -235,7 +236,6 @@ TABLES: dict[str, Callable[[], Table]] = {
 
 
 def main(names: list[str]) -> None:
-    warnings.filterwarnings("ignore", "binm: .* too small to test")
     for name in names or TABLES:
         for index, row in enumerate(TABLES[name]()):
             print(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * (index == 0), flush=True)

@@ -92,7 +92,7 @@ def calibration(
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
     _check_metrics(settings, edges, in_pieces=memory_limit is not None or client is not None)
     columns = Columns(score, label, slices, depth, None, weight, pos_label, cluster_by)
-    study = open_study("calibration", frame, columns, settings, ["gap"], memory_limit, client)
+    study = open_study("calibration", frame, columns, settings, ["interval"], memory_limit, client)
     questions = [
         [AgainstOne(measure, confidence, resolution) for measure in study.measures(model)]
         for model, resolution in zip(study.models, resolutions(study.engine), strict=True)

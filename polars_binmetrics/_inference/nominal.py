@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,9 @@ from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import Dependence
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.ratios import EventRatio
+from polars_binmetrics._inference.resolution import Resolution
 from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.logistic import has_logit
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
 from polars_binmetrics._reductions.fitted import Fitted
@@ -29,13 +31,6 @@ from polars_binmetrics._rows.binary import Rows
 
 # With ten events a likelihood ratio's tail is heavier than the chi-squared; this t covers it.
 _FREEDOM_PER_EVENT = 2
-
-
-class Resolution(NamedTuple):
-    """How far from certain a score of exactly 0, and one of exactly 1, may stand for."""
-
-    at_zero: float
-    at_one: float
 
 
 class NominalTest(Protocol):
@@ -106,8 +101,8 @@ class RatioTest:
         )
 
     def _chances(self, is_positive: bool, events: int, nonevents: int, rows: Rows) -> pl.Expr:
-        score, (at_zero, at_one) = rows.probability, self.resolution
-        chance = (score if is_positive else 1 - score).clip(at_zero if is_positive else at_one)
+        score, steps = rows.probability, self.resolution
+        chance = steps.highest(score) if is_positive else steps.mirrored.highest(1 - score)
         return chance**events * (1 - chance) ** nonevents
 
     def _key(self, is_positive: bool, events: int, nonevents: int) -> str:
@@ -119,6 +114,7 @@ class SlopeTest:
     """The likelihood ratio of the free line to one of slope 1, whose intercept is free too."""
 
     method: Wald
+    resolution: Resolution
 
     @property
     def _null(self) -> Fitted:
@@ -126,12 +122,17 @@ class SlopeTest:
 
     def plans(self) -> Sequence[Plan]:
         weights = {**MASS, "squared mass": every_row(self.method.sampling.power(2))}
-        return [self.method.plan, self._null, Summed(weights, lambda sums: sums)]
+        moments = {
+            name: Term(partial(self._moment, *powers)) for powers, name in self._moments.items()
+        }
+        return [self.method.plan, self._null, Summed(weights | moments, lambda sums: sums)]
 
     def p_value(self, evidence: Evidence) -> Floats:
         sums, method = evidence.sums, self.method
         free, null = method.plan.fit(sums), self._null.fit(sums)
         deviance = 2 * (null.loss - free.loss).clip(0) * free.unit
+        if self._moments:
+            deviance *= or_else(1 - self._tilt(sums) / np.abs(free.slope - 1), 0.0).clip(0) ** 2
         freedom = _FREEDOM_PER_EVENT * method.sizes.information(sums)
         if method.sampling.has_unequal_observations:  # Rao and Scott's correction
             unit = free.scatter / free.information * free.unit
@@ -140,6 +141,26 @@ class SlopeTest:
             deviance /= dependence.effect
             freedom = np.minimum(freedom, dependence.freedom)
         return tails.student_test(np.sqrt(deviance), freedom)
+
+    @property
+    def _moments(self) -> dict[tuple[int, bool], str]:
+        wanted = ((0, False), (1, False), (2, False), (0, True), (1, True))
+        return {
+            key: f"logit moment {key} {self.resolution}" for key in wanted if any(self.resolution)
+        }
+
+    def _moment(self, power: int, of_drift: bool, rows: Rows) -> pl.Expr:
+        """A power of the logit, times the row's information or its drift towards the middle."""
+        score = rows.probability
+        x = (score / (1 - score)).log()
+        factor = self.resolution.drift(score) * x.sign() if of_drift else score * (1 - score)
+        return pl.when(has_logit(score)).then(factor * x**power)
+
+    def _tilt(self, sums: Sums) -> Floats:
+        """How far from 1 rounding alone may take the slope."""
+        information, first, second, drift, crossed = (sums[n] for n in self._moments.values())
+        centre = first / information
+        return np.abs((crossed - centre * drift) / (second - centre * first))
 
 
 def _like_the_whole(seen: Floats, guide: Floats) -> Floats:

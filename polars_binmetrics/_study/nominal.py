@@ -13,10 +13,10 @@ from polars_binmetrics import _options
 from polars_binmetrics._inference.coefficients import Wald
 from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Purpose
-from polars_binmetrics._inference.nominal import NominalTest, RatioTest, Resolution, SlopeTest
+from polars_binmetrics._inference.nominal import NominalTest, RatioTest, SlopeTest
 from polars_binmetrics._inference.ratios import EventRatio
+from polars_binmetrics._inference.resolution import Resolution
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._kernel.logistic import has_logit
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.adjust import Adjustment, adjusted, checked_adjustment
 from polars_binmetrics._study.engine import Engine, Job
@@ -25,8 +25,6 @@ from polars_binmetrics._study.questions import Measure, Results
 RATIO, SLOPE = "observed_expected_ratio", "calibration_slope"
 _FINDINGS = {RATIO: ("overpredicts", "underpredicts"), SLOPE: ("overconfident", "underconfident")}
 """For a value below the tolerated range, and above it."""
-# Two decimals, or a forest of a hundred trees.
-_COARSEST_RESOLUTION = 0.01
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,14 @@ class AgainstOne:
     measure: Measure
     confidence: float
     resolution: Resolution
-    purpose: Purpose = "gap"
+    purpose: Purpose = "value"
+    """It holds no slice against others, and many tiny slices are no mistake here."""
 
     @property
     def _test(self) -> NominalTest:
         method = self.measure.method
         if isinstance(method, Wald):
-            return SlopeTest(method)
+            return SlopeTest(method, self.resolution)
         assert isinstance(method, EventRatio)
         return RatioTest(method, self.resolution)
 
@@ -94,18 +93,12 @@ class CalibrationJudge:
 
 
 def resolutions(engine: Engine) -> list[Resolution]:
-    """For each model: a 0 may be any chance below its smallest other score, and a 1 likewise."""
+    """Of each model."""
     scores = [score.numeric("score").expr.cast(pl.Float64) for score in engine.inputs.scores]
     columns = [score.meta.root_names()[0] for score in scores]
     with naming_read_failures():
-        found = engine.gather(partial(_nearest_to_certain, scores=scores), _least, columns)
-    return [Resolution(*pair) for pair in np.fmin(found, _COARSEST_RESOLUTION).tolist()]
-
-
-def _nearest_to_certain(batch: pl.DataFrame, scores: Sequence[pl.Expr]) -> Floats:
-    ends = (end.filter(has_logit(score)).min() for score in scores for end in (score, 1 - score))
-    found = batch.select(end.alias(str(index)) for index, end in enumerate(ends))
-    return np.asarray(found.to_numpy(), np.float64).reshape(-1, 2)
+        found = engine.gather(partial(Resolution.clues, scores=scores), _least, columns)
+    return list(map(Resolution.of, found))
 
 
 def _least(parts: Sequence[Floats]) -> Floats:

@@ -216,3 +216,14 @@ def test_with_coarse_scores_an_operating_point_has_the_interval_of_its_threshold
     found = binm.evaluate(frame, "s", "y", metrics=metrics, **options)
     wilson, chosen = found.select("value", "ci_low", "ci_high").rows()
     assert chosen == pytest.approx(wilson, abs=0.005)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_rounding_rare_events_to_two_decimals_is_no_finding_but_sharpening_them_is(mirrored):
+    def verdicts_of(frame):
+        flipped = frame.with_columns(p=1 - P, y=~pl.col("y")) if mirrored else frame
+        return set(verdicts(simulation.rounded(flipped), bands=[0.005, 0.01, 0.05]))
+
+    frame = true_model(0, 1, (400_000, 400_000), -5.3, 0.9)
+    assert not verdicts_of(frame) & set(FINDINGS)
+    assert "overconfident" in verdicts_of(sharpened(1.5, frame).with_columns(P * 10).filter(P < 1))

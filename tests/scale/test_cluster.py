@@ -180,3 +180,9 @@ def test_same_result_when_a_worker_is_killed(client, files, tmp_path, kind):
         client.unregister_worker_plugin(KillOnce.name)
     assert (tmp_path / "killed").exists()
     assert found.equals(undisturbed)
+
+
+def test_calibration_of_the_ratio(client, files):
+    options = {"metrics": ["observed_expected_ratio"], "slices": ["segment"], "bands": [0.3]}
+    found = binm.calibration(files, "p", "y", client=client, memory_limit=TINY, **options)
+    assert_same(found, binm.calibration(files, "p", "y", **options))
