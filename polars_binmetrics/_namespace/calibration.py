@@ -38,7 +38,7 @@ class CalibrationMethods(Methods):
         --------
         >>> df = pl.DataFrame({"score": [0.9, 0.7, 0.6, 0.4, 0.2], "y": [1, 0, 1, 1, 0]})
         >>> df.select(pl.col("score").binm.calibration_slope("y").round(3)).item()
-        0.869
+        0.803
         """
         return self._scalar("calibration_slope", label, weight, pos_label)
 
@@ -72,6 +72,6 @@ class CalibrationMethods(Methods):
         --------
         >>> df = pl.DataFrame({"score": [0.9, 0.7, 0.6, 0.4, 0.2], "y": [1, 0, 1, 1, 0]})
         >>> df.select(pl.col("score").binm.calibration_intercept("y").round(3)).item()
-        0.212
+        0.215
         """
         return self._scalar("calibration_intercept", label, weight, pos_label)

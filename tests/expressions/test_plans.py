@@ -23,8 +23,10 @@ from tests.expressions.frames import sample
 
 ROWS = sample().lazy()
 SORTED = [*of_kind("ranking"), "quantile_ece", "fine_ece"]
-SUMMED = [key for key in SCALARS if key not in SORTED]
+LISTED = ["calibration_slope", "calibration_intercept", "slope_ci", "decision_curve"]
+SUMMED = [key for key in SCALARS if key not in SORTED + LISTED]
 SUMMED += ["confusion_matrix", "recall_ci", "brier_ci", "given_thresholds"]
+SUMMED += ["ratio_ci", "short_decision_curve"]
 WEIGHT = pytest.mark.parametrize("weight", [None, "w"])
 
 
@@ -106,7 +108,7 @@ def test_each_score_is_sorted_once_for_all_groups(sorts):
     found = {
         key: sorts(call(key, weight="w")) for key in BINARY if key not in [*SUMMED, "group_auc"]
     }
-    assert found == dict.fromkeys(found, 1) | {"compare_auc": 2}
+    assert found == dict.fromkeys(found, 1) | {"compare_auc": 2} | dict.fromkeys(LISTED, 0)
 
 
 def test_expressions_and_queries_pickle():
