@@ -64,36 +64,38 @@ def percent(share: Any) -> str:
     return f"{float(np.mean(share)):.1%}"
 
 
-def false_verdicts(runs: int = 200) -> Table:
-    bands = {"bands": [0.01, 0.05, 0.2, 0.5, 0.9]}
-    cases: dict[str, tuple[Callable[[int], pl.DataFrame], dict[str, Any]]] = {
-        "300 slices, 0.3 to 3 expected events": (lambda s: true_model(s, 300, (10, 100), -4), {}),
-        "300 slices, 8 to 30 expected events": (lambda s: true_model(s, 300, (50, 200)), {}),
-        "300 slices of 20 to 80 rows, even classes": (
-            lambda s: true_model(s, 300, (20, 80), 0, 1.5),
-            {},
-        ),
-        "20 slices, 150 expected events": (lambda s: true_model(s, 20, (1000, 1000)), {}),
-        "two decimals, 100 slices and bands": (
-            lambda s: rounded(true_model(s, 100, (50, 400), -3.5, 2)),
-            bands,
-        ),
-        "exact 0s and 1s, 100 slices and bands": (
-            lambda s: certain_at_the_ends(true_model(s, 100, (20, 200), 0, 4)),
-            bands,
-        ),
-        "200 slices, log-normal weights": (lambda s: true_model(s, 200, (50, 200)), SAMPLED),
-        "100 slices, a fifth of the negatives kept": (
-            lambda s: downsampled(true_model(s, 100, (100, 400))),
-            SAMPLED,
-        ),
-        "100 slices of 20 to 100 clusters": (
-            lambda s: in_clusters(true_model(s, 100, (20, 100))),
-            {"cluster_by": "user"},
-        ),
-    }
+BANDS = {"bands": [0.01, 0.05, 0.2, 0.5, 0.9]}
+TRUE_MODELS: dict[str, tuple[Callable[[int], pl.DataFrame], dict[str, Any]]] = {
+    "300 slices, 0.3 to 3 expected events": (lambda s: true_model(s, 300, (10, 100), -4), {}),
+    "300 slices, 8 to 30 expected events": (lambda s: true_model(s, 300, (50, 200)), {}),
+    "300 slices of 20 to 80 rows, even classes": (
+        lambda s: true_model(s, 300, (20, 80), 0, 1.5),
+        {},
+    ),
+    "20 slices, 150 expected events": (lambda s: true_model(s, 20, (1000, 1000)), {}),
+    "two decimals, 100 slices and bands": (
+        lambda s: rounded(true_model(s, 100, (50, 400), -3.5, 2)),
+        BANDS,
+    ),
+    "exact 0s and 1s, 100 slices and bands": (
+        lambda s: certain_at_the_ends(true_model(s, 100, (20, 200), 0, 4)),
+        BANDS,
+    ),
+    "200 slices, log-normal weights": (lambda s: true_model(s, 200, (50, 200)), SAMPLED),
+    "100 slices, a fifth of the negatives kept": (
+        lambda s: downsampled(true_model(s, 100, (100, 400))),
+        SAMPLED,
+    ),
+    "100 slices of 20 to 100 clusters": (
+        lambda s: in_clusters(true_model(s, 100, (20, 100))),
+        {"cluster_by": "user"},
+    ),
+}
+
+
+def false_verdicts(runs: int = 150) -> Table:
     yield [f"Audits of a true model with a false verdict, of {runs}", "Ratio", "Slope", "Either"]
-    for name, (make, options) in cases.items():
+    for name, (make, options) in TRUE_MODELS.items():
         flags = []
         for seed in range(runs):
             found = binm.calibration(make(seed), "p", "y", slices=["g"], **options)
@@ -112,7 +114,7 @@ def power(runs: int = 40) -> Table:
         return bool((found["verdict"] == "underpredicts").all())
 
     def sharpened(seed: int) -> bool:
-        frame = true_model(seed, 1, (1000, 1000)).with_columns(1 / (1 + (1 / p - 1) ** 1.5))
+        frame = true_model(seed, 1, (1000, 1000)).with_columns(p=1 / (1 + (1 / p - 1) ** 1.5))
         return "overconfident" in binm.calibration(frame, "p", "y")["verdict"]
 
     def silent(seed: int) -> bool:
@@ -163,29 +165,36 @@ def coverage(samples: int = 2000) -> Table:
         yield [name, *covered(found, truth)]
 
 
-def differences(runs: int = 60) -> Table:
-    names = [RATIO, SLOPE, INTERCEPT]
-    yield [f"Runs with a false finding, of {runs}: 100 slices of 10 to 45 events", *names]
+def differences(runs: int = 40) -> Table:
+    points = {"recall_at_fpr": 0.1, "fpr_at_recall": 0.8, "recall_at_precision": 0.3}
+    metrics = {name: binm.metric(name) for name in (RATIO, SLOPE, INTERCEPT)}
+    metrics |= {name: operating_point(name, limit) for name, limit in points.items()}
+    metrics["net_benefit"] = binm.metric("net_benefit", threshold=0.2)
+    shared = {"slices": ["g"], "metrics": list(metrics.values()), "resamples": 100}
     audits: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
-        "`gaps`": lambda f: binm.gaps(f, "p", "y", slices=["g"], metrics=names),
-        "`gaps`, log-normal weights": lambda f: binm.gaps(
-            f, "p", "y", slices=["g"], metrics=names, **SAMPLED
-        ),
+        "`gaps`": lambda f: binm.gaps(f, "p", "y", **shared),
+        "`gaps`, log-normal weights": lambda f: binm.gaps(f, "p", "y", **shared, **SAMPLED),
         "`compare`, two equal models": lambda f: binm.compare(
-            f, "twin", "y", baseline="rival", slices=["g"], metrics=names
+            f, "twin", "y", baseline="rival", **shared
         ),
     }
+    yield [f"Runs with a false finding, of {runs}: 60 slices of 60 to 300 rows", *metrics]
+    is_finding = pl.col("verdict").is_in(["better", "worse", "different"])
     for name, audit in audits.items():
-        found = [
-            set(audit(true_model(seed, 100, (60, 300))).filter(verdict="different")["metric"])
-            for seed in range(runs)
-        ]
-        yield [name, *(percent([metric in flagged for flagged in found]) for metric in names)]
+        results = (audit(true_model(seed, 60, (60, 300))) for seed in range(runs))
+        found = [set(result.filter(is_finding)["metric"]) for result in results]
+        yield [name, *(percent([metric in flagged for flagged in found]) for metric in metrics)]
+
+
+def operating_point(name: str, limit: float, alias: str | None = None) -> Any:
+    return binm.metric(name, alias=alias, **{name.split("_at_")[1]: limit})
 
 
 def binormal(seed: int, samples: int, per_class: int, shift: float) -> pl.DataFrame:
-    y = np.tile([True, False], samples * per_class)
-    score = np.random.default_rng(seed).normal(size=len(y)) + shift * y
+    """Each row's class is drawn too, as precision's intervals assume."""
+    random = np.random.default_rng(seed)
+    y = random.random(2 * samples * per_class) < 0.5
+    score = random.normal(size=len(y)) + shift * y
     return pl.DataFrame({"g": np.arange(samples).repeat(2 * per_class), "y": y, "s": score})
 
 
@@ -200,7 +209,7 @@ def operating_truth(name: str, limit: float, shift: float) -> float:
     return fpr if name == "fpr_at_recall" else limit / (limit + fpr)
 
 
-def operating_points(samples: int = 1000) -> Table:
+def operating_points(samples: int = 2000) -> Table:
     limits = {
         "recall_at_fpr": (0.01, 0.05, 0.1, 0.2),
         "fpr_at_recall": (0.8, 0.9, 0.95),
@@ -210,14 +219,12 @@ def operating_points(samples: int = 1000) -> Table:
     aucs = (0.75, 0.85, 0.92)
     yield [f"Coverage at 100 rows a class, {samples:,} samples", *(f"AUC {auc}" for auc in aucs)]
     points = {f"`{name}` {limit}": (name, limit) for name in limits for limit in limits[name]}
-    metrics = [binm.metric(n, alias=a, **{n.split("_at_")[1]: x}) for a, (n, x) in points.items()]
+    metrics = [operating_point(*point, alias) for alias, point in points.items()]
     columns = []
     for seed, auc in enumerate(aucs):
         shift = float(np.sqrt(2) * norm.ppf(auc))
         frame = binormal(seed, samples, 100, shift)
-        found = binm.evaluate(
-            frame, "s", "y", slices=["g"], metrics=metrics, confidence=0.95, resamples=100
-        )
+        found = binm.evaluate(frame, "s", "y", slices=["g"], metrics=metrics, confidence=0.95)
         columns.append(covered(found, {a: operating_truth(*p, shift) for a, p in points.items()}))
     yield from map(list, zip(points, *columns, strict=True))
 
