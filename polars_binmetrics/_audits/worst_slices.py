@@ -8,8 +8,7 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._engines.opening import open_study
-from polars_binmetrics._errors import InvalidInput
-from polars_binmetrics._metrics.request import MetricLike, requests
+from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.adjust import Adjustment
 from polars_binmetrics._study.arguments import (
@@ -22,7 +21,7 @@ from polars_binmetrics._study.arguments import (
 )
 from polars_binmetrics._study.echoes import distinct_findings, strongest_first
 from polars_binmetrics._study.questions import Gaps
-from polars_binmetrics._study.verdicts import WORKING_COLUMNS, Judge
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, Judge, refuse_untested
 
 
 def worst_slices(
@@ -94,12 +93,7 @@ def worst_slices(
     )
     wanted = metric if metrics is None else metrics
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
-    for request in requests(settings.named or ()):
-        if not request.entry.is_tested:
-            raise InvalidInput(
-                f"{request.entry.name} is biased upward in small slices, so it cannot be tested",
-                "search on another metric, such as roc_auc or log_loss",
-            )
+    refuse_untested(settings.named or ())
     whole = open_study("worst_slices", frame, columns, settings, ["gap"], memory_limit, client)
     study, measures = whole.sliced(), whole.all_measures()
     judged = study.judged([Gaps(measure, confidence) for measure in measures], judge)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from polars_binmetrics._errors import MOST_LISTED, ClustersInPieces, NotInPieces
 from polars_binmetrics._inference.method import Method, Purpose
 from polars_binmetrics._inference.methods import method_of
 from polars_binmetrics._inference.sampling import Sampling
-from polars_binmetrics._metrics.request import requests
+from polars_binmetrics._metrics.request import MetricLike, requests
 from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._source import naming_read_failures, open_source
 from polars_binmetrics._study.arguments import Columns, Settings, default_metrics
@@ -27,6 +27,8 @@ from polars_binmetrics._study.survey import surveyed
 
 DEFAULT_LIMIT = 500_000_000
 """For each task of a cluster, and for sums that stream."""
+
+Reshape = Callable[[Inputs, pl.LazyFrame], tuple[Inputs, pl.LazyFrame]]
 
 
 def open_study(
@@ -39,13 +41,21 @@ def open_study(
     client: Any = None,
     *,
     hold_rows: bool = False,
+    defaults: Sequence[MetricLike] | None = None,
+    reshape: Reshape | None = None,
 ) -> Study:
-    """`purposes` says what will be asked, so that what cannot be done is refused before a read."""
+    """`purposes` says what will be asked, so that what cannot be done is refused before a read.
+
+    `defaults` are the metrics that may be asked if none is named. `reshape` turns the projected
+    rows into others, on this machine.
+    """
     limit = None if memory_limit is None else limit_in_bytes(memory_limit)
     sampling = Sampling.of(columns.weight, settings.weight_kind, columns.cluster_by)
     if set(purposes) != {"value"}:
         sampling = sampling.for_inference()
-    wanted = settings.named or default_metrics(has_threshold=True, is_probability=True)
+    if defaults is None:
+        defaults = default_metrics(has_threshold=True, is_probability=True)
+    wanted = settings.named or defaults
     methods = [method_of(request, sampling) for request in requests(wanted)]
     needing_rows = [method for method in methods if any(map(method.needs_rows, purposes))]
     in_pieces = limit is not None or client is not None
@@ -63,6 +73,8 @@ def open_study(
             engine = ClusterEngine(frame, columns, limit or DEFAULT_LIMIT, client)
         else:
             inputs, rows = resolve(open_source(frame, columns.names, memory_limit=limit), columns)
+            if reshape is not None:
+                inputs, rows = reshape(inputs, rows)
             sorts = any(isinstance(method.request.plan, Swept) for method in methods)
             holds = (
                 hold_rows

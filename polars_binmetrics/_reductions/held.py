@@ -13,6 +13,7 @@ from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._kernel.ranking import Ranked
 from polars_binmetrics._reductions.samples import id_codes, sample_of
 from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.columns import expression_key
 
 
 class HeldRows:
@@ -49,7 +50,8 @@ class HeldRows:
 
     def _ranking(self, rows: Rows) -> Ranked:
         """Of all rows. Those that are not kept may stand anywhere."""
-        score, key = rows.score.expr, str(rows.score.expr)
+        score = rows.score.expr
+        key = f"{score} {'' if rows.weight is None else expression_key(rows.weight)}"
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._rankings:
                 weight = {} if rows.weight is None else {"weight": rows.weight.fill_null(0.0)}

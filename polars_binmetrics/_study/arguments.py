@@ -38,6 +38,8 @@ class Columns:
     """Slices that are cut into bins if they have many values."""
     metrics: Sequence[MetricLike] = field(default=(), kw_only=True)
     """Any of them may read a column of its own: a threshold, or ids."""
+    carried: Mapping[str, pl.Expr] = field(default_factory=dict, kw_only=True)
+    """An audit's own further columns, such as a time, by private name."""
 
     @property
     def group_ids(self) -> list[pl.Expr]:
@@ -48,7 +50,8 @@ class Columns:
     @property
     def names(self) -> list[str]:
         given = (self.score, self.baseline, self.label, self.weight, self.threshold)
-        return names_in(*given, self.features, self.slices, self.cluster_by, self.group_ids)
+        ids = (self.cluster_by, self.group_ids, *self.carried.values())
+        return names_in(*given, self.features, self.slices, *ids)
 
 
 @dataclass(eq=False)

@@ -102,7 +102,7 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     ids = {f"by {expression_key(by)}": by for by in columns.group_ids}
     if (cluster := cluster_ids(columns.cluster_by)) is not None:
         ids["cluster"] = cluster
-    skip = _roots([*given.values(), *ids.values()])
+    skip = _roots([*given.values(), *ids.values(), *columns.carried.values()])
     searched_scores = [] if columns.features is None else score_columns(columns.score, schema)
     slicings = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
     keys, cuts = keys_in(slicings), _threshold_columns(columns)
@@ -129,8 +129,10 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
         pos_label=columns.pos_label,
         slices=[*(key.source for key in keys if not key.is_feature), *ids.values()],
         features=[key.source for key in keys if key.is_feature],
+        inputs=list(columns.carried.values()),
     )
     frame = source.read(uses)
+    sources |= columns.carried
     sources |= ids | {key.column: _without_negative_zero(frame, key.source) for key in keys}
     projected = _projected(frame, {name: repeatable(expr) for name, expr in sources.items()})
     inputs = Inputs(columns, uses, sources, projected.collect_schema(), len(scores), slicings)

@@ -40,6 +40,10 @@ class Measure:
     def on(self, rows: Rows) -> Measure:
         return replace(self, rows=rows)
 
+    def without_clusters(self) -> Measure:
+        method = replace(self.method, sampling=replace(self.method.sampling, is_clustered=False))
+        return Measure(self.model, replace(self.rows, cluster=None), method)
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
@@ -89,7 +93,7 @@ class Question(Protocol):
         """A row for each slice."""
 
 
-def _job(measure: Measure, *plans: Any) -> Job:
+def job_of(measure: Measure, *plans: Any) -> Job:
     return Job(measure.rows, [measure.method.sizes.plan, measure.request.plan, *plans])
 
 
@@ -107,7 +111,7 @@ class Values:
     @property
     def jobs(self) -> list[Job]:
         plans = () if self.confidence is None else self.measure.method.interval_plans()
-        return [_job(self.measure, *plans)]
+        return [job_of(self.measure, *plans)]
 
     def answer(self, results: Results) -> pl.DataFrame:
         measure, evidence = self.measure, results.evidence(self.measure)
@@ -129,7 +133,7 @@ class Gaps:
 
     @property
     def jobs(self) -> list[Job]:
-        return [_job(self.measure, *self.measure.method.gap_plans())]
+        return [job_of(self.measure, *self.measure.method.gap_plans())]
 
     def answer(self, results: Results) -> pl.DataFrame:
         measure, others = self.measure, self.against(results.slices)
@@ -165,8 +169,8 @@ class Comparison:
     @property
     def jobs(self) -> list[Job]:
         return [
-            _job(self.baseline),
-            _job(self.measure, *self.measure.method.paired_plans(self._rival)),
+            job_of(self.baseline),
+            job_of(self.measure, *self.measure.method.paired_plans(self._rival)),
         ]
 
     def answer(self, results: Results) -> pl.DataFrame:

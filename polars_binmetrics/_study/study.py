@@ -27,7 +27,7 @@ from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.progress import progress_bar
 from polars_binmetrics._study.questions import Comparison, Measure, Question, Results
 from polars_binmetrics._study.slices import Slices
-from polars_binmetrics._study.slicings import Slicing
+from polars_binmetrics._study.slicings import Key, Slicing
 from polars_binmetrics._study.survey import surveyed
 from polars_binmetrics._study.verdicts import Judge
 
@@ -54,12 +54,18 @@ class Study:
         self._shared_rows: dict[tuple[Model, Model], Rows] = {}
         self._answers: dict[Question, pl.DataFrame] = {}
         self._called_out: set[str] = set()
+        self.holds_rows = False
+        """Whether answers can read the rows themselves. Known once something was asked."""
 
     def on(self, slicings: Sequence[Slicing]) -> Study:
         """The same rows, which are not read or sorted again if the engine holds them."""
         study = copy(self)
         study.slicings, study._answers = list(slicings), {}
         return study
+
+    def within(self, key: Key) -> Study:
+        """With each slice cut further by `key`."""
+        return self.on([Slicing((*slicing.keys, key)) for slicing in self.slicings])
 
     def sliced(self) -> Study:
         """Without the overall slicing."""
@@ -69,8 +75,11 @@ class Study:
 
     def default_metrics(self, model: Model) -> list[MetricLike]:
         has_threshold = self.inputs.threshold(model.name) is not None
-        is_probability = self._are_probabilities[model.position]
+        is_probability = self.is_probability(model)
         return default_metrics(has_threshold=has_threshold, is_probability=is_probability)
+
+    def is_probability(self, model: Model) -> bool:
+        return self._are_probabilities[model.position]
 
     def measures(
         self, model: Model, metrics: Sequence[MetricLike] | None = None, beside: Model | None = None
@@ -157,6 +166,7 @@ class Study:
         jobs = [Job(*job) for job in plans.items()]
         work = Work(self.slicings, jobs, MAX_SLICES_TESTED if is_tested else MAX_SLICES_EVALUATED)
         totals, settings = self.engine.totals(work, advance), self.settings
+        self.holds_rows = totals.in_memory is not None
         first = Evidence(
             jobs[0].rows,
             totals.sums[0],

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.entry import Entry
+from polars_binmetrics._metrics.request import MetricLike, requests
 from polars_binmetrics._study.adjust import Adjustment, adjusted, checked_adjustment
 
 _ROUNDING = 1e-12
 WORKING_COLUMNS = ("z", "either_small", "is_reference")
 """Of an answer. They are no part of a public result."""
+
+
+def refuse_untested(metrics: Sequence[MetricLike]) -> None:
+    """For an audit that has nothing to show but its tests."""
+    for request in requests(metrics):
+        if not request.entry.is_tested:
+            raise InvalidInput(
+                f"{request.entry.name} is biased upward in small slices, so it cannot be tested",
+                "use another metric, such as roc_auc or log_loss",
+            )
 
 
 @dataclass(frozen=True)
@@ -29,9 +42,12 @@ class Judge:
 
     def judged(self, tested: pl.DataFrame, entry: Entry) -> pl.DataFrame:
         """Add `p_adjusted` and `verdict`, given `difference`, `p_value` and `either_small`."""
+        verdict = self.verdict(entry, pl.col("p_adjusted"))
+        return self.with_p_adjusted(tested).with_columns(verdict=verdict)
+
+    def with_p_adjusted(self, tested: pl.DataFrame) -> pl.DataFrame:
         p_value = pl.when(~pl.col("either_small")).then("p_value")
-        with_p = tested.with_columns(p_value=p_value, p_adjusted=adjusted(p_value, self.adjust))
-        return with_p.with_columns(verdict=self.verdict(entry, pl.col("p_adjusted")))
+        return tested.with_columns(p_value=p_value, p_adjusted=adjusted(p_value, self.adjust))
 
     def verdict(self, entry: Entry, p_adjusted: pl.Expr) -> pl.Expr:
         if not entry.is_tested:
