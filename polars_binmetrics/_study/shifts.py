@@ -1,0 +1,147 @@
+"""Finding lasting shifts: the periods' values propose cuts, and tests on pooled rows judge them.
+
+A cut stands only if the metric's own gap test between the stretches on its two sides passes,
+after a correction for every place where a cut could have been made.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._errors import InputNote
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._inference.others import NOBODY, Others
+from polars_binmetrics._inference.segmentation import Series, weakest
+from polars_binmetrics._kernel.arrays import Booleans, Integers
+from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._study.engine import Job
+from polars_binmetrics._study.parts import Parts, looked_up
+from polars_binmetrics._study.periods import Periods
+from polars_binmetrics._study.questions import Gaps, Measure, Results, Values, job_of
+from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.slicings import Slicing
+from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.verdicts import Judge
+
+# A cut is put to the test if its rough evidence is this share of what a finding needs.
+_LENIENCY = 0.7
+_FINDINGS = ("better", "worse", "different")
+_ONE_SE = 0.6827
+
+
+class NothingSearched(InputNote):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class _Weighed:
+    """`value`, and a weight to which its variance is roughly inverse."""
+
+    measure: Measure
+    purpose: Purpose = "value"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job_of(self.measure)]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        sums = results.by_rows[self.measure.rows].sums
+        value = self.measure.request.value(sums)
+        weight = np.where(np.isfinite(value), self.measure.method.sizes.information(sums), 0.0)
+        return pl.DataFrame({"value": value, "weight": or_else(weight, 0.0)})
+
+
+def lasting_shifts(study: Study, periods: Periods, judge: Judge) -> pl.DataFrame:
+    """Rows by slice, then by model and metric, then by period."""
+    starts, measures, by_period = periods.observed, study.all_measures(), study.within(periods.key)
+    weighed = by_period.ask(list(map(_Weighed, measures)))
+    # Clusters that span periods widen a slice's own interval but not its steps.
+    plain = [measure.without_clusters() for measure in measures]
+    wholes = study.ask([Values(measure, _ONE_SE) for measure in plain])
+    parts = Parts.of(by_period.slices)
+    search = _Search(study, periods, by_period.slices, parts, parts.grid(starts), judge)
+    found = [
+        search.shifts(measure, search.series(each, whole))
+        for measure, each, whole in zip(measures, weighed, wholes, strict=True)
+    ]
+    table = pl.concat(found).sort("whole", maintain_order=True)
+    return parts.wholes.described[table["whole"]].hstack(table.drop("whole"))
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    study: Study
+    periods: Periods
+    by_period: Slices
+    parts: Parts
+    grid: Integers
+    judge: Judge
+
+    def series(self, weighed: pl.DataFrame, whole: pl.DataFrame) -> Series:
+        value, weight = (np.append(column.to_numpy(), 0.0)[self.grid] for column in weighed)
+        se = (whole["ci_high"] - whole["ci_low"]).to_numpy() / (2 * Level(_ONE_SE).normal)
+        noise = se * np.sqrt(weight.sum(axis=1))
+        return Series(value, weight, noise, self.study.settings.min_per_class)
+
+    def shifts(self, measure: Measure, series: Series) -> pl.DataFrame:
+        if not series.splits:
+            NothingSearched(
+                f"{measure.request.name} of {measure.model!r} has a value in too few periods or "
+                "rows to search for a change",
+                "choose another length of period, or bring more rows",
+            ).warn()
+        splits = max(series.splits, 1)
+        needed = tails.normal_z(np.array((1 - self.judge.confidence) / splits))
+        least_z = np.full(len(series.value), _LENIENCY * needed)
+        with np.errstate(all="ignore"):
+            cuts = series.proposed()
+            while True:
+                cuts = series.pruned(cuts, least_z)
+                if (blips := series.blips(cuts)).any():
+                    series, cuts = series.absorbing(blips, cuts)
+                    # A blip's rows stay in the tests, and must not carry a weak cut through them.
+                    least_z[blips.any(axis=1)] = needed
+                    continue
+                tested = self._tested(measure, cuts, splits)
+                failing, strength = np.zeros_like(cuts), np.zeros(cuts.shape)
+                failing[cuts] = ~tested["verdict"].is_in(_FINDINGS).to_numpy()
+                if not failing.any():
+                    return tested.drop("z")
+                strength[cuts] = tested["z"].abs().clip(upper_bound=1e300).to_numpy()
+                cuts = cuts & ~weakest(cuts, failing, strength)
+
+    def _tested(self, measure: Measure, cuts: Booleans, splits: int) -> pl.DataFrame:
+        """A row for each cut, in order."""
+        has_rows = self.grid != NOBODY
+        stretch = np.full(len(self.by_period), NOBODY)
+        stretch[self.grid[has_rows]] = cuts.cumsum(axis=1)[has_rows]
+        slicings, offsets = [], self.by_period.offsets
+        for index, slicing in enumerate(self.study.slicings):
+            own = looked_up(
+                self.by_period.keys_of(index), stretch[offsets[index] : offsets[index + 1]]
+            )
+            slicings.append(Slicing((*slicing.keys, self.periods.key_of(f"stretch {index}", own))))
+        pooled = self.study.on(slicings)
+        (gaps,) = pooled.ask([Gaps(measure, self.judge.confidence, _the_stretch_before)])
+        whole, period = np.nonzero(cuts)
+        p_adjusted = pl.when(~pl.col("either_small")).then((pl.col("p_value") * splits).clip(0, 1))
+        leading = gaps.columns[: gaps.columns.index("value")]
+        return gaps.filter(Parts.of(pooled.slices).value > 0).select(
+            *leading,
+            self.periods.shown(self.periods.observed[period]),
+            *("value", "reference_value", "difference", "z"),
+            p_adjusted=p_adjusted,
+            verdict=self.judge.verdict(measure.request.entry, p_adjusted),
+            whole=pl.Series(whole),
+        )
+
+
+def _the_stretch_before(slices: Slices) -> Others:
+    parts = Parts.of(slices)
+    is_later = (parts.value > 0).to_numpy()
+    return Others(parts.whole, np.where(is_later, np.arange(len(slices)) - 1, NOBODY))
