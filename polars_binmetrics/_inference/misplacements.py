@@ -83,7 +83,10 @@ class PairedSweep:
     sampling: Sampling
 
     def sums(self, own: Sample | Ranked, baseline: Sample | Ranked, threads: int) -> Sums:
-        theirs = misplacements_of(baseline, threads)
+        return self.against(own, misplacements_of(baseline, threads), threads)
+
+    def against(self, own: Sample | Ranked, theirs: Floats, threads: int) -> Sums:
+        """Given the baseline's misplacement of each row."""
 
         def read(steps: SweptSteps) -> Sums:
             ranked = steps.rows.ranked
