@@ -2,60 +2,69 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import altair as alt
 import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._plot import style
-from polars_binmetrics._plot.selection import slices_that_matter
+from polars_binmetrics._plot.selection import left_out, slices_that_matter
+from polars_binmetrics._plot.shapes import verdict_shape
 
 _MOST_ROWS = 1200
 _MOST_SLICES = 60
+_MOST_BOARDS = 12
 _REQUIRED = ("slice_by", "slice", "model", "metric", "n", "too_small", "value")
 _NUMBER_TIPS = (
-    *("value", "baseline_value", "reference_value", "difference"),
+    *("value", "baseline_value", "reference_value", "difference", "ratio"),
     *("ci_low", "ci_high", "p_adjusted"),
 )
-_SHAPES = {
-    "worse": "triangle-down",
-    "better": "triangle-up",
-    "different": "diamond",
-    "inconclusive": "circle",
-    "not tested": "square",
-    "enough rows": "circle",
-    "too small": "cross",
-}
 
 
 def forest(result: pl.DataFrame) -> style.Chart:
     if not isinstance(result, pl.DataFrame):
         raise WrongType(f"forest draws an audit's DataFrame, got {type(result).__name__}")
+    if _is_impact(result):
+        result = result.with_columns(metric=pl.lit("impact ratio"))
     if missing := [name for name in _REQUIRED if name not in result.columns]:
         raise InvalidInput(
-            f"forest draws the result of evaluate, compare, gaps or worst_slices, "
+            f"forest draws the result of evaluate, compare, gaps or another audit, "
             f"but this frame lacks the columns {', '.join(missing)}"
         )
+    if {"period", "difference"} <= {*result.columns}:
+        raise InvalidInput("forest has no room for periods", "draw this with binm.plot.over_time")
     if result.is_empty():
         return panel(result, "No slices to draw")
-    result = result.with_columns(pl.col("slice").cast(pl.String))
-    rows_per_slice = result.select("model", "metric").n_unique()
-    shown = slices_that_matter(result, max(1, min(_MOST_SLICES, _MOST_ROWS // rows_per_slice)))
-    models = result["model"].cast(pl.String).unique(maintain_order=True).to_list()
-    notes = []
-    if shown.height < result.height:
-        notes.append(
-            f"Showing {shown['slice'].n_unique():,} of {result['slice'].n_unique():,} slices: "
-            "significant ones first, then the largest"
-        )
-    panels = [
-        panel(rows, str(metric), notes, models)
-        for (metric,), rows in shown.group_by("metric", maintain_order=True)
-    ]
+    result = result.with_columns(pl.col("slice", "model").cast(pl.String))
+    panels = _by_slice(result) if "rank" in result.columns else _by_metric(result)
     if len(panels) == 1:
         return panels[0]
     own_legends = alt.Resolve(scale={"color": "independent", "shape": "independent"})
     return alt.VConcatChart(vconcat=panels, resolve=own_legends)
+
+
+def _by_metric(result: pl.DataFrame) -> list[alt.LayerChart]:
+    rows_per_slice = result.select("model", "metric").n_unique()
+    shown = slices_that_matter(result, max(1, min(_MOST_SLICES, _MOST_ROWS // rows_per_slice)))
+    models = result["model"].unique(maintain_order=True).to_list()
+    return [
+        panel(rows, str(metric), left_out(result, shown), models)
+        for (metric,), rows in shown.group_by("metric", maintain_order=True)
+    ]
+
+
+def _by_slice(board: pl.DataFrame) -> list[alt.LayerChart]:
+    """A leaderboard has too many models to tell by colour, so they are the rows."""
+    shown = slices_that_matter(board, _MOST_BOARDS)
+    panels: list[alt.LayerChart] = []
+    for (name, metric), rows in shown.group_by("slice", "metric", maintain_order=True):
+        notes = [] if panels else left_out(board, shown)
+        if rows.height > _MOST_SLICES:
+            notes.append(f"Showing the first {_MOST_SLICES} of {rows.height:,} models")
+        panels.append(panel(rows.head(_MOST_SLICES), f"{metric}: {name}", notes))
+    return panels
 
 
 def panel(
@@ -65,8 +74,9 @@ def panel(
     models: list[str] | None = None,
 ) -> alt.LayerChart:
     """One metric's rows. `models` fixes the colours, so that they agree between charts."""
-    is_gap = "difference" in rows.columns
-    field = "difference" if is_gap else "value"
+    field, axis_title, neutral = _axis(rows)
+    is_board = "rank" in rows.columns
+    row = "model" if is_board else "slice"
     tips = [name for name in _NUMBER_TIPS if name in rows.columns]
     size = pl.when("too_small").then(pl.lit("too small")).otherwise(pl.lit("enough rows"))
     data = rows.select(
@@ -79,15 +89,15 @@ def panel(
     data = style.drawable(data)
     drawn = data["model"].unique(maintain_order=True).to_list()
     colour = style.colour("model", models or drawn)
-    axis_title = _axis_title(rows)
+    offset = alt.YOffset("model:N", scale=alt.Scale(type="point", domain=drawn, padding=1))
     x = alt.X(
         f"{field}:Q",
         title=axis_title,
         axis=alt.Axis(tickCount=5),
-        scale=alt.Scale(zero=is_gap, padding=8),
+        scale=alt.Scale(zero=neutral == 0, padding=8),
     )
     # A domain of its own keeps the row of a slice whose value is undefined.
-    slices = alt.Scale(domain=data["slice"].unique(maintain_order=True).to_list())
+    slices = alt.Scale(domain=data[row].unique(maintain_order=True).to_list())
     labels = alt.Axis(
         labelLimit=240,
         labelExpr="split(datum.label, ', ')",
@@ -96,9 +106,9 @@ def panel(
         tickBand="extent",
     )
     base = alt.Chart().encode(
-        y=alt.Y("slice:N", title=None, scale=slices, axis=labels),
-        yOffset=alt.YOffset("model:N", scale=alt.Scale(type="point", domain=drawn, padding=1)),
-        color=colour,
+        y=alt.Y(f"{row}:N", title=None, scale=slices, axis=labels),
+        yOffset=alt.Undefined if is_board else offset,
+        color=alt.value(style.PALETTE[0]) if is_board else colour,
         opacity=alt.when("datum.status === 'too small'")
         .then(alt.value(0.4))
         .otherwise(alt.value(1)),
@@ -110,8 +120,8 @@ def panel(
     )
     notes = list(notes or [])
     layers = []
-    if is_gap:
-        layers.append(style.reference_line().encode(x=alt.datum(0)))
+    if neutral is not None:
+        layers.append(style.reference_line().encode(x=alt.datum(neutral)))
     elif data["is_overall"].any() and not data["is_overall"].all():
         overall = alt.Chart().transform_filter("datum.is_overall")
         rule = overall.mark_rule(strokeDash=[4, 4], opacity=0.6, aria=False)
@@ -120,30 +130,41 @@ def panel(
     if "ci_low" in tips:
         bounds = base.mark_rule(strokeWidth=2, aria=False)
         layers.append(bounds.encode(x=alt.X("ci_low:Q", title=axis_title), x2="ci_high:Q"))
-    layers.append(base.mark_point(filled=True, size=80).encode(x=x, shape=_shape(data["status"])))
+    layers.append(
+        base.mark_point(filled=True, size=80).encode(x=x, shape=verdict_shape(data["status"]))
+    )
     if undefined := data[field].null_count():
         notes.append(f"{undefined:,} undefined or infinite value(s) have no point")
-    lines = data["slice"].str.count_matches(", ", literal=True).to_list()
-    step = max(9 * len(drawn) + 12, 13 * max(lines, default=0) + 20)
+    lines = data[row].str.count_matches(", ", literal=True).to_list()
+    step = max(0 if is_board else 9 * len(drawn) + 12, 13 * max(lines, default=0) + 20)
     return alt.LayerChart(
         data=data,
         layer=layers,
         title=style.title(heading, notes),
         width=420,
-        height=step * max(1, data["slice"].n_unique()),
+        height=step * max(1, data[row].n_unique()),
     )
 
 
-def _axis_title(rows: pl.DataFrame) -> str:
-    if "baseline_value" in rows.columns:
-        return "Difference from the baseline"
-    return "Difference from the reference" if "difference" in rows.columns else "Value"
+class _Axis(NamedTuple):
+    field: str
+    title: str
+    neutral: float | None = None
+    """Where there is nothing to find."""
 
 
-def _shape(status: pl.Series) -> alt.Shape:
-    explained = [name for name in _SHAPES if name in status and name != "enough rows"]
-    legend = alt.Legend(
-        orient="bottom", title=None, values=explained, symbolFillColor=style.GREY, columns=3
-    )
-    scale = alt.Scale(domain=list(_SHAPES), range=list(_SHAPES.values()))
-    return alt.Shape("status:N", scale=scale, legend=legend if explained else None)
+def _axis(rows: pl.DataFrame) -> _Axis:
+    columns = set(rows.columns)
+    if "difference" in columns:
+        other = "baseline" if "baseline_value" in columns else "reference"
+        other = "leader" if "rank" in columns else other
+        return _Axis("difference", f"Difference from the {other}", 0)
+    if _is_impact(rows):
+        return _Axis("ratio", "Favourable rate over the reference's", 1)
+    if "p_value" in columns and columns.isdisjoint(("reference_value", "baseline_value")):
+        return _Axis("value", "Value (1 is calibrated)", 1)
+    return _Axis("value", "Value")
+
+
+def _is_impact(result: pl.DataFrame) -> bool:
+    return "ratio" in result.columns and {"difference", "n_positive"}.isdisjoint(result.columns)

@@ -4,14 +4,38 @@ from __future__ import annotations
 
 import polars as pl
 
+_FAULTS = ["worse", "adverse", "overpredicts", "underpredicts", "overconfident", "underconfident"]
+
 
 def slices_that_matter(result: pl.DataFrame, limit: int) -> pl.DataFrame:
     """The rows of the overall slice, then the worst, then the largest, in their own order."""
     rank = [(pl.col("slice_by") == "overall").any()]
     if "verdict" in result.columns:
-        gap, verdict = pl.col("difference").abs(), pl.col("verdict").cast(pl.String)
-        rank.append(gap.filter(verdict == "worse").max().alias("shortfall"))
+        gap, verdict = _gap(result).abs(), pl.col("verdict").cast(pl.String)
+        rank.append(gap.filter(verdict.is_in(_FAULTS)).max().alias("shortfall"))
         rank.append(gap.filter(verdict.is_in(["better", "different"])).max().alias("other gap"))
     ranked = result.group_by("slice", maintain_order=True).agg(*rank, pl.col("n").max())
     kept = ranked.sort(ranked.columns[1:], descending=True, nulls_last=True, maintain_order=True)
     return result.join(kept.head(limit), on="slice", how="semi", maintain_order="left")
+
+
+def left_out(result: pl.DataFrame, shown: pl.DataFrame) -> list[str]:
+    """Notes on what `slices_that_matter` did not keep."""
+    if shown.height == result.height:
+        return []
+    notes = [
+        f"Showing {shown['slice'].n_unique():,} of {result['slice'].n_unique():,} slices: "
+        "significant ones first, then the largest"
+    ]
+    if "keys" in result.columns and "period" not in result.columns:
+        keys = zip(*(rows["keys"].struct.unnest() for rows in (result, shown)), strict=True)
+        if any(a.dtype.is_temporal() and a.n_unique() > b.n_unique() for a, b in keys):
+            notes.append("Periods are missing in between: monitor and over_time show them all")
+    return notes
+
+
+def _gap(result: pl.DataFrame) -> pl.Expr:
+    """Results without a difference hold ratios, for which 1 is no gap."""
+    if "difference" in result.columns:
+        return pl.col("difference")
+    return pl.col("ratio" if "ratio" in result.columns else "value").log()
