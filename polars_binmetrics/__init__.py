@@ -1,9 +1,13 @@
 """Classification metrics as Polars expressions. Importing this registers `.binm`."""
 
 from polars_binmetrics import plot
+from polars_binmetrics._audits.change_points import change_points
 from polars_binmetrics._audits.compare import compare
 from polars_binmetrics._audits.evaluate import evaluate
 from polars_binmetrics._audits.gaps import gaps
+from polars_binmetrics._audits.impact_ratios import impact_ratios
+from polars_binmetrics._audits.leaderboard import leaderboard
+from polars_binmetrics._audits.monitor import monitor
 from polars_binmetrics._audits.worst_slices import worst_slices
 from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
@@ -13,11 +17,15 @@ from polars_binmetrics._report.api import report
 
 __all__ = [
     "catalog",
+    "change_points",
     "compare",
     "demo_data",
     "evaluate",
     "gaps",
+    "impact_ratios",
+    "leaderboard",
     "metric",
+    "monitor",
     "plot",
     "report",
     "score",

@@ -13,5 +13,15 @@ from polars_binmetrics._plot.api import (
     roc,
     thresholds,
 )
+from polars_binmetrics._plot.time_api import over_time
 
-__all__ = ["calibration", "confusion", "distribution", "forest", "pr", "roc", "thresholds"]
+__all__ = [
+    "calibration",
+    "confusion",
+    "distribution",
+    "forest",
+    "over_time",
+    "pr",
+    "roc",
+    "thresholds",
+]

@@ -12,17 +12,30 @@ from polars_binmetrics._metrics.catalog import ENTRIES
 NAMESPACE = type(binm.score("score"))
 PUBLIC = {
     "catalog",
+    "change_points",
     "compare",
     "demo_data",
     "evaluate",
     "gaps",
+    "impact_ratios",
+    "leaderboard",
     "metric",
+    "monitor",
     "plot",
     "report",
     "score",
     "worst_slices",
 }
-PLOTS = {"calibration", "confusion", "distribution", "forest", "pr", "roc", "thresholds"}
+PLOTS = {
+    "calibration",
+    "confusion",
+    "distribution",
+    "forest",
+    "over_time",
+    "pr",
+    "roc",
+    "thresholds",
+}
 MULTICLASS = {"multiclass_accuracy", "multiclass_log_loss"}
 METHODS = {
     *ENTRIES,
