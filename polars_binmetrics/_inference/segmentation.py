@@ -31,6 +31,10 @@ class Series:
         """How many places there are to cut."""
         return int(((self.weight > 0).sum(axis=1) - 1).clip(0)[self._is_searched].sum())
 
+    def further_choices(self, cuts: Booleans) -> Floats:
+        """A stretch between two cuts was picked among pairs of places, not among places."""
+        return np.where(cuts.sum(axis=1) > 1, (self.weight > 0).sum(axis=1) / 2, 1.0)
+
     def steps(self, cuts: Booleans) -> Floats:
         """The step at each period between the cuts on either side of it, in standard errors."""
         (level, weight), (later_level, later_weight) = self._sides(cuts)

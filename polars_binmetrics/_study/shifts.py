@@ -17,7 +17,7 @@ from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.others import NOBODY, Others
 from polars_binmetrics._inference.segmentation import Series, weakest
-from polars_binmetrics._kernel.arrays import Booleans, Integers
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._reductions.arithmetic import or_else
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.parts import Parts, looked_up
@@ -107,7 +107,7 @@ class _Search:
                     # A blip's rows stay in the tests, and must not carry a weak cut through them.
                     least_z[blips.any(axis=1)] = needed
                     continue
-                tested = self._tested(measure, cuts, splits)
+                tested = self._tested(measure, cuts, splits * series.further_choices(cuts))
                 failing, strength = np.zeros_like(cuts), np.zeros(cuts.shape)
                 failing[cuts] = ~tested["verdict"].is_in(_FINDINGS).to_numpy()
                 if not failing.any():
@@ -115,8 +115,8 @@ class _Search:
                 strength[cuts] = tested["z"].abs().clip(upper_bound=1e300).to_numpy()
                 cuts = cuts & ~weakest(cuts, failing, strength)
 
-    def _tested(self, measure: Measure, cuts: Booleans, splits: int) -> pl.DataFrame:
-        """A row for each cut, in order."""
+    def _tested(self, measure: Measure, cuts: Booleans, chances: Floats) -> pl.DataFrame:
+        """A row for each cut, in order. Each slice's p-values are multiplied by its `chances`."""
         has_rows = self.grid != NOBODY
         stretch = np.full(len(self.by_period), NOBODY)
         stretch[self.grid[has_rows]] = cuts.cumsum(axis=1)[has_rows]
@@ -129,7 +129,8 @@ class _Search:
         pooled = self.study.on(slicings)
         (gaps,) = pooled.ask([Gaps(measure, self.judge.confidence, _the_stretch_before)])
         whole, period = np.nonzero(cuts)
-        p_adjusted = pl.when(~pl.col("either_small")).then((pl.col("p_value") * splits).clip(0, 1))
+        p_value = pl.when(~pl.col("either_small")).then("p_value")
+        p_adjusted = (p_value * pl.Series(chances[whole])).clip(0, 1)
         leading = gaps.columns[: gaps.columns.index("value")]
         return gaps.filter(Parts.of(pooled.slices).value > 0).select(
             *leading,

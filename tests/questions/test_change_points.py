@@ -48,13 +48,20 @@ def test_a_shift_whose_first_period_overshoots_is_one_shift():
     assert shifts(frame)["period"].to_list() == [20]
 
 
+def test_a_stretch_between_two_shifts_pays_for_every_pair_of_places():
+    frame = with_noise(weeks(rows=6000), week.is_between(12, 17))
+    era = ((week >= 12).cast(pl.Int8) + (week >= 18)).alias("era")
+    gap = binm.gaps(frame, "p", "y", slices=[era], reference={"era": 0}, metrics="roc_auc")
+    assert shifts(frame)["p_adjusted"][0] / gap["p_value"][0] == pytest.approx(30 * 29 / 2)
+
+
 def test_a_shift_must_reach_min_difference():
     frame = with_noise(weeks(), (week >= 20) & (pl.col("segment") == "b"))
     assert shifts(frame, min_difference=0.15).is_empty()
 
 
 def test_few_audits_of_a_perfect_model_hold_a_row():
-    assert sum(shifts(weeks(seed, 6000), slices=["segment"]).height > 0 for seed in range(25)) <= 2
+    assert sum(shifts(weeks(seed, 6000), slices=["segment"]).height > 0 for seed in range(15)) <= 1
 
 
 def test_frequency_weights_are_copies_and_clusters_are_not():
