@@ -51,7 +51,7 @@ def _by_class(ranked: Ranked) -> Iterator[tuple[str, Integers, Integers, Floats]
     for label, is_member in (("tp", ranked.positive), ("fp", ~ranked.positive)):
         positions = np.flatnonzero(is_member)
         offsets = positions.searchsorted(ranked.offsets)
-        if ranked.tied is None:
+        if ranked.tied is None or not ranked.tied.any():
             others_above = np.arange(len(positions), dtype=np.float64)
             np.subtract(positions, others_above, out=others_above)
         else:

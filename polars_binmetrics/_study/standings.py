@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import comb
 
 import numpy as np
@@ -11,13 +12,15 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput, NullIds
 from polars_binmetrics._inference.folds import corrected_test, fold_mean
 from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.arithmetic import only_if
 from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.leaders import against_leaders
 from polars_binmetrics._study.parts import Parts
-from polars_binmetrics._study.questions import Measure, Values
+from polars_binmetrics._study.questions import Measure, Results, Values
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
 
@@ -25,6 +28,22 @@ FOLD = "fold"
 """The fold column's private name."""
 # Values that are equal on paper tie, whatever order their sums were taken in.
 _DECIMALS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class _Value:
+    """Without the counts of rows, which all models share."""
+
+    measure: Measure
+    purpose: Purpose = "value"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(self.measure.rows, [self.measure.request.plan])]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        sums = results.by_rows[self.measure.rows].sums
+        return pl.DataFrame({"value": self.measure.request.value(sums)})
 
 
 def standings(study: Study, metrics: Sequence[MetricLike], level: Level) -> pl.DataFrame:
@@ -57,9 +76,9 @@ def _scored_by_all(study: Study) -> pl.Expr:
 
 
 def _ranked(study: Study, measures: Sequence[Measure], level: Level) -> pl.DataFrame:
-    answers = study.ask(list(map(Values, measures)))
+    described, *answers = study.ask([Values(measures[0]), *map(_Value, measures)])
     entry, has_folds = measures[0].request.entry, FOLD in study.inputs.sources
-    is_small: Booleans = np.any([answer["too_small"].to_numpy() for answer in answers], axis=0)
+    is_small: Booleans = described["too_small"].to_numpy(writable=True)
     value = np.array([answer["value"].to_numpy() for answer in answers])
     with np.errstate(all="ignore"):
         if has_folds:
@@ -98,7 +117,9 @@ def _ranked(study: Study, measures: Sequence[Measure], level: Level) -> pl.DataF
         "whole": np.broadcast_to(slices, value.shape),
     }
     found = [pl.Series(name, c.ravel(), nan_to_null=True) for name, c in columns.items()]
-    table = pl.concat(answers).drop("value").hstack(found)
+    table = pl.concat(
+        described.drop("value").with_columns(model=pl.lit(m.model)) for m in measures
+    ).hstack(found)
     table = table.with_columns(pl.col("rank").rank("min").over("whole").cast(pl.Int64))
     return table[(order * len(slices) + slices).T.ravel()]
 
@@ -107,7 +128,7 @@ def _by_fold(study: Study, measures: Sequence[Measure]) -> tuple[Floats, Boolean
     """Models by slices by folds, and the folds of each slice in which all models have a value."""
     name = study.inputs.column(FOLD).name
     folded = study.within(Key(name, pl.col(FOLD), FOLD))
-    answers = folded.ask(list(map(Values, measures)))
+    answers = folded.ask([Values(measures[0]), *map(_Value, measures[1:])])
     folds = folded.slices.values[FOLD]
     if folds.has_nulls():
         raise NullIds(f"fold {name!r} has nulls", "filter those rows out")

@@ -68,6 +68,16 @@ def test_each_slice_is_compare_against_its_leader_on_the_shared_rows(options):
         assert (ours["difference"] * (-1 if options["metrics"] == "log_loss" else 1) <= 0).all()
 
 
+def test_slices_of_several_blocks_agree_with_compare():
+    frame = contest([1, 0.99, 0.98], rows=150_000).with_columns(pl.col("m2").round(2), m3="m0")
+    options = {"slices": [pl.col("g").clip(0, 2)], "metrics": "roc_auc"}
+    found = binm.leaderboard(frame, MODELS, "y", **options)
+    columns = ["model", "difference", "ci_low", "ci_high"]
+    for (name,), board in found.group_by("slice"):
+        pairs = binm.compare(frame, MODELS, "y", baseline=board["model"][0], **options)
+        assert_frame_equal(board[1:][columns].sort("model"), pairs.filter(slice=name)[columns])
+
+
 def test_a_bootstrapped_metric():
     frame, options = contest([0.2, 1.5]), {"metric": "average_precision", "resamples": 50}
     found = binm.leaderboard(frame, MODELS, "y", slices=[pl.col("g") > 3], **options)
@@ -75,14 +85,16 @@ def test_a_bootstrapped_metric():
 
 
 def test_few_boards_of_equal_models_hold_a_verdict():
-    boards = (binm.leaderboard(contest([1] * 12, seed, 500), MODELS, "y") for seed in range(30))
-    assert sum("worse" in board["verdict"] for board in boards) <= 3
+    boards = (binm.leaderboard(contest([1] * 12, seed, 500), MODELS, "y") for seed in range(20))
+    assert sum("worse" in board["verdict"] for board in boards) <= 2
 
 
 def test_small_slices_have_no_verdict():
     frame = contest([0.1, 3]).with_columns(g=pl.col("id").clip(0, 1))
     small = binm.leaderboard(frame, MODELS, "y", slices=["g"]).filter(slice="g=0")
     assert small.select("rank", "p_adjusted", "verdict").rows() == [(None, None, "too small")] * 2
+    unscored = binm.leaderboard(frame.with_columns(m1=None), MODELS, "y")
+    assert unscored.select("n", "verdict").rows() == [(0, "too small")] * 2
 
 
 @pytest.mark.parametrize(
