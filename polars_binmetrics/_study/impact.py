@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.others import NOBODY, Others
-from polars_binmetrics._inference.ratios import RateRatio
+from polars_binmetrics._inference.rate_ratios import RateRatio
 from polars_binmetrics._kernel.arrays import Booleans, group_sums
 from polars_binmetrics._metrics.entry import Proportion
 from polars_binmetrics._reductions.counts import counted
