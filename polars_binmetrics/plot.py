@@ -14,6 +14,7 @@ from polars_binmetrics._plot.api import (
     roc,
     thresholds,
 )
+from polars_binmetrics._plot.time_api import over_time
 
 __all__ = [
     "calibration",
@@ -21,6 +22,7 @@ __all__ = [
     "decision",
     "distribution",
     "forest",
+    "over_time",
     "pr",
     "roc",
     "thresholds",
