@@ -80,7 +80,7 @@ class Wald(Method):
         change = Estimate(difference, self._se_of_change(evidence, rival), size)
         if self._has_clusters(evidence):
             level = level.under(self._dependence(self._variance(evidence, rival), change))
-        return student_test(change, level).under(level)
+        return student_test(change, level)
 
     def _se_of_change(self, evidence: Evidence, rival: Rival) -> Floats:
         held, errors = evidence.sliced.held, []
