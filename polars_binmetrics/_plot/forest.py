@@ -100,7 +100,8 @@ def panel(
     slices = alt.Scale(domain=data[row].unique(maintain_order=True).to_list())
     labels = alt.Axis(
         labelLimit=240,
-        labelExpr="split(datum.label, ', ')",
+        # A line for each key. A comma inside a bin's name is no break.
+        labelExpr="split(datum.label, regexp(', (?=[^,]*=)'))",
         labelBaseline="middle",
         grid=True,
         tickBand="extent",
@@ -135,7 +136,7 @@ def panel(
     )
     if undefined := data[field].null_count():
         notes.append(f"{undefined:,} undefined or infinite value(s) have no point")
-    lines = data[row].str.count_matches(", ", literal=True).to_list()
+    lines = data[row].str.count_matches(", [^,]*=").to_list()
     step = max(0 if is_board else 9 * len(drawn) + 12, 13 * max(lines, default=0) + 20)
     return alt.LayerChart(
         data=data,

@@ -45,6 +45,16 @@ def test_over_time_draws_shifts():
         binm.plot.over_time(found.drop("period"))
 
 
+def test_forest_breaks_labels_between_keys_only():
+    frame = weeks(rows=200).with_columns(band=pl.lit("(0, 1]"))
+    drawn = svg(
+        binm.plot.forest(
+            binm.evaluate(frame, "p", "y", metrics="brier", slices=[("band", "segment")])
+        )
+    )
+    assert ">band=(0, 1]<" in drawn and ">segment=a<" in drawn
+
+
 def test_forest_draws_ratios_boards_and_calibration():
     loans = binm.demo_data(4000)
     impact = binm.impact_ratios(loans, "linear", slices=["channel"], threshold=0.15)

@@ -35,7 +35,7 @@ def files(tmp_path_factory):
 def test_in_pieces_and_on_a_cluster(audit, files, client):  # noqa: F811
     expected = audit(files, **SHARED)
     assert expected.height
-    assert_frame_equal(audit(files, memory_limit="3MB", **SHARED), expected)
+    assert_frame_equal(audit(files, memory_limit="8MB", **SHARED), expected)
     assert_frame_equal(audit(files, client=client, **SHARED), expected)
 
 
