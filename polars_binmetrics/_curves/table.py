@@ -107,7 +107,7 @@ def _listed(
 ) -> pl.Expr:
     score, cuts = comparable(rows.score, thresholds)
     ascending, bands = cuts.drop_nulls().reverse(), len(thresholds) + 1
-    met = pl.lit(ascending).search_sorted(score, side="right")
+    met = pl.lit(ascending).search_sorted(pl.when(rows.kept).then(score), side="right")
     band = (len(thresholds) - met).cast(pl.UInt16 if bands <= 2**16 else pl.UInt32)
     return aggregation(
         rows, lambda groups: finish(_band_masses(groups.samples[0], bands)), dtype, listed=[band]

@@ -91,6 +91,7 @@ def test_threshold_table_counts(frame, weight, thresholds):
 
 def test_threshold_table_metrics_equal_the_scalars():
     frame, keys, cuts = sample(), of_kind("threshold", "label"), [2, 0.75, 0.3, 0]
+    keys.remove("net_benefit")  # It refuses a threshold of 2, and has a test of its own.
     wanted = [binm.metric(key, **SCALARS[key][1]) for key in keys]
     weight = pl.col("w") / 7
     found = points(frame, SCORE.threshold_table("y", wanted, thresholds=cuts, weight=weight))
