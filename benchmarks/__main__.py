@@ -10,11 +10,28 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import audit_cases, cluster_cases, data, expression_cases, release, table
+from benchmarks import (
+    audit_cases,
+    calibration_cases,
+    cluster_cases,
+    data,
+    expression_cases,
+    leaderboard_cases,
+    release,
+    table,
+)
 from benchmarks.harness import OURS, PROCESSES, measure
 
-CASE_MODULES = (expression_cases, cluster_cases, audit_cases)
-LIBRARIES = ("polars", "numpy", "polars-ds", "polarbearings", "rapidstats", "scikit-learn")
+CASE_MODULES = (expression_cases, cluster_cases, calibration_cases, audit_cases, leaderboard_cases)
+LIBRARIES = (
+    "polars",
+    "numpy",
+    "polars-ds",
+    "polarbearings",
+    "rapidstats",
+    "scikit-learn",
+    "statsmodels",
+)
 SMALLEST_SCALE = 0.02
 
 

@@ -9,8 +9,7 @@ import numpy as np
 
 import polars_binmetrics as binm
 from benchmarks import data
-from benchmarks.contenders import Work
-from benchmarks.harness import Case, Setup
+from benchmarks.harness import Case, Setup, Work
 
 
 def ours(metric: str) -> Setup:
@@ -46,11 +45,4 @@ def statsmodels_loop(metric: str) -> Setup:
 def cases() -> Iterator[Case]:
     for metric in ("calibration_slope", "calibration_intercept"):
         peers = {"statsmodels": statsmodels_loop(metric)}
-        yield Case(
-            f"`{metric}`, 1,000 groups",
-            ours(metric),
-            peers,
-            speedup=10,
-            time_limit=30,
-            tolerance=1e-7,
-        )
+        yield Case(f"`{metric}`, 1,000 groups", ours(metric), peers, time_limit=30, tolerance=1e-7)

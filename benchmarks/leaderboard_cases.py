@@ -10,8 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 import polars_binmetrics as binm
-from benchmarks.contenders import Work
-from benchmarks.harness import Case
+from benchmarks.harness import Case, Work
 
 MODELS, ROWS = 100, 1_000_000
 SCORES = cs.starts_with("m")
@@ -39,6 +38,4 @@ def cases() -> Iterator[Case]:
         "`leaderboard` of 100 models, 1M rows",
         leaderboard,
         yardsticks={"their 100 `ci` intervals": intervals},
-        cost=2,
-        time_limit=30,
     )

@@ -326,9 +326,9 @@ def forest(result: pl.DataFrame) -> Chart:
     Parameters
     ----------
     result
-        From `evaluate` or `calibration`, whose values are drawn, or from `compare`, `gaps` or
-        `worst_slices`, whose differences are. Beyond 60 slices, the chart keeps the significant
-        and the largest, and says so.
+        From `evaluate` or `calibration`, whose values are drawn; from `compare`, `gaps`,
+        `worst_slices` or `leaderboard`, whose differences are; or from `impact_ratios`. Beyond 60
+        slices, the chart keeps the significant and the largest, and says so.
 
     Examples
     --------
