@@ -56,11 +56,14 @@ def logit(score: Floats) -> Floats:
 
 def misses(margin: Floats) -> tuple[Floats, Floats, Floats]:
     """From the log odds of a row's own class: the other's probability, the variance, the loss."""
-    bounded = np.maximum(margin, -_LARGEST_EXPONENT)
-    odds = np.exp(-bounded)
-    hit = 1 / (1 + odds)
-    miss = odds * hit
-    return miss, miss * hit, np.log1p(odds) + (bounded - margin)
+    # In place, since fresh arrays would not stay in cache.
+    could_overflow = not margin.min(initial=0) > -_LARGEST_EXPONENT
+    bounded = np.maximum(margin, -_LARGEST_EXPONENT) if could_overflow else margin
+    miss = np.negative(bounded)
+    total = np.exp(miss, out=miss) + 1
+    miss /= total
+    variance, loss = miss / total, np.log(total, out=total)
+    return miss, variance, loss + (bounded - margin) if could_overflow else loss
 
 
 def fit(sample: Sample, *, free_slope: bool, with_errors: bool, threads: int) -> Fit:
@@ -199,7 +202,10 @@ def _derivatives(rows: _Rows, line: Floats, threads: int) -> Floats:
 
 
 def _misses_at(rows: _Rows, line: Floats) -> tuple[Floats, Floats, Floats]:
-    return misses((rows.each(line[0]) + rows.each(line[1]) * rows.x) * rows.sign)
+    margin = rows.each(line[1]) * rows.x
+    margin += rows.each(line[0])
+    margin *= rows.sign
+    return misses(margin)
 
 
 def _newton_step(derivatives: Floats, free_slope: bool) -> tuple[Floats, Floats]:
