@@ -132,7 +132,7 @@ def calibration(
     perfect = style.diagonal().encode(x2=alt.datum(end), y2=alt.datum(end))
     layers = [perfect, bars, base.mark_line(), points]
     if not groups.panel and (data["mean_score"].diff() >= _LABEL_WIDTH * end).all():
-        counts = base.mark_text(align="left", dx=8, dy=9, fontSize=10, aria=False)
+        counts = base.mark_text(align="left", dx=4, dy=-13, fontSize=10, aria=False)
         layers.append(counts.encode(text=alt.Text("n:Q", format=",.3~s")))
     notes += groups.undrawn(data, "no rows")
     return arranged(layers, data, style.title("Calibration", notes), series.panel)
