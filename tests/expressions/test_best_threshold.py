@@ -12,6 +12,7 @@ from tests.expressions.frames import arrays, frames, sample
 
 SCORE = binm.score("score")
 OBJECTIVES = [key for key in of_kind("threshold") if CATALOG[key]["direction"] != "none"]
+OBJECTIVES.remove("net_benefit")  # Its threshold is a price too, so it is refused.
 LIMITS = st.dictionaries(
     st.sampled_from(["precision", "fpr", "selection_rate", "fnr"]),
     st.sampled_from([0.5, 0.25, 0.75, 0, 1]),

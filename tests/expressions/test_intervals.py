@@ -59,6 +59,7 @@ def test_exactly_these_metrics_have_an_interval():
         return True
 
     right = {*PROPORTIONS, "roc_auc", "gini", "log_loss", "brier"}
+    right |= {"observed_expected_ratio", "calibration_slope", "calibration_intercept"}
     assert set(filter(has_interval, CATALOG)) == right
 
 
