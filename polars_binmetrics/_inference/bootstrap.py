@@ -178,8 +178,7 @@ class Bootstrap(Method):
 
     def _can_vary(self, evidence: Evidence, value: Floats) -> Booleans:
         """Resampling gives an undefined value no definition, and a lone row no other value."""
-        positives, negatives, _ = self.sizes.counts(evidence.sums)
-        return ~np.isnan(value) & (positives + negatives > 1)
+        return ~np.isnan(value) & (self.sizes.rows(evidence.sums) > 1)
 
     def _spreads(
         self,

@@ -123,7 +123,7 @@ class Wald(Method):
         return self.plan.formula(sums)[group], pull * is_used, share * is_used, information
 
     def _rows_behind(self, sums: Sums) -> Floats:
-        return np.asarray(np.add(*self.sizes.counts(sums)[:2]))
+        return self.sizes.rows(sums)
 
     def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
         return self.scale.gap_test(own.estimate, other.estimate, level)

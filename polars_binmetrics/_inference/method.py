@@ -68,6 +68,8 @@ class Method:
     rows_needed_for: ClassVar[str] = "a sort of all other rows for each slice"
     variants: ClassVar[Sequence[str]] = ()
     """What `ci` takes as `method`, the default first. Only a closed form has any."""
+    least_effect: ClassVar[float] = 0.0
+    """1 if the bounds lean little on the spread that was seen, so clusters may not narrow them."""
 
     @property
     def sizes(self) -> Sizes:
@@ -175,7 +177,8 @@ class Method:
         return self.name is not None and self.clusters(evidence.rows) is not None
 
     def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
-        return dependence.of_value(clustered, independent)
+        effect, freedom = dependence.of_value(clustered, independent)
+        return Dependence(np.maximum(effect, self.least_effect), freedom)
 
     def _independent(self, side: Side) -> Estimate:
         """With the number of rows that its variance rests on."""

@@ -12,7 +12,7 @@ from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.bootstrap import Bootstrap
 from polars_binmetrics._inference.cells import JOINT_CELLS, among, joint_terms, own_terms
 from polars_binmetrics._inference.clustered import ClusteredRows
-from polars_binmetrics._inference.clusters import RowTerms, Variance
+from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
@@ -22,7 +22,7 @@ from polars_binmetrics._inference.estimate import (
     is_representable,
 )
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Dependence, Level
+from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import Proportion
@@ -47,6 +47,7 @@ def wilson_bounds(share: Floats, size: Floats, level: Level) -> Bounds:
 class Wilson(Method):
     name = "wilson"
     variants = ("wilson",)
+    least_effect = 1.0
 
     def resamples(self, purpose: Purpose) -> bool:
         return purpose == "paired" and not self._has_fixed_denominator
@@ -83,11 +84,6 @@ class Wilson(Method):
         if self._has_fixed_denominator:
             return super().paired(evidence, rival, difference, level)
         return self._bootstrap.paired(evidence, rival, difference, level)
-
-    def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
-        """Wilson's bounds lean on no estimated spread, so clusters may not narrow them."""
-        effect, freedom = super()._dependence(clustered, independent)
-        return Dependence(np.maximum(effect, 1.0), freedom)
 
     def _rows_behind(self, sums: Sums) -> Floats:
         return self.estimate(sums).size

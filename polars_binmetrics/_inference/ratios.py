@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.clustered import ClusteredRows
-from polars_binmetrics._inference.clusters import RowTerms, Variance
+from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
@@ -20,7 +20,7 @@ from polars_binmetrics._inference.estimate import (
     is_representable,
     student_test,
 )
-from polars_binmetrics._inference.level import Dependence, Level
+from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method, Rival, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
@@ -40,6 +40,7 @@ class EventRatio(Method):
 
     name = "score"
     variants = ("score",)
+    least_effect = 1.0
 
     def interval_plans(self) -> Sequence[Plan]:
         return [self.request.plan, self.sizes.plan, self._products("y", "p", "yp", "pp")]
@@ -92,13 +93,8 @@ class EventRatio(Method):
         )
         return RowTerms(own - other, rows.weight)
 
-    def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
-        """The bounds lean little on the spread that was seen, so clusters may not narrow them."""
-        effect, freedom = super()._dependence(clustered, independent)
-        return Dependence(np.maximum(effect, 1.0), freedom)
-
     def _rows_behind(self, sums: Sums) -> Floats:
-        return np.asarray(np.add(*self.sizes.counts(sums)[:2]))
+        return self.sizes.rows(sums)
 
     def _change(self, sums: Sums, rival: Rival) -> Estimate:
         """Each row pulls on the difference by `a y - b p + c r`."""

@@ -83,6 +83,10 @@ class Sizes:
     def counts(self, sums: Sums) -> RowCounts:
         return RowCounts(*self.plan.formula(sums))
 
+    def rows(self, sums: Sums) -> Floats:
+        positives, negatives, _ = self.counts(sums)
+        return positives + negatives
+
     def cluster_kinds(self, rows: Rows) -> dict[str, pl.Expr]:
         """The kinds of row whose clusters are counted."""
         classes = {"positive clusters": rows.positive, "negative clusters": ~rows.positive}

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._reductions.arithmetic import or_else
 from polars_binmetrics._reductions.sums import MASS, Summed
-from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.parts import Parts, looked_up
-from polars_binmetrics._study.questions import Measure, Results, job_of
+from polars_binmetrics._study.questions import FromSums, Measure
 from polars_binmetrics._study.slicings import Slicing, keys_in
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.window import Window
@@ -22,17 +19,9 @@ from polars_binmetrics._study.window import Window
 _MOST_LACKING = 0.05
 
 
-@dataclass(frozen=True, eq=False)
-class _Masses:
-    measure: Measure
-    purpose: Purpose = "value"
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [job_of(self.measure, Summed(MASS, lambda sums: sums["mass"]))]
-
-    def answer(self, results: Results) -> pl.DataFrame:
-        return pl.DataFrame({"mass": results.by_rows[self.measure.rows].sums["mass"]})
+def _masses(measure: Measure) -> FromSums:
+    plan = Summed(MASS, lambda sums: sums["mass"])
+    return FromSums(measure, [plan], lambda sums: {"mass": sums["mass"]})
 
 
 def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) -> list[Measure]:
@@ -41,7 +30,7 @@ def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) 
     one_each = {measure.rows: measure for measure in measures}
     plain = [measure.without_clusters() for measure in one_each.values()]
     inside = [measure.on(measure.rows.where(window.holds)) for measure in plain]
-    masses = [found["mass"].to_numpy() for found in cells.ask([*map(_Masses, plain + inside)])]
+    masses = [found["mass"].to_numpy() for found in cells.ask([*map(_masses, plain + inside)])]
     keys, cell = cells.slices.keys_of(0), Parts.of(cells.slices).whole
     period = keys[window.periods.key].codes
     reweighted = {}

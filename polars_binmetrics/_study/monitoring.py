@@ -14,6 +14,7 @@ from polars_binmetrics._inference.others import NOBODY
 from polars_binmetrics._inference.stability import PSI, Stability, stability_index
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._metrics.request import MetricLike, request
+from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.deciles import decile_edges
 from polars_binmetrics._study.engine import Job
@@ -125,7 +126,9 @@ def monitored(
             own_judge = replace(judge, min_difference=least)
         table = _described(rows_at(levels[index], own), measure).with_columns(
             period=periods.shown(starts)[period_of],
-            **_floats(value=value, reference_value=reference, difference=value - reference),
+            value=column_of(value),
+            reference_value=column_of(reference),
+            difference=column_of(value - reference),
         )
         test = rows_at(answers[index], tested).select(
             "ci_low", "ci_high", "p_value", pl.col("either_small").fill_null(True)
@@ -138,7 +141,7 @@ def monitored(
         if fair is not None:
             effect = np.full(own.size, np.nan)
             effect[: len(starts)] = value[: len(starts)] - fair
-            table = table.with_columns(**_floats(mix_effect=effect))
+            table = table.with_columns(mix_effect=column_of(effect))
         tables.append(parts.wholes.described[slice_of].hstack(table))
     order = np.argsort(np.tile(slice_of, len(tables)), kind="stable")
     return pl.concat(tables)[order].drop(WORKING_COLUMNS, strict=False)
@@ -160,10 +163,6 @@ def _described(levels: pl.DataFrame, measure: Measure) -> pl.DataFrame:
         model=pl.lit(measure.model),
         metric=pl.lit(measure.request.name),
     )
-
-
-def _floats(**columns: Floats) -> dict[str, pl.Series]:
-    return {name: pl.Series(values, nan_to_null=True) for name, values in columns.items()}
 
 
 def _refuse_too_many(slices: int, periods: int, time: str) -> None:

@@ -16,8 +16,10 @@ from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.method import Method, Purpose, Rival
 from polars_binmetrics._inference.others import Others
 from polars_binmetrics._inference.sizes import CLUSTERS
+from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.request import Request
-from polars_binmetrics._reductions.arithmetic import only_if
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import Sums, only_if
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.engine import Job
@@ -95,6 +97,23 @@ class Question(Protocol):
 
 def job_of(measure: Measure, *plans: Any) -> Job:
     return Job(measure.rows, [measure.method.sizes.plan, measure.request.plan, *plans])
+
+
+@dataclass(frozen=True, eq=False)
+class FromSums:
+    """Plain columns that `read` makes of the plans' sums, without the counts of rows."""
+
+    measure: Measure
+    plans: Sequence[Plan]
+    read: Callable[[Sums], Mapping[str, Floats]]
+    purpose: Purpose = "value"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(self.measure.rows, self.plans)]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        return pl.DataFrame(self.read(results.by_rows[self.measure.rows].sums))
 
 
 @dataclass(frozen=True)

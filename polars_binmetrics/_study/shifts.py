@@ -14,15 +14,13 @@ import polars as pl
 from polars_binmetrics._errors import InputNote
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.others import NOBODY, Others
 from polars_binmetrics._inference.segmentation import Series, weakest
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
-from polars_binmetrics._reductions.arithmetic import or_else
-from polars_binmetrics._study.engine import Job
+from polars_binmetrics._reductions.arithmetic import Sums, or_else
 from polars_binmetrics._study.parts import Parts, looked_up
 from polars_binmetrics._study.periods import Periods
-from polars_binmetrics._study.questions import Gaps, Measure, Results, Values, job_of
+from polars_binmetrics._study.questions import FromSums, Gaps, Measure, Values
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.study import Study
@@ -38,28 +36,22 @@ class NothingSearched(InputNote):
     pass
 
 
-@dataclass(frozen=True, eq=False)
-class _Weighed:
+def _weighed(measure: Measure) -> FromSums:
     """`value`, and a weight to which its variance is roughly inverse."""
+    request, sizes = measure.request, measure.method.sizes
 
-    measure: Measure
-    purpose: Purpose = "value"
+    def read(sums: Sums) -> dict[str, Floats]:
+        value = request.value(sums)
+        weight = np.where(np.isfinite(value), sizes.information(sums), 0.0)
+        return {"value": value, "weight": or_else(weight, 0.0)}
 
-    @property
-    def jobs(self) -> list[Job]:
-        return [job_of(self.measure)]
-
-    def answer(self, results: Results) -> pl.DataFrame:
-        sums = results.by_rows[self.measure.rows].sums
-        value = self.measure.request.value(sums)
-        weight = np.where(np.isfinite(value), self.measure.method.sizes.information(sums), 0.0)
-        return pl.DataFrame({"value": value, "weight": or_else(weight, 0.0)})
+    return FromSums(measure, [sizes.plan, request.plan], read)
 
 
 def lasting_shifts(study: Study, periods: Periods, judge: Judge) -> pl.DataFrame:
     """Rows by slice, then by model and metric, then by period."""
     starts, measures, by_period = periods.observed, study.all_measures(), study.within(periods.key)
-    weighed = by_period.ask(list(map(_Weighed, measures)))
+    weighed = by_period.ask(list(map(_weighed, measures)))
     # Clusters that span periods widen a slice's own interval but not its steps.
     plain = [measure.without_clusters() for measure in measures]
     wholes = study.ask([Values(measure, _ONE_SE) for measure in plain])

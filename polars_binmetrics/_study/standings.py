@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import comb
 
 import numpy as np
@@ -12,15 +11,13 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput, NullIds
 from polars_binmetrics._inference.folds import corrected_test, fold_mean
 from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.arithmetic import only_if
 from polars_binmetrics._source import naming_read_failures
-from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.leaders import against_leaders
 from polars_binmetrics._study.parts import Parts
-from polars_binmetrics._study.questions import Measure, Results, Values
+from polars_binmetrics._study.questions import FromSums, Measure, Values
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
 
@@ -30,20 +27,10 @@ FOLD = "fold"
 _DECIMALS = 12
 
 
-@dataclass(frozen=True, eq=False)
-class _Value:
+def _value(measure: Measure) -> FromSums:
     """Without the counts of rows, which all models share."""
-
-    measure: Measure
-    purpose: Purpose = "value"
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [Job(self.measure.rows, [self.measure.request.plan])]
-
-    def answer(self, results: Results) -> pl.DataFrame:
-        sums = results.by_rows[self.measure.rows].sums
-        return pl.DataFrame({"value": self.measure.request.value(sums)})
+    request = measure.request
+    return FromSums(measure, [request.plan], lambda sums: {"value": request.value(sums)})
 
 
 def standings(study: Study, metrics: Sequence[MetricLike], level: Level) -> pl.DataFrame:
@@ -76,7 +63,7 @@ def _scored_by_all(study: Study) -> pl.Expr:
 
 
 def _ranked(study: Study, measures: Sequence[Measure], level: Level) -> pl.DataFrame:
-    described, *answers = study.ask([Values(measures[0]), *map(_Value, measures)])
+    described, *answers = study.ask([Values(measures[0]), *map(_value, measures)])
     entry, has_folds = measures[0].request.entry, FOLD in study.inputs.sources
     is_small: Booleans = described["too_small"].to_numpy(writable=True)
     value = np.array([answer["value"].to_numpy() for answer in answers])
@@ -128,7 +115,7 @@ def _by_fold(study: Study, measures: Sequence[Measure]) -> tuple[Floats, Boolean
     """Models by slices by folds, and the folds of each slice in which all models have a value."""
     name = study.inputs.column(FOLD).name
     folded = study.within(Key(name, pl.col(FOLD), FOLD))
-    answers = folded.ask([Values(measures[0]), *map(_Value, measures[1:])])
+    answers = folded.ask([Values(measures[0]), *map(_value, measures[1:])])
     folds = folded.slices.values[FOLD]
     if folds.has_nulls():
         raise NullIds(f"fold {name!r} has nulls", "filter those rows out")

@@ -192,7 +192,7 @@ class Study:
         if not tested or self.inputs.columns.features is not None:
             return
         first, offsets, is_small = questions[0].measure, results.slices.offsets, np.all(tested, 0)
-        rows = np.add(*first.method.sizes.counts(results.evidence(first).sums)[:2])
+        rows = first.method.sizes.rows(results.evidence(first).sums)
         small, counts = group_sums(is_small, offsets), lengths_of(offsets)
         # A long tail of tiny slices beside a few large ones is ordinary.
         hold_most = 2 * group_sums(rows * is_small, offsets) >= group_sums(rows, offsets)
