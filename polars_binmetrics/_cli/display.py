@@ -10,7 +10,7 @@ import polars as pl
 from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import print_table, say
 from polars_binmetrics._plot.selection import slices_that_matter
-from polars_binmetrics._report.wording import count, counted, number, percent
+from polars_binmetrics._study.wording import count, counted, number, percent
 
 _MOST_SLICES = 60
 _MOST_FAILURES = 20

@@ -11,8 +11,8 @@ from polars_binmetrics._plot import curves, style
 from polars_binmetrics._plot.forest import panel
 from polars_binmetrics._plot.groups import Groups
 from polars_binmetrics._plot.selection import slices_that_matter
-from polars_binmetrics._report import wording
 from polars_binmetrics._report.evidence import FINDING_METRICS, Evidence
+from polars_binmetrics._study import wording
 from polars_binmetrics._study.slicings import Slicing
 
 _MOST_SLICES = 24

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import polars as pl
 from markupsafe import Markup
 
-from polars_binmetrics._report import wording
 from polars_binmetrics._report.evidence import FINDING_METRICS, Evidence
-from polars_binmetrics._report.wording import count, counted, number
+from polars_binmetrics._study import wording
+from polars_binmetrics._study.wording import count, counted, number
 
 _LISTED_PER_METRIC = 5
 

@@ -9,12 +9,13 @@ import polars as pl
 from markupsafe import Markup
 
 from polars_binmetrics._inference.group_means import GroupMean
-from polars_binmetrics._report import vega, wording
+from polars_binmetrics._report import vega
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.figures import figures
 from polars_binmetrics._report.findings import topics
 from polars_binmetrics._report.table import slice_table
 from polars_binmetrics._rows.columns import single_column
+from polars_binmetrics._study import wording
 
 _ASSETS = files("polars_binmetrics._report") / "assets"
 

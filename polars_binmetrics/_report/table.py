@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from polars_binmetrics._plot.selection import slices_that_matter
-from polars_binmetrics._report import wording
 from polars_binmetrics._report.evidence import Evidence
+from polars_binmetrics._study import wording
 
 _MOST_SLICES = 200
 _MOST_ROWS = 600

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import polars_binmetrics as binm
-from polars_binmetrics._report import wording
+from polars_binmetrics._study import wording
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{7*7}}"
 

@@ -25,6 +25,7 @@ LAYERS = [
     "_source",
     "_demo",
     "_study",
+    "_diagnosis",
     "_engines",
     "_audits",
     "_plot",

@@ -1,0 +1,62 @@
+"""What a diagnosis gives its callers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from polars_binmetrics._study.inputs import Model
+
+Kind = Literal["ranking", "calibration", "change", "regression"]
+
+
+class Alternative(NamedTuple):
+    """A model that does significantly better on a fault's rows."""
+
+    model: str
+    value: float
+    """Of the fault's metric."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    model: Model
+    kind: Kind
+    slice: int
+    """Its position in the study's slices; 0 is the overall one."""
+    label: str
+    """The slice as results name it."""
+    period: Any
+    """Of a change: the start of its first period, in the time's dtype. Else None."""
+    holds: pl.Expr
+    """Whether a row of the study's frame is one of the fault's."""
+    metric: str
+    """`roc_auc`, `observed_expected_ratio`, `calibration_slope` or `ece`."""
+    value: float | None
+    reference_value: float | None
+    """The rest's, the earlier periods', the baseline's or, overall, that of true probabilities."""
+    observations: float
+    share: float
+    """Of the model's observations."""
+    p_adjusted: float
+    harm: float
+    """The log loss that it costs, added up over its rows."""
+    summary: str
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    table: pl.DataFrame
+    """As `diagnose` returns it."""
+    faults: Sequence[Fault]
+    """One for each row of the table."""
+    models: Sequence[Model]
+    """Those that were examined. A baseline is one only if it was also listed as a score."""
+    slices_tested: int
+    """For at least one model, and without the overall one."""
+    slices_untested: int
+    left_out: Sequence[str]
+    """A sentence for each kind of test that could not be made, with the reason."""
