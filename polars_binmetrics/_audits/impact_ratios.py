@@ -17,11 +17,11 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
-from polars_binmetrics._study.impact import Impact, impact_verdict, not_selected
+from polars_binmetrics._study.impact import impact_table
 from polars_binmetrics._study.references import Reference, check_reference
 from polars_binmetrics._study.slicings import keys_in
 from polars_binmetrics._study.unlabelled import NO_LABEL
-from polars_binmetrics._study.verdicts import WORKING_COLUMNS, Judge
+from polars_binmetrics._study.verdicts import Judge
 
 
 def impact_ratios(
@@ -92,8 +92,5 @@ def impact_ratios(
     whole = open_study("impact_ratios", frame, columns, settings, ["gap"], memory_limit, client)
     study = whole.sliced()
     check_reference(reference, keys_in(study.slicings))
-    measures = [m if favorable == "high" else not_selected(m) for m in study.all_measures()]
-    answers = study.ask([Impact(m, confidence, reference, min_share) for m in measures])
-    table = study.table(list(map(judge.with_p_adjusted, answers)))
-    judged = table.with_columns(verdict=impact_verdict(confidence, min_ratio))
-    return judged.drop("metric", "n_positive", "difference", *WORKING_COLUMNS)
+    measures = study.all_measures()
+    return impact_table(study, measures, judge, favorable, reference, min_share, min_ratio)

@@ -36,6 +36,8 @@ class Columns:
     baseline: str | pl.Expr | None = field(default=None, kw_only=True)
     features: IntoSlices = field(default=None, kw_only=True)
     """Slices that are cut into bins if they have many values."""
+    protected: IntoSlices = field(default=None, kw_only=True)
+    """Slices for impact ratios alone."""
     metrics: Sequence[MetricLike] = field(default=(), kw_only=True)
     """Any of them may read a column of its own: a threshold, or ids."""
     carried: Mapping[str, pl.Expr] = field(default_factory=dict, kw_only=True)
@@ -51,7 +53,7 @@ class Columns:
     def names(self) -> list[str]:
         given = (self.score, self.baseline, self.label, self.weight, self.threshold)
         ids = (self.cluster_by, self.group_ids, *self.carried.values())
-        return names_in(*given, self.features, self.slices, *ids)
+        return names_in(*given, self.features, self.slices, self.protected, *ids)
 
 
 @dataclass(eq=False)

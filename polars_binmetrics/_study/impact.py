@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -15,15 +17,49 @@ from polars_binmetrics._metrics.entry import Proportion
 from polars_binmetrics._reductions.counts import counted
 from polars_binmetrics._reductions.sums import MASS, Summed
 from polars_binmetrics._study.engine import Job
+from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Gaps, Measure, Results, job_of
 from polars_binmetrics._study.references import Reference, named_reference
 from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.unlabelled import scored_rows
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, Judge
 
 # Rates and shares that are equal on paper may differ by this much.
 _ROUNDING = 1e-12
+FOUR_FIFTHS = 0.8
+
+Favorable = Literal["high", "low"]
 
 
-def not_selected(measure: Measure) -> Measure:
+def impact_table(
+    study: Study,
+    measures: Sequence[Measure],
+    judge: Judge,
+    favorable: Favorable,
+    reference: Reference = None,
+    min_share: float = 0.0,
+    min_ratio: float = FOUR_FIFTHS,
+) -> pl.DataFrame:
+    """As `impact_ratios` returns it, from `selection_rate`s. The study has no overall slicing."""
+    favoured = [m if favorable == "high" else _not_selected(m) for m in measures]
+    answers = study.ask([Impact(m, judge.confidence, reference, min_share) for m in favoured])
+    table = study.table(list(map(judge.with_p_adjusted, answers)))
+    judged = table.with_columns(verdict=_verdict(judge.confidence, min_ratio))
+    return judged.drop("metric", "n_positive", "difference", *WORKING_COLUMNS)
+
+
+def protected_impact(
+    study: Study, models: Sequence[Model], favorable: Favorable, confidence: float
+) -> pl.DataFrame:
+    """Over the study's protected slicings, on every scored row, labelled or not."""
+    rates = [study.measures(model, ["selection_rate"])[0] for model in models]
+    measures = [rate.on(scored_rows(rate.rows)) for rate in rates]
+    judge = Judge(confidence, "holm", None)
+    return impact_table(study.on(study.inputs.protected), measures, judge, favorable)
+
+
+def _not_selected(measure: Measure) -> Measure:
     """From the share of rows at or above the threshold to the share below it."""
     request = measure.request
     assert isinstance(request.counts_formula, Proportion) and request.threshold is not None
@@ -65,7 +101,7 @@ class Impact:
         return gaps.answer(results).with_columns(bounds)
 
 
-def impact_verdict(confidence: float, min_ratio: float) -> pl.Expr:
+def _verdict(confidence: float, min_ratio: float) -> pl.Expr:
     is_low = pl.col("ratio") < min_ratio - _ROUNDING
     return (
         pl.when("is_reference")

@@ -45,6 +45,9 @@ class Inputs:
     """A baseline is the last score."""
     slicings: Sequence[Slicing]
     """Without the overall one."""
+    protected: Sequence[Slicing]
+    is_baseline_listed: bool
+    """Whether the baseline is among the scores too."""
 
     def project(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return _projected(frame, self.sources)
@@ -101,12 +104,12 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
         ids["cluster"] = cluster
     skip = _roots([*given.values(), *ids.values(), *columns.carried.values()])
     searched_scores = [] if columns.features is None else score_columns(columns.score, schema)
-    slicings = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
-    keys, cuts = keys_in(slicings), _threshold_columns(columns)
+    slicings, protected = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
+    keys, cuts = keys_in([*slicings, *protected]), _threshold_columns(columns)
     # A threshold or an aliased slice may well be computed from a score, which is still a model.
     skip += [key.name for key in keys]
     skip += [cut.meta.output_name() for cut in cuts.values() if cut.meta.is_column()]
-    scores = _scores(columns, schema, skip)
+    scores, is_listed = _scores(columns, schema, skip)
     sources = {f"score {index}": score for index, score in enumerate(scores)} | given | cuts
     names = [score.meta.output_name() for score in scores]
     mapped = columns.threshold if isinstance(columns.threshold, Mapping) else {}
@@ -134,7 +137,8 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     sources |= columns.carried
     sources |= ids | {key.column: _without_negative_zero(frame, key.source) for key in keys}
     projected = _projected(frame, {name: repeatable(expr) for name, expr in sources.items()})
-    inputs = Inputs(columns, uses, sources, projected.collect_schema(), len(scores), slicings)
+    dtypes = projected.collect_schema()
+    inputs = Inputs(columns, uses, sources, dtypes, len(scores), slicings, protected, is_listed)
     return inputs, projected
 
 
@@ -156,14 +160,15 @@ def _roots(exprs: Sequence[pl.Expr]) -> list[str]:
     return [name for expr in exprs for name in expr.meta.root_names()]
 
 
-def _scores(columns: Columns, schema: pl.Schema, skip: Sequence[str]) -> list[pl.Expr]:
+def _scores(columns: Columns, schema: pl.Schema, skip: Sequence[str]) -> tuple[list[pl.Expr], bool]:
+    """And whether the baseline was listed among them."""
     scores = score_columns(columns.score, schema, skip)
     if columns.baseline is None:
-        return scores
+        return scores, False
     baseline = single_column("baseline", columns.baseline)
     others = [score for score in scores if not score.meta.eq(baseline)]
     # A list or selector may well include the baseline; alone, it is compared with itself.
-    return [*(others or scores), baseline]
+    return [*(others or scores), baseline], 0 < len(others) < len(scores)
 
 
 def _threshold_columns(columns: Columns) -> dict[str, pl.Expr]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
@@ -52,8 +52,10 @@ class Slicing:
         return [key.column for key in self.keys]
 
 
-def slicings_of(columns: Columns, schema: pl.Schema, inputs: Sequence[str]) -> list[Slicing]:
-    """The slicings as listed, then every cross of up to `depth` single items.
+def slicings_of(
+    columns: Columns, schema: pl.Schema, inputs: Sequence[str]
+) -> tuple[list[Slicing], list[Slicing]]:
+    """The slicings as listed, then every cross of up to `depth` single items; and the protected.
 
     A selector of features leaves out the columns in `inputs`.
     """
@@ -71,18 +73,19 @@ def slicings_of(columns: Columns, schema: pl.Schema, inputs: Sequence[str]) -> l
             found.append(key)
         return found
 
-    listed: list[tuple[Key, ...]] = []
-    singles: list[Key] = []
-    for option, given in (("features", columns.features), ("slices", columns.slices)):
+    def named(option: str, given: IntoSlices) -> Iterator[tuple[tuple[Key, ...], bool]]:
+        """Each slicing's keys, and whether it is a single item."""
         refuse_values_as_columns(option, given)
         for item in _items(option, given):
             parts = item if isinstance(item, tuple | list) else [item]
             found = [key for part in parts for key in keys_of(part, option == "features")]
             if parts is item:
-                listed.append(tuple(dict.fromkeys(found)))
+                yield tuple(dict.fromkeys(found)), False
             else:
-                singles += [key for key in found if key not in singles]
-                listed += [(key,) for key in found]
+                yield from (((key,), True) for key in found)
+
+    items = [*named("features", columns.features), *named("slices", columns.slices)]
+    singles = list(dict.fromkeys(crossed[0] for crossed, is_single in items if is_single))
     sizes = range(2, min(columns.depth, len(singles)) + 1)
     if (count := sum(comb(len(singles), size) for size in sizes)) > MAX_CROSSES:
         raise TooManyCrosses(
@@ -90,8 +93,16 @@ def slicings_of(columns: Columns, schema: pl.Schema, inputs: Sequence[str]) -> l
             f"limit of {MAX_CROSSES:,}",
             "lower depth or use fewer columns",
         )
+    crosses = (cross for size in sizes for cross in combinations(singles, size))
+    return (
+        _distinct([*(crossed for crossed, _ in items), *crosses]),
+        _distinct(crossed for crossed, _ in named("protected", columns.protected)),
+    )
+
+
+def _distinct(listed: Iterable[tuple[Key, ...]]) -> list[Slicing]:
     distinct: dict[frozenset[Key], Slicing] = {}
-    for crossed in (*listed, *(cross for size in sizes for cross in combinations(singles, size))):
+    for crossed in listed:
         distinct.setdefault(frozenset(crossed), Slicing(crossed))
     return [slicing for slicing in distinct.values() if slicing.keys]
 
