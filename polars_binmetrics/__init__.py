@@ -4,6 +4,7 @@ from polars_binmetrics import plot
 from polars_binmetrics._audits.calibration import calibration
 from polars_binmetrics._audits.change_points import change_points
 from polars_binmetrics._audits.compare import compare
+from polars_binmetrics._audits.diagnose import diagnose
 from polars_binmetrics._audits.evaluate import evaluate
 from polars_binmetrics._audits.gaps import gaps
 from polars_binmetrics._audits.impact_ratios import impact_ratios
@@ -22,6 +23,7 @@ __all__ = [
     "change_points",
     "compare",
     "demo_data",
+    "diagnose",
     "evaluate",
     "gaps",
     "impact_ratios",

@@ -2,11 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
+from polars_binmetrics._diagnosis.measuring import measured
+from polars_binmetrics._diagnosis.overall import miscalibration
+from polars_binmetrics._diagnosis.regions import Region, Regions
+from polars_binmetrics._diagnosis.regressions import with_regressions
+from polars_binmetrics._diagnosis.search import MOST_ROUNDS, Search, searched
+from polars_binmetrics._diagnosis.sentences import summary
+from polars_binmetrics._errors import InputNote, TooManySlices
+from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._source import naming_read_failures, readable
+from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.periods import Periods
-from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.questions import Measure, Results
+from polars_binmetrics._study.study import MAX_SLICES_TESTED, Study
+
+_FIGURES = {"kind": pl.String, "value": pl.Float64, "reference_value": pl.Float64}
+_FIGURES |= {"p_adjusted": pl.Float64, "summary": pl.String}
+
+
+class IncompleteDiagnosis(InputNote):
+    pass
+
+
+@dataclass(frozen=True)
+class _Counts:
+    measure: Measure
+    purpose: Purpose = "gap"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(self.measure.rows, [self.measure.method.sizes.plan])]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        return results.described(self.measure)
 
 
 def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -> Diagnosis:
@@ -14,11 +50,103 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
 
     Raises `TooManySlices` if they, or they times the periods, are more than it can test.
     """
-    raise NotImplementedError
+    study.sampling.for_inference()
+    baseline = None if study.inputs.columns.baseline is None else study.models[-1]
+    models = [m for m in study.models if m is not baseline or study.inputs.is_baseline_listed]
+    counts = study.ask([_Counts(study.measures(model, [AUC])[0]) for model in models])
+    regions = Regions(study, study.slices, periods)
+    _refuse_too_many(regions)
+    found: list[tuple[Fault, pl.DataFrame]] = []
+    left_out: list[str] = []
+    is_tested = np.zeros(len(regions.slices), np.bool_)
+    with naming_read_failures(), np.errstate(all="ignore"):
+        for model, sizes in zip(models, counts, strict=True):
+            rival = None if model is baseline else baseline
+            exam = Examination(regions, model, rival, confidence, len(models))
+            search = searched(exam)
+            found += [_fault(exam, lead, sizes["n"][0]) for lead in _leads(exam, search)]
+            is_tested |= search.is_tested
+            left_out += _left_out(exam, search, is_small=sizes["too_small"][0])
+    found.sort(key=lambda pair: -pair[0].harm)
+    schema = study.table(counts[:1]).schema | _FIGURES
+    schema |= {} if periods is None else {"period": periods.dtype}
+    table = pl.concat([pl.DataFrame(schema=schema), *(row.select(*schema) for _, row in found)])
+    tested = int(is_tested[1:].sum())
+    faults, untested = [fault for fault, _ in found], len(is_tested) - 1 - tested
+    return Diagnosis(table, faults, models, tested, untested, list(dict.fromkeys(left_out)))
 
 
-def alternatives(
-    study: Study, diagnosis: Diagnosis, confidence: float
-) -> Sequence[Alternative | None]:
-    """For each fault, the study's best other model on its rows, if that is clearly better."""
-    raise NotImplementedError
+def _leads(exam: Examination, search: Search) -> Sequence[Lead]:
+    leads, regression = search.leads, None
+    if exam.baseline is not None:
+        leads, drops = with_regressions(exam, leads)
+        if any(lead.region == Region(0) for lead in leads):
+            regression = drops.auc[0], drops.auc[0] + drops.drop[0]
+    aside = [*search.aside, *(lead.region for lead in leads if lead.region != Region(0))]
+    overall = miscalibration(exam, list(dict.fromkeys(aside)), regression)
+    return leads if overall is None else [*leads, overall]
+
+
+def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, pl.DataFrame]:
+    regions, (index, start) = exam.regions, lead.region
+    row = regions.slices.described[index].hstack(measured(exam, lead))
+    row = row.with_columns(kind=pl.lit(lead.kind), p_adjusted=pl.lit(lead.p_adjusted, pl.Float64))
+    since = None
+    if (periods := regions.periods) is not None:
+        period = periods.shown(periods.observed.gather(pl.Series([start], dtype=pl.Int64)))
+        row, since = row.with_columns(period), _moment(period, periods.name)
+    figures = row.drop("keys", strict=False).row(0, named=True)
+    unit = "observation" if regions.study.sampling.repeats_rows else "row"
+    sentence = summary(
+        figures, since, exam.baseline.name if exam.baseline else None, unit, is_overall=not index
+    )
+    fault = Fault(
+        model=exam.model,
+        kind=lead.kind,
+        slice=index,
+        label=figures["slice"],
+        period=figures.get("period"),
+        holds=regions.holds(lead.region),
+        metric=lead.metric,
+        value=figures["value"],
+        reference_value=figures["reference_value"],
+        observations=figures["n"],
+        share=figures["n"] / observations,
+        p_adjusted=lead.p_adjusted,
+        harm=lead.harm,
+        summary=sentence,
+    )
+    return fault, row.with_columns(summary=pl.lit(sentence))
+
+
+def _moment(period: pl.Series, name: str) -> str:
+    if period.dtype.is_integer():
+        return f"{name} {period[0]}"
+    if period.dtype == pl.Datetime:
+        return str(period.dt.to_string("%F %T%.f")[0]).removesuffix(" 00:00:00")
+    return str(readable(period)[0])
+
+
+def _left_out(exam: Examination, search: Search, *, is_small: bool) -> Iterator[str]:
+    name = exam.model.name
+    if is_small:
+        yield f"{name} has too few rows of one class for its ranking to be tested."
+    if exam.straight is None:
+        yield f"The calibration of {name} was not tested: its scores are not probabilities."
+    if exam.regions.periods is not None and not exam.has_time:
+        yield "No change was looked for: all rows lie in one period."
+    if not search.is_complete:
+        stopped = f"the search of {name!r} stopped after {MOST_ROUNDS} findings, and there are more"
+        IncompleteDiagnosis(stopped, "mend these first, or slice more coarsely").warn()
+        yield f"The search of {name} stopped after {MOST_ROUNDS} findings, and there are more."
+
+
+def _refuse_too_many(regions: Regions) -> None:
+    slices, periods = len(regions.slices), regions.period_count
+    if regions.periods is not None and slices * periods > MAX_SLICES_TESTED:
+        raise TooManySlices(
+            f"{slices:,} slices in {periods:,} periods of {regions.periods.name!r} are over the "
+            f"diagnosis' limit of {MAX_SLICES_TESTED:,} in all",
+            "choose longer periods, or fewer slices",
+            column=regions.periods.name,
+        )

@@ -155,10 +155,15 @@ class Method:
     def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
         own, other = self._sides(evidence, others)
         if self._has_clusters(evidence):
-            sides = self._independent(own), self._independent(other)
-            level = level.under(dependence.of_gap(self._contrast(evidence, others), *sides))
+            level = level.under(self._gap_dependence(evidence, others, own, other))
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
+
+    def dependence(self, evidence: Evidence, others: Others | None) -> Dependence:
+        """What clusters do to each slice's gap or, without `others`, to its value."""
+        if others is not None:
+            return self._gap_dependence(evidence, others, *self._sides(evidence, others))
+        return self._dependence(self._variance(evidence), self.estimate(evidence.sums))
 
     def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
         if self._has_clusters(evidence):
@@ -179,6 +184,12 @@ class Method:
     def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
         effect, freedom = dependence.of_value(clustered, independent)
         return Dependence(np.maximum(effect, self.least_effect), freedom)
+
+    def _gap_dependence(
+        self, evidence: Evidence, others: Others, own: Side, other: Side
+    ) -> Dependence:
+        sides = self._independent(own), self._independent(other)
+        return dependence.of_gap(self._contrast(evidence, others), *sides)
 
     def _independent(self, side: Side) -> Estimate:
         """With the number of rows that its variance rests on."""

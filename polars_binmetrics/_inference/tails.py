@@ -116,3 +116,10 @@ def poisson_tail(count: Floats, mean: Floats) -> Floats:
     from scipy.special import gammainc
 
     return np.where(count <= 0, 1.0, gammainc(count, mean))
+
+
+def f_tail(chi_squared: Floats, parts: int, freedom: Floats | float) -> Floats:
+    """Of a chi-squared with `parts` degrees of freedom, over a variance with `freedom`."""
+    from scipy.special import fdtrc
+
+    return np.asarray(fdtrc(parts, np.minimum(freedom, 1e9), chi_squared / parts))

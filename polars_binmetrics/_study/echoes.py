@@ -88,7 +88,7 @@ class _Retest:
         """Those that are findings without the rows of the slices `aside`, or outside `within`."""
         measure = self._without(aside)
         if within is not None:
-            measure = measure.on(measure.rows.where(self.study.slices.holds(within)))
+            measure = measure.where(self.study.slices.holds(within))
         (verdicts,) = self._verdicts(indices, [Gaps(measure, self.judge.confidence)])
         return [i for i, verdict in zip(indices, verdicts, strict=True) if verdict in _FINDINGS]
 
@@ -117,7 +117,7 @@ class _Retest:
 
     def _without(self, aside: Sequence[int]) -> Measure:
         is_aside = pl.any_horizontal(False, *map(self.study.slices.holds, aside))
-        return self.measure.on(self.measure.rows.where(~is_aside))
+        return self.measure.where(~is_aside)
 
     def _verdicts(self, indices: Sequence[int], questions: Sequence[Gaps]) -> list[pl.Series]:
         slices = self.study.slices

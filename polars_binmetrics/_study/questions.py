@@ -42,6 +42,9 @@ class Measure:
     def on(self, rows: Rows) -> Measure:
         return replace(self, rows=rows)
 
+    def where(self, condition: pl.Expr) -> Measure:
+        return self.on(self.rows.where(condition))
+
     def without_clusters(self) -> Measure:
         method = replace(self.method, sampling=replace(self.method.sampling, is_clustered=False))
         return Measure(self.model, replace(self.rows, cluster=None), method)
@@ -180,6 +183,10 @@ class Comparison:
     baseline: Measure
     confidence: float
     purpose: Purpose = "paired"
+
+    def where(self, condition: pl.Expr) -> Comparison:
+        sides = self.measure.where(condition), self.baseline.where(condition)
+        return Comparison(*sides, self.confidence)
 
     @cached_property
     def _rival(self) -> Rival:

@@ -16,6 +16,7 @@ PUBLIC = {
     "change_points",
     "compare",
     "demo_data",
+    "diagnose",
     "evaluate",
     "gaps",
     "impact_ratios",

@@ -1,0 +1,64 @@
+"""Which other model to use where one is at fault."""
+
+from __future__ import annotations
+
+from math import inf
+
+import numpy as np
+
+from polars_binmetrics._diagnosis.examination import AUC
+from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
+from polars_binmetrics._diagnosis.measuring import IF_TRUE, slopes
+from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.nominal import SLOPE
+from polars_binmetrics._study.questions import Values
+from polars_binmetrics._study.study import Study
+
+
+def alternatives(study: Study, diagnosis: Diagnosis, confidence: float) -> list[Alternative | None]:
+    """For each fault, the study's best other model on its rows, if that is clearly better.
+
+    For a fault of calibration that takes a lower log loss, and a value closer to the true one.
+    """
+    whole = study.on(study.slicings[:1])
+    with np.errstate(all="ignore"):
+        return [_alternative(whole, fault, 1 - confidence) for fault in diagnosis.faults]
+
+
+def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None:
+    by, sign = (AUC, 1) if fault.metric == AUC else ("log_loss", -1)
+    others = [
+        model
+        for model in whole.models
+        if model is not fault.model and (by == AUC or whole.is_probability(model))
+    ]
+    questions = [
+        question.where(fault.holds)
+        for other in others
+        for question in whole.comparisons(other, fault.model, 1 - alpha, [by])
+    ]
+    rows = [answer.row(0, named=True) for answer in whole.ask(questions)]
+    gains = {
+        other: sign * row["difference"]
+        for other, row in zip(others, rows, strict=True)
+        if not row["either_small"]
+        and row["p_value"] is not None
+        and row["p_value"] * len(others) < alpha
+    }
+    for other in sorted((m for m, gain in gains.items() if gain > 0), key=lambda m: -gains[m]):
+        value = _value(whole, other, fault)
+        if value is not None and (by == AUC or _error(value, fault) < _error(fault.value, fault)):
+            return Alternative(other.name, value)
+    return None
+
+
+def _value(whole: Study, model: Model, fault: Fault) -> float | None:
+    if fault.metric == SLOPE:
+        return slopes(whole, model, fault.holds)[0]
+    (measure,) = whole.measures(model, [fault.metric])
+    value: float | None = whole.ask([Values(measure.where(fault.holds))])[0]["value"][0]
+    return value
+
+
+def _error(value: float | None, fault: Fault) -> float:
+    return inf if value is None else abs(value - IF_TRUE[fault.metric])

@@ -1,0 +1,91 @@
+"""What every step of one model's diagnosis shares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_binmetrics._diagnosis.bins import Bins
+from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.findings import Kind
+from polars_binmetrics._diagnosis.regions import Region, Regions
+from polars_binmetrics._diagnosis.separation import Separation
+from polars_binmetrics._diagnosis.tallies import Tallier
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.nominal import RATIO
+from polars_binmetrics._study.questions import Measure
+
+AUC = "roc_auc"
+
+
+class Lead(NamedTuple):
+    """A fault as it was found, on the rows that were not yet set aside."""
+
+    region: Region
+    kind: Kind
+    metric: str
+    p_adjusted: float
+    size: float
+    """Comparable between leads of one metric."""
+    harm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    regions: Regions
+    model: Model
+    baseline: Model | None
+    confidence: float
+    models: int
+    """How many share the chance of a false row."""
+
+    @property
+    def min_per_class(self) -> int:
+        return self.regions.study.settings.min_per_class
+
+    def measure(self, metric: str) -> Measure:
+        return self.regions.study.measures(self.model, [metric])[0]
+
+    @property
+    def measures(self) -> list[Measure]:
+        """The AUC and, for probabilities, the ratio."""
+        return list(map(self.measure, [AUC] if self.straight is None else [AUC, RATIO]))
+
+    @cached_property
+    def bins(self) -> Bins:
+        study = self.regions.study
+        return Bins.of(
+            study.engine, self.model.rows, in_unit_interval=study.is_probability(self.model)
+        )
+
+    @cached_property
+    def straight(self) -> Curve | None:
+        """None unless the scores are probabilities."""
+        return Curve.straight(self.bins.have_logits) if self.bins.are_probabilities else None
+
+    @cached_property
+    def tallier(self) -> Tallier:
+        return Tallier(self.regions, self.separation.measure, self.bins)
+
+    @cached_property
+    def separation(self) -> Separation:
+        return Separation(self.measure(AUC).without_clusters(), self.min_per_class)
+
+    @property
+    def has_time(self) -> bool:
+        return self.regions.period_count > 1
+
+    def adjusted(self, p_value: Floats | float, tests: int) -> Floats:
+        """Bonferroni's: the models, then their families of tests, then a family's `tests`."""
+        places = (len(self.regions.slices) > 1) + self.has_time
+        families = places if self.straight is None else 2 * places + 1
+        price = self.models * (families + (self.baseline is not None)) * max(tests, 1)
+        return np.asarray(np.minimum(p_value * price, 1.0))
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.confidence

@@ -1,0 +1,29 @@
+"""One currency for all faults: the log loss that they add."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from polars_binmetrics._kernel.logistic import misses
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
+
+
+def separation(auc: float) -> float:
+    """The distance between two normal classes of unit spread that gives this AUC."""
+    from scipy.special import ndtri
+
+    return float(np.sqrt(2) * ndtri(np.clip(auc, 0.5, 1 - 1e-9)))
+
+
+def of_ranking(positives: float, negatives: float, auc: float, reference: float) -> float:
+    """What true probabilities lose if their AUC falls from `reference`, for normal classes."""
+
+    def loss(distance: float) -> float:
+        margin, prior = distance * (_NODES + distance / 2), np.log(positives / negatives)
+        each = positives * misses(margin + prior)[2] + negatives * misses(margin - prior)[2]
+        return float(each @ _WEIGHTS / _WEIGHTS.sum())
+
+    if not (positives > 0 and negatives > 0 and auc < reference):
+        return 0.0
+    return loss(separation(auc)) - loss(separation(reference))

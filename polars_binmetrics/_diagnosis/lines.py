@@ -1,0 +1,142 @@
+"""How far some rows are from a calibration curve: logistic regressions on its log odds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.tallies import Tally
+from polars_binmetrics._kernel import logistic
+from polars_binmetrics._kernel.arrays import Floats, offsets_of
+from polars_binmetrics._kernel.logistic import Fit, misses
+from polars_binmetrics._kernel.ranking import Sample
+from polars_binmetrics._reductions.arithmetic import or_else
+
+# The information of the rows that `padded` adds.
+_PRIOR = 0.05
+_FREEDOM_PER_INFORMATION = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Arrays are groups by bins. Scores of 0 and 1 have no mass here."""
+
+    log_odds: Floats
+    positives: Floats
+    negatives: Floats
+    positive_squares: Floats
+    negative_squares: Floats
+
+    @classmethod
+    def of(cls, tally: Tally, curve: Curve) -> Lines:
+        squares = tally.power("tp", 2), tally.power("fp", 2)
+        masses = (mass * curve.have_logits for mass in (tally.positives, tally.negatives, *squares))
+        return cls(curve.log_odds(tally), *masses)
+
+    def pooled_with(self, other: Lines) -> Lines:
+        pairs = zip(self._arrays, other._arrays, strict=True)
+        return Lines(*(np.concatenate(pair, axis=-1) for pair in pairs))
+
+    @property
+    def _arrays(self) -> tuple[Floats, ...]:
+        squares = self.positive_squares, self.negative_squares
+        return self.log_odds, self.positives, self.negatives, *squares
+
+    @cached_property
+    def chance(self) -> Floats:
+        return misses(-self.log_odds)[0]
+
+    @cached_property
+    def _mass(self) -> Floats:
+        return self.positives + self.negatives
+
+    @cached_property
+    def mass(self) -> Floats:
+        return np.asarray(self._mass.sum(-1))
+
+    @cached_property
+    def variances(self) -> Floats:
+        return self._mass * self.chance * (1 - self.chance)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.positives - self._mass * self.chance
+
+    @cached_property
+    def information(self) -> Floats:
+        return np.asarray(self.variances.sum(-1))
+
+    @cached_property
+    def expected(self) -> Floats:
+        return np.asarray((self._mass * self.chance).sum(-1))
+
+    def mean(self, values: Floats) -> Floats:
+        return np.asarray((self._mass * values).sum(-1) / self.mass)
+
+    @cached_property
+    def mean_weight(self) -> Floats:
+        """Of an observation, weighted by itself. It is 1 except for sampling weights."""
+        return np.asarray((self.positive_squares + self.negative_squares).sum(-1) / self.mass)
+
+    @cached_property
+    def unit(self) -> Floats:
+        """Rao and Scott's divisor of a deviance: the weight of the rows that move a fit most."""
+        centre = (self.variances * self.log_odds).sum(-1) / self.information
+        arm, up, down = self.log_odds - centre[..., None], (1 - self.chance) ** 2, self.chance**2
+        plain = self.positives * up + self.negatives * down
+        squared = self.positive_squares * up + self.negative_squares * down
+        level, slope = ((squared * a).sum(-1) / (plain * a).sum(-1) for a in (1.0, arm**2))
+        return np.asarray(np.fmax(level, slope))
+
+    @property
+    def freedom(self) -> Floats:
+        """With few events a likelihood ratio's tail is heavier than the chi-squared."""
+        return _FREEDOM_PER_INFORMATION * self.information / self.unit
+
+    def padded(self) -> Lines:
+        """With a trace of rows that follow the curve, so that a fit exists without positives."""
+        prior = or_else(_PRIOR * self.unit / self.information, 0.0).clip(0, 1)[:, None]
+        classes = self._mass * self.chance, self._mass * (1 - self.chance)
+        added = [prior * mass for mass in classes]
+        added += [mass * or_else(self.unit, 0.0)[:, None] for mass in added]
+        return Lines(self.log_odds, *map(np.add, self._arrays[1:], added))
+
+    @cached_property
+    def loss(self) -> Floats:
+        """Under the curve itself."""
+        losses = misses(self.log_odds)[2], misses(-self.log_odds)[2]
+        return np.asarray((self.positives * losses[0] + self.negatives * losses[1]).sum(-1))
+
+    @cached_property
+    def shifted(self) -> Fit:
+        return self._fit(free_slope=False)
+
+    @cached_property
+    def turned(self) -> Fit:
+        """Its slope is NaN if the scores are all alike."""
+        return self._fit(free_slope=True)
+
+    @cached_property
+    def level_gain(self) -> Floats:
+        """The deviance that an intercept of their own saves."""
+        return _deviance(self.loss - self.shifted.loss * self.shifted.unit)
+
+    @cached_property
+    def slope_gain(self) -> Floats:
+        """And a slope, on top of that."""
+        return _deviance((self.shifted.loss - self.turned.loss) * self.turned.unit)
+
+    def _fit(self, *, free_slope: bool) -> Fit:
+        weight = np.concatenate([self.positives, self.negatives], axis=1)
+        is_used, bins = weight > 0, self.positives.shape[1]
+        positive = np.broadcast_to(np.arange(2 * bins) < bins, weight.shape)
+        rows = np.tile(self.chance, 2)[is_used], positive[is_used], weight[is_used]
+        sample = Sample(*rows, offsets_of(is_used.sum(axis=1)))
+        return logistic.fit(sample, free_slope=free_slope, with_errors=True, threads=1)
+
+
+def _deviance(saved_loss: Floats) -> Floats:
+    return np.where(saved_loss > 0, 2 * saved_loss, 0.0)

@@ -1,0 +1,49 @@
+"""Whether a gap in AUC comes from how segments of unequal base rates are mixed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._diagnosis.examination import Examination
+from polars_binmetrics._diagnosis.regions import Region, computed_key
+from polars_binmetrics._diagnosis.separation import AucGaps
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._study.parts import Parts
+from polars_binmetrics._study.questions import FromSums
+from polars_binmetrics._study.slicings import Slicing
+
+_MOST_SEGMENTS = 1_000_000
+
+
+def explains(exam: Examination, region: Region, aside: Sequence[Region], auc: AucGaps) -> bool:
+    """It does if the gap goes when only rows that agree in every slice column are compared.
+
+    Pairs across segments are easy, so even true probabilities rank better where there are more.
+    """
+    regions = exam.regions
+    segments = prod(len(values) for values in regions.slices.values.values())
+    has_further_keys = regions.depths[region.slice] < len(regions.keys)
+    if not has_further_keys or min(segments, regions.study.height) > _MOST_SEGMENTS:
+        return False
+    measure = regions.without(exam.separation.measure, aside)
+
+    def read(sums: Sums) -> Sums:
+        value, se, *_ = measure.method.estimate(sums)
+        return {"value": value, "se": se, "mass": sums["positives"] + sums["negatives"]}
+
+    study = regions.study.on([Slicing((*regions.keys, computed_key("side", regions.side(region))))])
+    (found,) = study.ask([FromSums(measure, list(measure.method.gap_plans()), read)])
+    means, variance = [], 0.0
+    for side in (True, False):
+        segment = found.filter(Parts.of(study.slices).value == side)
+        value, se, mass = segment.filter(pl.col("se").is_not_nan()).to_numpy().T
+        if 2 * mass.sum() <= segment["mass"].sum():
+            return False
+        means.append(np.average(value, weights=mass))
+        variance += ((mass * se / mass.sum()) ** 2).sum()
+    gap, within, margin = -auc.difference.item(), means[1] - means[0], 2 * np.sqrt(variance)
+    return bool(within < min(auc.least + margin, gap / 2, gap - margin))

@@ -1,0 +1,113 @@
+"""The period at which each slice changes most, and whether that change lasts."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.lines import Lines
+from polars_binmetrics._diagnosis.separation import Separation
+from polars_binmetrics._diagnosis.tallies import Tally
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._reductions.arithmetic import or_else
+
+_SPLITS_AT_ONCE = 5_000
+# A change has passed if less than this share of it is left in its later half, or clearly so in
+# any shorter end.
+_LEFT_OVER, _CLEARLY = 1 / 3, 3.5
+
+
+class Onsets(NamedTuple):
+    start: Integers
+    lasts: Booleans
+    splits: Integers
+    """How many places were tried."""
+
+
+class _Track(NamedTuple):
+    """A vector that describes the rows before each split and from it on: slices, splits, parts."""
+
+    is_candidate: Booleans
+    before: Floats
+    after: Floats
+    before_variance: Floats
+    after_variance: Floats
+
+    @property
+    def strength(self) -> Floats:
+        squares = (self.after - self.before) ** 2 / (self.before_variance + self.after_variance)
+        return np.where(self.is_candidate, or_else(squares, 0.0).sum(-1), 0.0)
+
+    def lasts(self, split: Integers) -> Booleans:
+        def at(values: Floats) -> Floats:
+            return values[np.arange(len(split)), split][:, None]
+
+        step = at(self.after) - at(self.before)
+        weight = or_else(step / (at(self.before_variance) + at(self.after_variance)), 0.0)
+        whole = or_else(step * weight, 0.0).sum(-1)
+        left = or_else((self.after - at(self.before)) * weight, 0.0).sum(-1) / whole
+        variance = or_else(self.after_variance * weight**2, 0.0).sum(-1) / whole**2
+        is_telling = (variance <= 2 * at(variance)) | (1 - left > _CLEARLY * np.sqrt(variance))
+        is_later = (np.arange(left.shape[1]) > split[:, None]) & (variance > 0)
+        return np.asarray(~(is_later & is_telling & (left < _LEFT_OVER)).any(axis=1))
+
+
+def onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
+    """From slices by periods by bins, of two periods or more."""
+    slices, periods = dated.total.shape
+    size = max(_SPLITS_AT_ONCE // periods, 1)
+    parts = [_onsets(dated[at : at + size], separation, curve) for at in range(0, slices, size)]
+    return Onsets(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _before(values: Floats) -> Floats:
+    return values[:, :-1].cumsum(axis=1)
+
+
+def _after(values: Floats) -> Floats:
+    return values[:, :0:-1].cumsum(axis=1)[:, ::-1]
+
+
+def _onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
+    sides = dated.map(_before), dated.map(_after)
+    least = max(separation.min_per_class, 1)
+    tracks = [_of_auc(*sides, separation, dated.total[:, 1:] > 0)]
+    is_split = np.minimum.reduce([*sides[0].observations, *sides[1].observations]) >= least
+    if curve is not None:
+        tracks.append(_of_lines(dated, curve, least))
+        is_split |= tracks[-1].is_candidate
+    strengths = np.array([track.strength for track in tracks])
+    split = strengths.max(axis=0).argmax(axis=1)
+    stronger = strengths.max(axis=2).argmax(axis=0)
+    lasts = np.choose(stronger, [track.lasts(split) for track in tracks])
+    return Onsets(split + 1, lasts, (is_split & (dated.total[:, 1:] > 0)).sum(axis=1))
+
+
+def _of_auc(before: Tally, after: Tally, separation: Separation, has_rows: Booleans) -> _Track:
+    """Each side's variance is the pooled one, since a short stretch may not vary by luck."""
+    first, second = separation.estimate(before), separation.estimate(after)
+    per_row = sum(or_else((side.se * side.size) ** 2, 0.0) for side in (first, second))
+    per_row = per_row / (or_else(first.size, 0.0) + or_else(second.size, 0.0))
+    is_sizeable = np.minimum.reduce([*before.observations, *after.observations])
+    is_drop = (is_sizeable >= separation.min_per_class) & (second.value < first.value) & has_rows
+    parts = np.array([first.value, second.value, per_row / first.size, per_row / second.size])
+    return _Track(is_drop, *parts[..., None])
+
+
+def _of_lines(dated: Tally, curve: Curve, least: int) -> _Track:
+    """One Newton step from the curve: a level at the slice's centre, and a slope about that."""
+    lines = Lines.of(dated, curve)
+    centre = (lines.variances * lines.log_odds).sum((1, 2)) / lines.information.sum(1)
+    arms = np.ones(1), lines.log_odds - centre[:, None, None]
+    pull = np.stack([(lines.residuals * arm).sum(-1) for arm in arms], axis=-1)
+    information = np.stack([(lines.variances * arm**2).sum(-1) for arm in arms], axis=-1)
+    # All scores of a slice may be alike, and their arms mere rounding.
+    information[..., 1] *= information[..., 1] > 1e-12 * information[..., 0]
+    weight = or_else(lines.unit * lines.mass, 0.0).sum(1) / lines.mass.sum(1)
+    sides = [(add(pull), add(information) / weight[:, None, None]) for add in (_before, _after)]
+    levels = [np.where(i > 0, pull / weight[:, None, None] / i, np.nan) for pull, i in sides]
+    is_sizeable = 2 * np.minimum(sides[0][1], sides[1][1])[..., 0] >= least
+    variances = (1 / information for _, information in sides)
+    return _Track(is_sizeable & (lines.mass[:, 1:] > 0), *levels, *variances)

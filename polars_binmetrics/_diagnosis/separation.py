@@ -1,0 +1,120 @@
+"""Tests of how well the scores separate the classes: the AUC of binned scores."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
+from polars_binmetrics._diagnosis.tallies import Tally
+from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.estimate import Estimate
+from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.others import Others
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.steps import ListedSteps, Running
+from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.swept import Sweep, Swept
+from polars_binmetrics._study.questions import Measure
+
+# True probabilities have a different AUC at a different base rate: by up to this much for a unit
+# of log odds, if risks are logit-normal, beta or in proportion to the base rate.
+_AUC_PER_LOG_ODDS = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class AucGaps:
+    """Of each slice from its other side."""
+
+    value: Floats
+    difference: Floats
+    allowance: Floats
+    """What the two sides' base rates may account for."""
+    z: Floats
+    p_value: Floats
+    least: float
+    """The smallest gap that matters."""
+
+    def head(self, count: int) -> AucGaps:
+        parts = self.value, self.difference, self.allowance, self.z, self.p_value
+        value, difference, allowance, z, p_value = (part[:count] for part in parts)
+        return AucGaps(value, difference, allowance, z, p_value, self.least)
+
+    @cached_property
+    def signs(self) -> Signs:
+        gap = np.abs(self.difference)
+        beyond = share_beyond(gap, self.allowance)
+        z = np.fmin(np.abs(self.z), tails.normal_z(self.p_value))
+        p_value = np.fmax(self.p_value, tails.normal_test(z * beyond)) / 2
+        return Signs(
+            strength=or_else(self.z**2, 0.0),
+            p_value=only_if(~np.isnan(self.p_value), p_value),
+            size=gap,
+            matters=clears(gap, self.z, self.allowance + self.least),
+            is_worse=self.difference < 0,
+            blame=np.zeros_like(gap),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    measure: Measure
+    """The AUC, of rows taken as independent."""
+    min_per_class: int
+
+    def estimate(self, tally: Tally) -> Estimate:
+        """In the tally's shape, without its bins."""
+        method, sums = self.measure.method, self._sums(tally)
+        value, se, *_ = method.estimate(sums)
+        found = value, se, method.sizes.information(sums)
+        return Estimate(*(part.reshape(tally.total.shape) for part in found))
+
+    def gaps(self, tally: Tally, others: Others, level: Level) -> AucGaps:
+        method, sums = self.measure.method, self._sums(tally)
+        offsets = np.array([0, len(tally.total)])
+        evidence = Evidence(self.measure.rows, sums, offsets, None, self.min_per_class, 0, 0, id)
+        reference, other_is_small, test = method.gap(evidence, others, level)
+        is_tested = ~(other_is_small | method.too_small(evidence))
+        value = self.measure.request.value(sums)
+        return AucGaps(
+            value,
+            value - reference,
+            _AUC_PER_LOG_ODDS * _base_rate_distance(tally, others),
+            only_if(is_tested, test.z),
+            only_if(is_tested, test.p_value),
+            self.measure.request.entry.min_difference,
+        )
+
+    def _sums(self, tally: Tally) -> Sums:
+        (plan,) = self.measure.method.interval_plans()
+        assert isinstance(plan, Swept)
+        sweep, bins = Sweep([plan], pl.Float64()), tally.mass.shape[-1]
+
+        def running(mass: Floats) -> Running:
+            through = mass.reshape(-1, bins)[:, ::-1].cumsum(axis=1)
+            above = np.pad(through[:, :-1], ((0, 0), (1, 0)))
+            return Running(above.ravel(), through.ravel(), through[:, -1])
+
+        masses = {name: running(tally.masses[name]) for name in sweep.needs.masses}
+        nothing = np.empty(0)
+        steps = ListedSteps(np.arange(tally.total.size + 1) * bins, masses, nothing, nothing)
+        counts = (*tally.observations, np.zeros(tally.total.shape))
+        sizes = zip(self.measure.method.sizes.plan.terms, map(np.ravel, counts), strict=True)
+        return sweep.terms(steps) | sweep.totals(steps) | dict(sizes)
+
+
+def _base_rate_distance(tally: Tally, others: Others) -> Floats:
+    """The root mean square, over the other side's slices, of the difference in log odds."""
+    log_odds = np.log(tally.positives.sum(-1) / tally.negatives.sum(-1))
+    noise = sum(1 / count for count in tally.observations)
+    mass = np.where(np.isfinite(log_odds), tally.total, 0.0)
+
+    def mean(values: Floats) -> Floats:
+        return others.added(np.where(mass > 0, mass * values, 0.0)) / others.added(mass)
+
+    square = log_odds**2 - 2 * log_odds * mean(log_odds) + mean(log_odds**2 - noise) - noise
+    return np.asarray(np.sqrt(or_else(square, 0.0).clip(0)))
