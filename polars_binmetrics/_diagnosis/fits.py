@@ -20,6 +20,7 @@ from polars_binmetrics._reductions.arithmetic import only_if, or_else
 LOG_TOLERANCE = float(np.log(1.1))
 """Of a ratio or a slope, as in `calibration`."""
 _SLOPE_FIRST = 4
+_NOISE_Z = 3
 # The chi-squared with two degrees of freedom that has a tail of 1%.
 _OFF = 9.21
 
@@ -121,7 +122,10 @@ class LineGaps:
             for side in self._sides
         ]
         unit = information * (units[0] / own.information + units[1] / other.information)
-        (ratio_gap, level_share), (slope_gap, slope_share) = self._level(), self._slope()
+        (ratio_gap, level_share), (slope_gap, slope_share) = (
+            self._level(information / unit),
+            self._slope(),
+        )
         level = self.gains[0] / unit / design.level * level_share**2
         slope = self.gains[1] / unit / design.slope * slope_share**2
         freedom = np.fmin(design.freedom, np.minimum(own.freedom, other.freedom))
@@ -144,14 +148,17 @@ class LineGaps:
     def is_of_slope(self) -> Booleans:
         return self.own.is_of_slope(*self.gains)
 
-    def _level(self) -> tuple[Floats, Floats]:
+    def _level(self, precision: Floats) -> tuple[Floats, Floats]:
         """The gap between the log ratios, and its share that the overall error leaves over.
 
         Noise in the scores flattens the curve, yet leaves each side's mean about right.
         """
         own, other = self._sides
         allowance = max(1 - self.overall_slope, 0) * (self.own.centre - self.other.centre)
-        share = share_beyond(own.shifted.intercept - other.shifted.intercept, allowance)
+        gap = own.shifted.intercept - other.shifted.intercept
+        if self.siblings is not None:
+            allowance *= _noise_share(gap, allowance, precision / self.design.level, self.siblings)
+        share = share_beyond(gap, allowance)
         return share * (rarer_log_ratio(own) - rarer_log_ratio(other, like=own)), share
 
     def _slope(self) -> tuple[Floats, Floats]:
@@ -165,6 +172,17 @@ class LineGaps:
             )
             share = share_beyond(own.slope - other.slope, or_else(usual - other.slope, 0.0))
         return share * (_log(own.slope) - _log(other.slope)), share
+
+
+def _noise_share(gap: Floats, if_noise: Floats, precision: Floats, siblings: Others) -> float:
+    """The most of the overall error that can be noise: any slicing may show that it is less."""
+    precision = np.where(np.isnan(gap * if_noise * precision), 0.0, precision)
+    pull, information = (
+        np.bincount(siblings.families, or_else(precision * if_noise * factor, 0.0))
+        for factor in (gap, if_noise)
+    )
+    highest = (pull + _NOISE_Z * np.sqrt(information)) / information
+    return float(np.fmin.reduce(highest, initial=1.0).clip(0))
 
 
 def rarer_log_ratio(lines: Lines, like: Lines | None = None) -> Floats:

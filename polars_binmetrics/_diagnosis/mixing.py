@@ -36,7 +36,9 @@ def explains(exam: Examination, region: Region, aside: Sequence[Region], auc: Au
         return {"value": value, "se": se, "mass": sums["positives"] + sums["negatives"]}
 
     study = regions.study.on([Slicing((*regions.keys, computed_key("side", regions.side(region))))])
-    (found,) = study.ask([FromSums(measure, list(measure.method.gap_plans()), read)])
+    (found,) = study.ask(
+        [FromSums(measure, [measure.method.sizes.plan, *measure.method.gap_plans()], read)]
+    )
     means, variance = [], 0.0
     for side in (True, False):
         segment = found.filter(Parts.of(study.slices).value == side)

@@ -14,9 +14,9 @@ from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._reductions.arithmetic import or_else
 
 _SPLITS_AT_ONCE = 5_000
-# A change has passed if less than this share of it is left in its later half, or clearly so in
-# any shorter end.
-_LEFT_OVER, _CLEARLY = 1 / 3, 3.5
+# A change has passed if less than this share of it is left in its later half, or if some last
+# periods clearly show less of it and do not clearly show any.
+_LEFT_OVER, _CLEARLY = 1 / 3, 3.2
 
 
 class Onsets(NamedTuple):
@@ -49,9 +49,11 @@ class _Track(NamedTuple):
         whole = or_else(step * weight, 0.0).sum(-1)
         left = or_else((self.after - at(self.before)) * weight, 0.0).sum(-1) / whole
         variance = or_else(self.after_variance * weight**2, 0.0).sum(-1) / whole**2
-        is_telling = (variance <= 2 * at(variance)) | (1 - left > _CLEARLY * np.sqrt(variance))
-        is_later = (np.arange(left.shape[1]) > split[:, None]) & (variance > 0)
-        return np.asarray(~(is_later & is_telling & (left < _LEFT_OVER)).any(axis=1))
+        has_shrunk = 1 - left > _CLEARLY * np.sqrt(variance - at(variance))
+        is_gone = has_shrunk & (left < np.minimum(2 * _LEFT_OVER, _CLEARLY * np.sqrt(variance)))
+        is_gone |= (variance <= 2 * at(variance)) & (left < _LEFT_OVER)
+        is_later = (np.arange(left.shape[1]) > split[:, None]) & (variance > at(variance))
+        return np.asarray(~(is_later & is_gone).any(axis=1))
 
 
 def onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:

@@ -32,7 +32,7 @@ _MOST_IN_CHILDREN = 0.85
 _ALIKE = 0.6
 # Slices that stand out by being right would make all others look wrong. They are set aside if
 # they are this many times as strong as any fault, and together hold at most this share.
-_EXCEPTION_LEAD, _MOST_IN_EXCEPTIONS = 2.0, 0.4
+_EXCEPTION_LEAD, _MOST_IN_EXCEPTIONS = 1.1, 0.4
 _POOR_AUC = 0.6
 
 
@@ -148,13 +148,13 @@ class _Round:
         return int(np.where(is_best, blame, -np.inf).argmax())
 
     def _narrowed(self, index: int) -> int:
-        """A slice within, if that is where the fault lies or has one of its own."""
+        """A slice within, if that is where the fault lies; or one that must be set aside first."""
         static, regions = self.static, self.exam.regions
         inside = regions.inside(index)
-        # Wrong probabilities leave the ranking within as it is, and so do not explain it.
-        ranked = self._simplest(static.fault_strength(static.auc.signs) * inside)
-        if ranked is not None and ranked != index:
-            return ranked
+        # Wrong probabilities leave the ranking within as it is, so its faults must go first.
+        ranking = static.fault_strength(static.auc.signs)
+        if self._simplest(ranking * inside) not in (None, index):
+            return self._simplest(ranking * (regions.depths >= regions.depths[index])) or index
         strength, slicing = static.fault_strength(), regions.slices.slicing_of
         children = np.flatnonzero(inside & (strength > 0) & (slicing != slicing[index]))
         together, mass = (

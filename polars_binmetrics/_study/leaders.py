@@ -43,7 +43,7 @@ def against_leaders(
             inside = pl.lit(True) if is_led.all() else looked_up(slices.keys_of(index), is_led)
             behind = [model for model in range(len(measures)) if model != ahead]
             pairs = ([measures[model], measures[ahead]] for model in behind)
-            masked = ([side.on(side.rows.where(inside)) for side in pair] for pair in pairs)
+            masked = ([side.where(inside) for side in pair] for pair in pairs)
             questions = [Comparison(own, rival, level.confidence) for own, rival in masked]
             for model, answer in zip(behind, study.on([slicing]).ask(questions), strict=True):
                 tests[:, model, span][:, is_led] = answer[Test._fields].to_numpy()[is_led].T

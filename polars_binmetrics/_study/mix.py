@@ -29,7 +29,7 @@ def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) 
     cells = study.on([Slicing((*keys_in(study.slicings), window.periods.key))])
     one_each = {measure.rows: measure for measure in measures}
     plain = [measure.without_clusters() for measure in one_each.values()]
-    inside = [measure.on(measure.rows.where(window.holds)) for measure in plain]
+    inside = [measure.where(window.holds) for measure in plain]
     masses = [found["mass"].to_numpy() for found in cells.ask([*map(_masses, plain + inside)])]
     keys, cell = cells.slices.keys_of(0), Parts.of(cells.slices).whole
     period = keys[window.periods.key].codes

@@ -1,0 +1,114 @@
+"""How often `diagnose` returns exactly the planted faults.
+
+    python -m benchmarks.diagnosis_error_rates [WORD] [--runs N] [--misses]
+
+WORD picks lines. `--misses` prints what was planted and found in each run that failed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+from benchmarks import diagnosis_worlds as w
+
+FAULTS: dict[str, w.Plant] = {
+    "blind cell": w.blind_cell,
+    "overconfidence": w.overconfidence,
+    "segment too high": w.too_high,
+    "segment collapses": w.collapse,
+    "segment regresses": w.regression,
+}
+BOTH = [w.timed, w.with_baseline]
+MANY = {"levels": {"region": 30, "channel": 20}, "rows": 60_000}
+RARE, WIDE, LARGE = {"centre": -5.0}, {"reach": 1.5}, {"rows": 1_000_000}
+
+
+def _unlike_baseline(world: w.World) -> None:
+    world.baseline += world.noise(0.1)
+
+
+Scenario = tuple[Sequence[w.Plant], dict[str, Any]]
+SCENARIOS: dict[str, Scenario] = {
+    "planted: nothing": ([], {}),
+    "planted: nothing, with time and baseline": ([*BOTH, _unlike_baseline], {}),
+    **{f"planted: {name}": ([plant], {}) for name, plant in FAULTS.items()},
+    **{
+        f"pair: {first} and {second}": ([FAULTS[first], FAULTS[second]], {})
+        for first, second in combinations(FAULTS, 2)
+    },
+    "healthy: 650 small slices": ([], MANY),
+    "healthy: 650 small slices, with time": ([w.timed], MANY),
+    "healthy: 2% positives": ([w.timed], RARE),
+    "healthy: base rates far apart": ([w.timed], WIDE),
+    "healthy: base rates far apart, 1M rows": ([], WIDE | LARGE),
+    "healthy: beta risks, 1M rows": ([w.beta_risks], LARGE),
+    "healthy: proportional risks, 1M rows": ([w.proportional_risks], LARGE),
+    "healthy: segments mix unevenly": ([w.uneven_mixing], {}),
+    "healthy: the mix of segments shifts": ([w.shifting_mix], {}),
+    "healthy: one segment ranks better": (
+        [partial(w.less_insight, spread=3, columns=1, kind="")],
+        {},
+    ),
+    "healthy: a dip of two weeks": ([w.passing_dip], {}),
+    "healthy: two decimals": ([w.rounded, w.timed], {}),
+    "healthy: sampling weights": ([w.sampled, w.timed], {}),
+    "healthy: sampling weights, 650 slices": ([w.sampled], MANY),
+    "healthy: downsampled negatives": ([w.downsampled, w.timed], {}),
+    "healthy: 3,000 clusters": ([w.clustered, w.timed], {}),
+    "healthy: 300 clusters": ([partial(w.clustered, users=300)], {}),
+    "healthy: clusters within weeks": ([partial(w.clustered, within_a_week=True), w.timed], {}),
+    "further: blind cell, with time and baseline": ([*BOTH, w.blind_cell], {}),
+    "further: segment too high, with time and baseline": ([*BOTH, w.too_high], {}),
+    "further: calibrated cell that ranks badly": ([w.less_insight], {}),
+    "further: two blind cells": ([w.blind_cell, w.blind_cell], {}),
+    "further: cell too high": ([partial(w.too_high, columns=2)], {}),
+    "further: segment too high by 0.3": ([partial(w.too_high, shift=0.3)], {}),
+    "further: overconfidence by 1.2": ([partial(w.overconfidence, factor=1.2)], {}),
+    "further: scores squared": ([w.bent], {}),
+    "further: noise in all scores": ([w.noisy], {}),
+    "further: all collapse": ([partial(w.collapse, columns=0)], {}),
+    "further: cell collapses": ([partial(w.collapse, columns=2)], {}),
+    "further: segment drifts": ([w.drift], {}),
+    "further: all regress": ([partial(w.regression, columns=0)], {}),
+    "further: all regress, and overconfidence": (
+        [partial(w.regression, noise=0.6, columns=0), w.overconfidence],
+        {},
+    ),
+    "further: cell regresses": ([partial(w.regression, columns=2)], {}),
+    "further: blind cell, 2% positives": ([w.blind_cell], RARE),
+    "further: blind cell, sampling weights": ([w.sampled, w.blind_cell], {}),
+    "further: blind cell, 3,000 clusters": ([w.clustered, w.blind_cell], {}),
+    "further: segment too high, 3,000 clusters": ([w.clustered, w.too_high], {}),
+}
+
+
+def is_exact(name: str, seed: int, *, show_misses: bool = False) -> bool:
+    plants, shape = SCENARIOS[name]
+    world = w.planted(seed, plants, **shape)
+    found = world.diagnosis()
+    if not (is_named := world.is_named(found)) and show_misses:
+        print(f"  seed {seed} planted {world.planted}", *found["summary"], sep="\n    ")
+    return is_named
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", default=[""])
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--misses", action="store_true")
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)
+    for name in SCENARIOS:
+        if any(word in name for word in given.words):
+            runs = max(given.runs // 4, 1) if "1M" in name else given.runs
+            exact = sum(is_exact(name, seed, show_misses=given.misses) for seed in range(runs))
+            print(f"{name:55} {exact / runs:6.1%} of {runs}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
