@@ -101,4 +101,7 @@ def diagnose(
         "diagnose", frame, columns, settings, ["gap"], memory_limit, client, defaults=[AUC]
     )
     periods = None if every is None else Periods.of(study.engine, every)
-    return diagnosed(study, confidence, periods).table
+    diagnosis = diagnosed(study, confidence, periods)
+    for caution in diagnosis.cautions:
+        caution.warn()
+    return diagnosis.table

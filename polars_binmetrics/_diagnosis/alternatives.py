@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
-from polars_binmetrics._diagnosis.measuring import IF_TRUE, slopes
+from polars_binmetrics._diagnosis.measuring import DUE, slopes
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.nominal import SLOPE
 from polars_binmetrics._study.questions import Values
@@ -61,4 +61,4 @@ def _value(whole: Study, model: Model, fault: Fault) -> float | None:
 
 
 def _error(value: float | None, fault: Fault) -> float:
-    return inf if value is None else abs(value - IF_TRUE[fault.metric])
+    return inf if value is None else abs(value - DUE[fault.metric])

@@ -11,7 +11,7 @@ import polars as pl
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.measuring import measured
-from polars_binmetrics._diagnosis.overall import miscalibration
+from polars_binmetrics._diagnosis.overall import inversion, miscalibration
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.regressions import with_regressions
 from polars_binmetrics._diagnosis.search import MOST_ROUNDS, Search, searched
@@ -58,6 +58,7 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
     _refuse_too_many(regions)
     found: list[tuple[Fault, pl.DataFrame]] = []
     left_out: list[str] = []
+    cautions: list[InputNote] = []
     is_tested = np.zeros(len(regions.slices), np.bool_)
     with naming_read_failures(), np.errstate(all="ignore"):
         for model, sizes in zip(models, counts, strict=True):
@@ -66,18 +67,24 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
             search = searched(exam)
             found += [_fault(exam, lead, sizes["n"][0]) for lead in _leads(exam, search)]
             is_tested |= search.is_tested
-            left_out += _left_out(exam, search, is_small=sizes["too_small"][0])
+            left_out += _left_out(exam)
+            cautions += _cautions(exam, search, is_small=sizes["too_small"][0])
     found.sort(key=lambda pair: -pair[0].harm)
     schema = study.table(counts[:1]).schema | _FIGURES
     schema |= {} if periods is None else {"period": periods.dtype}
     table = pl.concat([pl.DataFrame(schema=schema), *(row.select(*schema) for _, row in found)])
     tested = int(is_tested[1:].sum())
     faults, untested = [fault for fault, _ in found], len(is_tested) - 1 - tested
-    return Diagnosis(table, faults, models, tested, untested, list(dict.fromkeys(left_out)))
+    left_out += [f"{note.cause[0].upper()}{note.cause[1:]}." for note in cautions]
+    return Diagnosis(
+        table, faults, models, tested, untested, list(dict.fromkeys(left_out)), cautions
+    )
 
 
 def _leads(exam: Examination, search: Search) -> Sequence[Lead]:
     leads, regression = search.leads, None
+    if (inverted := inversion(exam, search.aside)) is not None:
+        return [*(lead for lead in leads if lead.metric == AUC), inverted]
     if exam.baseline is not None:
         leads, drops = with_regressions(exam, leads)
         if any(lead.region == Region(0) for lead in leads):
@@ -107,7 +114,7 @@ def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, p
         label=figures["slice"],
         period=figures.get("period"),
         holds=regions.holds(lead.region),
-        metric=lead.metric,
+        metric=figures["metric"],
         value=figures["value"],
         reference_value=figures["reference_value"],
         observations=figures["n"],
@@ -127,18 +134,28 @@ def _moment(period: pl.Series, name: str) -> str:
     return str(readable(period)[0])
 
 
-def _left_out(exam: Examination, search: Search, *, is_small: bool) -> Iterator[str]:
-    name = exam.model.name
-    if is_small:
-        yield f"{name} has too few rows of one class for its ranking to be tested."
+def _left_out(exam: Examination) -> Iterator[str]:
     if exam.straight is None:
+        name = exam.model.name
         yield f"The calibration of {name} was not tested: its scores are not probabilities."
     if exam.regions.periods is not None and not exam.has_time:
         yield "No change was looked for: all rows lie in one period."
+
+
+def _cautions(exam: Examination, search: Search, *, is_small: bool) -> Iterator[InputNote]:
+    name = exam.model.name
+    if is_small:
+        units = "clusters" if exam.regions.study.sampling.is_clustered else "rows"
+        yield IncompleteDiagnosis(
+            f"the ranking of {name} was not tested: it has fewer than "
+            f"{exam.min_per_class:,} {units} of a class",
+            "bring more of them before you take it for healthy",
+        )
     if not search.is_complete:
-        stopped = f"the search of {name!r} stopped after {MOST_ROUNDS} findings, and there are more"
-        IncompleteDiagnosis(stopped, "mend these first, or slice more coarsely").warn()
-        yield f"The search of {name} stopped after {MOST_ROUNDS} findings, and there are more."
+        yield IncompleteDiagnosis(
+            f"the search of {name} stopped after {MOST_ROUNDS} findings, and there may be more",
+            "mend these first, or slice more coarsely",
+        )
 
 
 def _refuse_too_many(regions: Regions) -> None:

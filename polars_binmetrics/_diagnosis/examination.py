@@ -82,7 +82,7 @@ class Examination:
     def adjusted(self, p_value: Floats | float, tests: int) -> Floats:
         """Bonferroni's: the models, then their families of tests, then a family's `tests`."""
         places = (len(self.regions.slices) > 1) + self.has_time
-        families = places if self.straight is None else 2 * places + 1
+        families = (places + 1) * (1 if self.straight is None else 2)
         price = self.models * (families + (self.baseline is not None)) * max(tests, 1)
         return np.asarray(np.minimum(p_value * price, 1.0))
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
+from polars_binmetrics._errors import InputNote
 from polars_binmetrics._study.inputs import Model
 
 Kind = Literal["ranking", "calibration", "change", "regression"]
@@ -37,7 +38,7 @@ class Fault:
     """`roc_auc`, `observed_expected_ratio`, `calibration_slope` or `ece`."""
     value: float | None
     reference_value: float | None
-    """The rest's, the earlier periods', the baseline's or, overall, that of true probabilities."""
+    """The rest's, the earlier periods', the baseline's or, overall, the least that is due."""
     observations: float
     share: float
     """Of the model's observations."""
@@ -60,3 +61,5 @@ class Diagnosis:
     slices_untested: int
     left_out: Sequence[str]
     """A sentence for each kind of test that could not be made, with the reason."""
+    cautions: Sequence[InputNote] = ()
+    """Those of them without which the bare table would mislead."""

@@ -9,7 +9,7 @@ from polars_binmetrics._diagnosis.bins import logit_of
 from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.lines import Lines
-from polars_binmetrics._diagnosis.overall import ECE
+from polars_binmetrics._diagnosis.overall import CHANCE, ECE
 from polars_binmetrics._diagnosis.regions import Region, computed_key
 from polars_binmetrics._diagnosis.regressions import comparison
 from polars_binmetrics._diagnosis.tallies import Tally, tally_question
@@ -21,7 +21,8 @@ from polars_binmetrics._study.questions import Gaps, Values
 from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.study import Study
 
-IF_TRUE = {RATIO: 1.0, SLOPE: 1.0, ECE: 0.0}
+DUE = {RATIO: 1.0, SLOPE: 1.0, ECE: 0.0, AUC: CHANCE}
+"""What an overall value is held against."""
 # Steps of log odds this fine leave an error of about 1e-7 in a slope.
 _STEPS_PER_LOGIT = 1000
 
@@ -35,7 +36,7 @@ def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
         found = found.rename({"baseline_value": "reference_value"})
     elif region == Region(0):
         (found,) = regions.study.on(regions.slices.slicings[:1]).ask([Values(measure)])
-        found = found.with_columns(reference_value=pl.lit(IF_TRUE[lead.metric]))
+        found = found.with_columns(reference_value=pl.lit(DUE[lead.metric]))
     else:
         found = regions.contrast(region, lambda against: Gaps(measure, exam.confidence, against))
     found = found.select(*found.columns[: found.columns.index("value") + 1], "reference_value")
@@ -43,10 +44,12 @@ def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
     if lead.metric != SLOPE:
         return found
     own, other = slopes(regions.study, exam.model, regions.side(region))
+    if own is None:
+        return found
     return found.with_columns(
         metric=pl.lit(SLOPE),
         value=pl.lit(own, pl.Float64),
-        reference_value=pl.lit(IF_TRUE[SLOPE] if region == Region(0) else other, pl.Float64),
+        reference_value=pl.lit(DUE[SLOPE] if region == Region(0) else other, pl.Float64),
         ratio="value",
     )
 

@@ -1,4 +1,4 @@
-"""Whether the probabilities are off on the rows that no other fault accounts for."""
+"""Faults of the whole model, on the rows that no other fault accounts for."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_binmetrics._diagnosis import design, harm
 from polars_binmetrics._diagnosis.curve import KNOTS, Curve
-from polars_binmetrics._diagnosis.examination import Examination, Lead
+from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.fits import LOG_TOLERANCE, Errors
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.regions import Region
@@ -19,7 +19,7 @@ from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.arithmetic import finite_log, or_else
 from polars_binmetrics._study.nominal import RATIO, SLOPE
 
-ECE = "ece"
+ECE, CHANCE = "ece", 0.5
 # The mean error of a bent curve that matters, as a share of the rarer class.
 _LEAST_ERROR = 0.15
 # A score of 0 or 1 may have been rounded from this far.
@@ -28,13 +28,36 @@ _ROUNDING = 0.005
 _SLOPE_SLACK, _LEVEL_SLACK = 1.25, 0.25
 
 
+def inversion(exam: Examination, aside: Sequence[Region]) -> Lead | None:
+    """Scores that rank worse than chance: high ones stand for the wrong class."""
+    whole = _whole(exam, aside)
+    auc, _, size, *_ = exam.separation.estimate(whole)
+    if not (auc < CHANCE and min(whole.observations) >= max(exam.min_per_class, 1)):
+        return None
+    measure = exam.regions.without(exam.measure(AUC), aside)
+    effects = design.of_the_whole(exam.regions, [measure])
+    # The variance of an AUC of scores that say nothing, for rows of equal weight.
+    kish = max(
+        whole.power(c, 2).sum() * whole.power(c, 0).sum() / whole.masses[c].sum() ** 2
+        for c in ("tp", "fp")
+    )
+    z = (CHANCE - auc) / np.sqrt(kish * effects.slope / 12 / size)
+    p_adjusted = exam.adjusted(tails.f_tail(z**2, 1, effects.freedom) / 2, 1).item()
+    if not (
+        p_adjusted < exam.alpha and clears(CHANCE - auc, z, measure.request.entry.min_difference)
+    ):
+        return None
+    cost = harm.of_ranking(whole.positives.sum(), whole.negatives.sum(), CHANCE, 1 - auc.item())
+    return Lead(Region(0), "ranking", AUC, p_adjusted, 0.0, cost)
+
+
 def miscalibration(
     exam: Examination, aside: Sequence[Region], regression: tuple[float, float] | None
 ) -> Lead | None:
     """`regression` holds the two AUCs if the same rows rank worse than with the baseline."""
     if exam.straight is None:
         return None
-    whole = exam.tallier.without(aside)[:1].map(lambda mass: mass.sum(axis=1))
+    whole = _whole(exam, aside)
     errors = Errors(whole, exam.straight)
     lines = errors.lines
     if not errors.have_enough(exam.min_per_class).item():
@@ -63,6 +86,10 @@ def miscalibration(
     if p_bent < exam.alpha and clears(error, np.sqrt((bent - parts).clip(0)), _LEAST_ERROR):
         return Lead(Region(0), "calibration", ECE, p_bent, 0.0, cost)
     return None
+
+
+def _whole(exam: Examination, aside: Sequence[Region]) -> Tally:
+    return exam.tallier.without(aside)[:1].map(lambda mass: mass.sum(axis=1))
 
 
 def _bent_error(whole: Tally, straight: Curve) -> tuple[Floats, Floats]:

@@ -28,6 +28,8 @@ def summary(
         return f"{model} {fault} {place} since {since} ({size}): {figures}."
     if row["kind"] == "regression":
         fault, across = f"ranks worse than the baseline, {baseline},", reference
+    elif row["kind"] == "ranking" and is_overall:
+        fault, across = "ranks the classes the wrong way round", "0.5 for guessing"
     elif row["kind"] == "ranking":
         fault, across = "separates the classes worse", f"{reference} elsewhere"
     else:
@@ -45,7 +47,7 @@ def _error(row: Mapping[str, Any]) -> str:
     if row["metric"] not in _NAMES or value is None or not _is_off(value):
         return "miscalibrated"
     if row["metric"] == SLOPE:
-        return "overconfident" if value < 1 else "underconfident"
+        return "underconfident" if value > 1 else "overconfident" if value > 0 else "miscalibrated"
     return "scoring too high" if value < 1 else "scoring too low"
 
 
@@ -65,4 +67,9 @@ def _told_apart(*values: float | None) -> list[str]:
     """Two decimals, or three where those would hide most of the difference."""
     known = [value for value in values if value is not None]
     digits = 3 if len(known) == 2 and abs(known[0] - known[1]) < 0.05 else 2
-    return ["undefined" if v is None else f"{round(v, digits) + 0.0:.{digits}f}" for v in values]
+    return [
+        "undefined"
+        if v is None
+        else f"{round(v, digits) + 0.0:.{digits}{'f' if abs(v) < 1e6 else 'e'}}"
+        for v in values
+    ]

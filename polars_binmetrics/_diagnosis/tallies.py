@@ -105,11 +105,17 @@ class Tallier:
         self._shape = regions.period_count + 1, len(bins)
         cells = prod(len(values) for values in regions.slices.values.values()) * prod(self._shape)
         self._finest = None
+        self._latest: tuple[list[Region], Tally] | None = None
         if min(cells, regions.study.height) <= _MOST_CELLS_KEPT:
             (self._finest,) = self._cells([Slicing(tuple(regions.keys))], measure)
 
     def without(self, aside: Sequence[Region]) -> Tally:
         """Slices by periods by bins. A last period holds the rows without a time."""
+        if self._latest is None or self._latest[0] != list(aside):
+            self._latest = list(aside), self._tallied(aside)
+        return self._latest[1]
+
+    def _tallied(self, aside: Sequence[Region]) -> Tally:
         regions, finest = self._regions, self._finest
         slicings = regions.slices.slicings
         if finest is None:

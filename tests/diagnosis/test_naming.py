@@ -1,0 +1,105 @@
+"""`diagnose` names the planted faults, and nothing else."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, logit
+
+import polars_binmetrics as binm
+from benchmarks import diagnosis_worlds as worlds
+from benchmarks.diagnosis_error_rates import SCENARIOS, is_exact
+
+QUICK = [name for name in SCENARIOS if "1M" not in name and "650" not in name]
+REGION = pl.col("region")
+
+
+@pytest.mark.parametrize("name", [name for name in QUICK if "clusters within" not in name])
+def test_a_simulated_model_gets_exactly_its_faults(name):
+    assert is_exact(name, seed=1, show_misses=True)
+
+
+def test_many_small_slices_rarely_give_a_false_row():
+    shape = {"rows": 8000, "levels": {"region": 60}}
+    assert sum(worlds.planted(seed, [], **shape).diagnosis().height for seed in range(20)) <= 1
+
+
+def named(frame, score="p", **options):
+    found = binm.diagnose(frame, score, "y", **{"slices": ["region", "channel"]} | options)
+    return sorted(found.select("kind", "slice").rows())
+
+
+@pytest.fixture(scope="module")
+def healthy():
+    frame = worlds.planted(0, [], rows=30_000).frame()
+    return frame.with_columns(x=pl.Series(logit(frame["p"])), half=REGION < 2)
+
+
+def shifted(where, by):
+    return pl.when(where).then(1 / (1 + (-pl.col("x") - by).exp())).otherwise("p").alias("p")
+
+
+@pytest.mark.parametrize("side", [True, False])
+def test_of_two_slices_the_wrong_one_is_blamed(healthy, side):
+    frame = healthy.with_columns(shifted(pl.col("half") == side, 0.7))
+    assert named(frame, slices=["half"]) == [("calibration", f"half={str(side).lower()}")]
+
+
+def test_one_true_slice_among_wrong_ones_makes_an_overall_fault(healthy):
+    assert named(healthy.with_columns(shifted(REGION != 0, 0.7))) == [("calibration", "overall")]
+
+
+def test_two_faulty_children_are_not_taken_for_their_parent(healthy):
+    frame = healthy.with_columns(shifted((REGION == 1) & (pl.col("channel") != 0), 1.2))
+    assert named(frame) == [("calibration", f"region=1, channel={c}") for c in (1, 2)]
+
+
+def test_a_blind_cell_inside_a_segment_scored_too_high_is_a_second_fault(healthy):
+    cell = (REGION == 1) & (pl.col("channel") == 0)
+    blind = pl.when(cell).then(pl.col("p").shuffle(0).over(cell)).otherwise("p")
+    frame = healthy.with_columns(shifted(REGION == 1, 1.5)).with_columns(p=blind)
+    assert named(frame) == [("calibration", "region=1"), ("ranking", "region=1, channel=0")]
+
+
+def test_a_slice_without_positives_where_many_were_due(healthy):
+    frame = healthy.with_columns(pl.col("y") & (REGION != 2))
+    assert named(frame) == [("calibration", "region=2")]
+
+
+@pytest.mark.parametrize("stuck_at", [0.0, 0.5])
+def test_a_slice_stuck_at_one_score(healthy, stuck_at):
+    frame = healthy.with_columns(p=pl.when(REGION == 2).then(stuck_at).otherwise("p"))
+    assert named(frame) == [("ranking", "region=2")]
+
+
+def test_a_slice_whose_scores_share_one_bin_still_ranks_well(healthy):
+    frame = healthy.with_columns(pl.when(REGION == 2).then(pl.col("x") / 1e4).otherwise("x"))
+    assert named(frame, "x") == []
+
+
+@pytest.mark.parametrize("score", [1 - pl.col("p"), -pl.col("x")], ids=["chances", "logits"])
+def test_scores_the_wrong_way_round_are_one_fault(healthy, score):
+    assert named(healthy, score.alias("s"), baseline="old") == [("ranking", "overall")]
+
+
+def test_an_improvement_is_no_change_and_a_slide_is_one(healthy):
+    week, over_time = pl.col("week"), {"time": "week", "every": 1}
+    noise = pl.Series(np.random.default_rng(0).normal(size=healthy.height))
+    assert named(healthy, pl.col("x") + (week < 10) * noise * 2, **over_time) == []
+    sliding = healthy.with_columns(shifted(REGION == 1, week / 10))
+    assert named(sliding, **over_time).count(("change", "region=1")) == 1
+
+
+def test_a_gap_too_small_to_matter_is_no_fault_on_many_rows():
+    """Counts of 50 million people, as near as can be to what the true chances give."""
+    x = np.tile(np.linspace(-5, 2, 200), 3)
+    region, chance = np.repeat([0, 1, 2], 200), expit(x)
+    rows = pl.DataFrame({"region": region, "x": x})
+    counted = pl.concat(
+        rows.with_columns(y=y, n=pl.Series((83_000 * share).round()))
+        for y, share in ((True, chance), (False, 1 - chance))
+    ).with_columns(p=1 / (1 + (-pl.col("x")).exp()))
+    options = {"slices": ["region"], "weight": "n", "weight_kind": "frequency"}
+    assert named(counted.with_columns(shifted(REGION == 1, 0.1)), **options) == []
+    assert named(counted.with_columns(shifted(REGION == 1, 0.3)), **options) == [
+        ("calibration", "region=1")
+    ]
