@@ -220,4 +220,4 @@ class _Audit:
         if self._inquiry is None:
             return None
         note("Building the report")
-        return build(self._inquiry, title)
+        return build(self._inquiry, title, "")

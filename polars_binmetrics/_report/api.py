@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._diagnosis.findings import Diagnosis
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import WrongType
 from polars_binmetrics._extras import require
@@ -114,10 +115,11 @@ def report(
     )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study("report", frame, columns, settings, ["interval"], hold_rows=True)
-    return build(Inquiry(study, confidence, bootstrap=True), title or "Model audit")
+    return build(Inquiry(study, confidence, bootstrap=True), title or "Model audit", "")
 
 
-def build(inquiry: Inquiry, title: str) -> Report:
+def build(inquiry: Inquiry, title: str, diagnosis: Diagnosis | str) -> Report:
+    """`diagnosis` is that of the inquiry's study, or the sentence that says why there is none."""
     from polars_binmetrics._report.page import render
 
     return Report(title, render(inquiry.evidence(), title))

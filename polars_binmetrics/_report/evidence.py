@@ -14,7 +14,9 @@ from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._report import vega
 from polars_binmetrics._study.adjust import adjusted
+from polars_binmetrics._study.impact import Favorable
 from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Gaps, Measure, Question, Values
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import Judge
@@ -64,7 +66,16 @@ class Evidence:
 class Inquiry:
     """With `bootstrap`, named metrics that have no closed form get an interval all the same."""
 
-    def __init__(self, study: Study, confidence: float, *, bootstrap: bool) -> None:
+    def __init__(
+        self,
+        study: Study,
+        confidence: float,
+        *,
+        bootstrap: bool,
+        periods: Periods | None = None,
+        favorable: Favorable = "high",
+    ) -> None:
+        self.periods, self.favorable = periods, favorable
         self._study, self._confidence, self._bootstrap = study, confidence, bootstrap
         self._baseline = None if study.inputs.columns.baseline is None else study.models[-1]
         _refuse_baseline_as_model(study)
