@@ -11,7 +11,7 @@ import polars as pl
 from polars_binmetrics._errors import WrongType
 
 Item = str | pl.Expr
-Role = Literal["slice", "feature", "input", "label", "number"]
+Role = Literal["slice", "feature", "input", "scale", "time", "label", "number"]
 """A column with several roles takes the last of these. An `input` is read by an expression."""
 Roles = Mapping[str, Role]
 
@@ -28,6 +28,10 @@ class Uses:
     """Also ids, such as a cluster's: `007` stays apart from `7`."""
     features: Sequence[Item] = ()
     """Slices that a search may cut. They are numbers or times only where cutting makes sense."""
+    times: Sequence[Item] = ()
+    """Dates, timestamps or whole numbers."""
+    scales: Sequence[Item] = ()
+    """Times if any cell holds a date, and otherwise numbers."""
     inputs: Sequence[Item] = ()
     """Any other column, in the dtype that the source's schema gives it."""
 
@@ -35,6 +39,8 @@ class Uses:
         yield from ((item, "slice") for item in self.slices)
         yield from ((item, "feature") for item in self.features)
         yield from ((item, "input") for item in self.inputs)
+        yield from ((item, "scale") for item in self.scales)
+        yield from ((item, "time") for item in self.times)
         if self.label is not None:
             yield self.label, "label"
         yield from ((item, "number") for item in self.numbers)

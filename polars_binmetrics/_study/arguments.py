@@ -13,6 +13,7 @@ from polars_binmetrics._metrics.request import MetricLike, request
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._source import names_in
+from polars_binmetrics._study.bin_rules import BinRule
 
 IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
 IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
@@ -38,6 +39,8 @@ class Columns:
     """Slices that are cut into bins if they have many values."""
     protected: IntoSlices = field(default=None, kw_only=True)
     """Slices for impact ratios alone."""
+    bins: Mapping[str, BinRule] = field(default_factory=dict, kw_only=True)
+    """How to cut slices and protected columns, by name."""
     metrics: Sequence[MetricLike] = field(default=(), kw_only=True)
     """Any of them may read a column of its own: a threshold, or ids."""
     carried: Mapping[str, pl.Expr] = field(default_factory=dict, kw_only=True)

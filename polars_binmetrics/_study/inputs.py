@@ -21,6 +21,7 @@ from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
 from polars_binmetrics._source import Source, Uses
 from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.bin_rules import ByPeriod
 from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
 from polars_binmetrics._study.slicings import Slicing, keys_in, slicings_of
 
@@ -125,12 +126,16 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     for score in scores:
         refuse_label_as_score(Column(score, pl.Null()), Column(label, pl.Null()))
 
+    times = [expr for private, expr in columns.carried.items() if private == "time"]
+    times_cut = [name for name, rule in columns.bins.items() if isinstance(rule, ByPeriod)]
     uses = Uses(
         numbers=[expr for private, expr in sources.items() if private != "label"],
         label=label,
         pos_label=columns.pos_label,
         slices=[*(key.source for key in keys if not key.is_feature), *ids.values()],
         features=[key.source for key in keys if key.is_feature],
+        times=[*times, *times_cut],
+        scales=list(columns.bins),
         inputs=list(columns.carried.values()),
     )
     frame = source.read(uses)

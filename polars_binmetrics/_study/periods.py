@@ -17,6 +17,7 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InputNote, InvalidInput, InvalidOption, WrongType
+from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.slicings import Key
@@ -38,6 +39,24 @@ class UndatedRows(InputNote):
     pass
 
 
+class UnsuitedEvery(WrongType, InvalidInput):
+    """The periods' length does not go with the time's dtype."""
+
+    column: str
+    dtype: pl.DataType
+    complaint: str
+
+    @classmethod
+    def of(cls, time: Column, needed: str, every: object) -> UnsuitedEvery:
+        complaint = f"must be {needed}, got {every!r}"
+        cause = f"time {time.name!r} has dtype {time.dtype}, so every {complaint}"
+        return cls(cause, column=time.name, dtype=time.dtype, complaint=complaint)
+
+
+class NotATime(WrongType):
+    pass
+
+
 class _Seen(NamedTuple):
     periods: pl.Series
     undated: int
@@ -51,14 +70,13 @@ class Periods:
     @classmethod
     def of(cls, engine: Engine, every: Every) -> Periods:
         column = engine.inputs.column(TIME)
-        subject = f"time {column.name!r} has dtype {column.dtype}"
         if column.dtype.is_integer():
             if not isinstance(every, Integral):
-                raise WrongType(f"{subject}, so every must be a whole number, got {every!r}")
+                raise UnsuitedEvery.of(column, "a whole number", every)
             return cls(engine, _options.whole_number("every", every, 1))
         if column.dtype not in (pl.Date, pl.Datetime):
-            raise WrongType(
-                subject,
+            raise NotATime(
+                f"time {column.name!r} has dtype {column.dtype}",
                 "pass a Date, Datetime or integer column; text can be parsed with "
                 f"time=pl.col({column.name!r}).str.to_datetime()",
             )
@@ -66,11 +84,11 @@ class Periods:
             is_days = not every % timedelta(days=1)
             every = f"{every.days}d" if is_days else f"{every // timedelta(microseconds=1)}us"
         if not isinstance(every, str):
-            raise WrongType(f"{subject}, so every must be a duration such as '1w', got {every!r}")
-        if not (_DURATION.fullmatch(every) and re.search("[1-9]", every)):
+            raise UnsuitedEvery.of(column, "a duration such as '1w'", every)
+        if not is_duration(every):
             raise InvalidOption.of("every", f"must be a duration such as '1w', got {every!r}")
-        if column.dtype == pl.Date and not _WHOLE_DAYS.fullmatch(every):
-            raise InvalidInput(f"{subject}, so every must be in days or longer, got {every!r}")
+        if column.dtype == pl.Date and not is_whole_days(every):
+            raise UnsuitedEvery.of(column, "in days or longer", every)
         return cls(engine, every)
 
     @property
@@ -188,10 +206,19 @@ class Periods:
 
     def _refuse_too_many(self, count: int) -> None:
         if count > MAX_PERIODS:
-            raise InvalidInput(
-                f"every={self.every!r} cuts time {self.name!r} into over {MAX_PERIODS:,} periods",
+            raise InvalidOption.of(
+                "every",
+                f"{self.every!r} cuts time {self.name!r} into over {MAX_PERIODS:,} periods",
                 "choose longer periods, or filter out stray times",
             )
+
+
+def is_duration(text: str) -> bool:
+    return bool(_DURATION.fullmatch(text) and re.search("[1-9]", text))
+
+
+def is_whole_days(duration: str) -> bool:
+    return bool(_WHOLE_DAYS.fullmatch(duration))
 
 
 def _stored(moment: pl.Expr) -> pl.Expr:

@@ -21,6 +21,7 @@ from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.arguments import Settings, default_metrics
+from polars_binmetrics._study.binning import with_bins_cut
 from polars_binmetrics._study.engine import Engine, Job, Work
 from polars_binmetrics._study.features import with_features_cut
 from polars_binmetrics._study.inputs import Model
@@ -44,10 +45,10 @@ class Study:
 
     def __init__(self, title: str, engine: Engine, settings: Settings, sampling: Sampling) -> None:
         self.title, self.engine, self.settings, self.sampling = title, engine, settings, sampling
-        self.inputs = engine.inputs
         with naming_read_failures():
             self._survey = surveyed(engine, score_ranges=settings.named is None)
-            self.slicings = [Slicing(), *with_features_cut(engine)]
+            self.inputs = with_bins_cut(engine)
+            self.slicings = [Slicing(), *with_features_cut(engine, self.inputs.slicings)]
         self.height = self._survey.height
         self.models = self.inputs.models()
         self._measures: dict[tuple[Model, str, Model | None], Measure] = {}

@@ -17,16 +17,18 @@ from polars_binmetrics._errors import InvalidInput, NotInPieces, SchemasDiffer, 
 from polars_binmetrics._source.columns import position_of, respelt
 from polars_binmetrics._source.failures import naming_read_failures
 from polars_binmetrics._source.files import hive, stored
-from polars_binmetrics._source.files.dtypes import agreed, converted, inferred
+from polars_binmetrics._source.files.dtypes import agreed, check_times, converted, inferred
 from polars_binmetrics._source.files.finding import DataFile, data_files, is_url
 from polars_binmetrics._source.files.scans import Part, Scan, parts_of, together
 from polars_binmetrics._source.files.stored import Parquet, Parsed, Stored
+from polars_binmetrics._source.naming import TEXT
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.source import Source
 from polars_binmetrics._source.temporary import Scratch, computed_once
 from polars_binmetrics._source.text.labels import binary_label
 from polars_binmetrics._source.text.parsing import parse
-from polars_binmetrics._source.uses import Roles, Uses
+from polars_binmetrics._source.text.times import as_times, holds_dates
+from polars_binmetrics._source.uses import Role, Roles, Uses
 
 _TYPED = {"parquet": stored.open_parquet, "ipc": stored.open_ipc, "delta": stored.open_delta}
 
@@ -168,7 +170,11 @@ class Files(Source):
         reading = self._reading
         is_forgiving = reading.from_command or self._has_text
         self._refuse_unreadable(roles)
+        roles = {name: self._settled(name, role) for name, role in roles.items()}
         scans = [converted(s, roles, reading) for s in self._stored_scans(self._opened, roles)]
+        times = [name for name, role in roles.items() if role == "time" and is_forgiving]
+        for scan in scans:
+            check_times(scan, times)
         scans = agreed(scans, roles, as_text=is_forgiving)
         rows = together(scans)
         with blaming(self.described()):
@@ -181,10 +187,19 @@ class Files(Source):
                 if self._opened[0].position(name) is not None
             }
             step = [*inferred(rows, untyped, reading), *self._category_steps(rows, roles)]
+            schema = rows.collect_schema()
+            step += [as_times(rows, name).alias(name) for name in times if schema[name] in TEXT]
             labels = [name for name, role in roles.items() if role == "label" and is_forgiving]
             rows = rows.with_columns(step)
             last = [binary_label(rows, name, pos_label, reading) for name in labels]
         return [scan.then(step).then(last) for scan in scans]
+
+    def _settled(self, name: str, role: Role) -> Role:
+        if role != "scale":
+            return role
+        scans = [scan.rows() for scan in self._stored_scans(self._opened, {name: role})]
+        texts = (rows for rows in scans if rows.collect_schema()[name] in TEXT)
+        return "time" if any(holds_dates(rows, name) for rows in texts) else "number"
 
     def _refuse_unreadable(self, roles: Roles) -> None:
         for name in roles:

@@ -12,7 +12,7 @@ from polars_binmetrics._source.uses import Role, column_of
 
 # "None" and "-" are left out: they are ordinary class names.
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n")
-_MISSING_NUMBER = (*MISSING, "none", "-")
+MISSING_NUMBER = (*MISSING, "none", "-")
 
 
 def tidy(text: pl.Expr) -> pl.Expr:
@@ -36,7 +36,7 @@ def refuse_unreadable(
     if not decimal_point:
         unreadable |= text.str.contains(r"\d\.\d")
     cells = rows.select(text=column_of(rows, name)).with_row_index(offset=1)
-    bad = cells.filter(unreadable, ~tidy(text).is_in(_MISSING_NUMBER))
+    bad = cells.filter(unreadable, ~tidy(text).is_in(MISSING_NUMBER))
     for row, cell in bad.head(1).collect(engine="streaming").rows():
         cause = f"column {name!r}, data row {row:,}: {listed([cell])} is not a number"
         if cell.lstrip().startswith(("[", "{")):

@@ -1,0 +1,120 @@
+"""Cutting slice columns by the caller's rules, in the same way on every engine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from math import floor
+
+import polars as pl
+
+from polars_binmetrics._errors import InvalidInput, blaming
+from polars_binmetrics._study.bin_rules import AtEdges, AtQuantiles, BinRule, ByPeriod
+from polars_binmetrics._study.engine import Engine
+from polars_binmetrics._study.inputs import Inputs
+from polars_binmetrics._study.intervals import Edge, Intervals, quantile_ranks
+from polars_binmetrics._study.periods import MAX_PERIODS, is_whole_days
+from polars_binmetrics._study.quantiles import at_ranks, distributions
+from polars_binmetrics._study.slicings import Key, Slicing, keys_in
+
+# Periods that have a name of their own; any other is named by its two ends.
+_CALENDAR_NAMES = {"1d": "%Y-%m-%d", "1mo": "%Y-%m", "1q": "%Y-Q%q", "1y": "%Y"}
+_LARGEST = 2**127 - 1
+
+
+def with_bins_cut(engine: Engine) -> Inputs:
+    """The engine's inputs, with each key that has a rule cut wherever it is used."""
+    inputs, rules = engine.inputs, engine.inputs.columns.bins
+    cut = {
+        key: replace(key, bins=_bins(engine, key, rules[key.name]))
+        for key in keys_in([*inputs.slicings, *inputs.protected])
+        if key.name in rules
+    }
+
+    def with_cut_keys(slicings: Sequence[Slicing]) -> list[Slicing]:
+        return [Slicing(tuple(cut.get(key, key) for key in s.keys)) for s in slicings]
+
+    slicings, protected = with_cut_keys(inputs.slicings), with_cut_keys(inputs.protected)
+    return replace(inputs, slicings=slicings, protected=protected)
+
+
+def _bins(engine: Engine, key: Key, rule: BinRule) -> pl.Expr | None:
+    dtype = engine.inputs.dtypes[key.column]
+    is_time = dtype in (pl.Date, pl.Datetime)
+    with blaming(f"the bins of {key.name!r}"):
+        match rule:
+            case ByPeriod(every) if is_time:
+                return _cut_into_periods(engine, key.column, every)
+            case AtEdges(edges) if dtype.is_numeric():
+                return _cut_at_edges(engine, key.column, edges)
+            case AtQuantiles(bins) if dtype.is_numeric() or dtype.is_temporal():
+                return _cut_at_quantiles(engine, key.column, bins)
+        if is_time:
+            raise InvalidInput("it holds times", "cut it by a duration such as 1mo, or as q4")
+        if dtype.is_numeric():
+            raise InvalidInput("it holds numbers", "cut it at edges such as 30,45,60, or as q4")
+        raise InvalidInput(f"it has dtype {dtype}, which this rule cannot cut")
+
+
+def _cut_at_edges(engine: Engine, column: str, edges: Sequence[Decimal]) -> pl.Expr:
+    """Floats are compared in their own dtype, as with a threshold, and other numbers exactly."""
+    number, dtype = pl.col(column), engine.inputs.dtypes[column]
+    if dtype.is_float():
+        values = pl.Series(map(float, edges)).cast(dtype)
+        extremes = engine.gather(
+            lambda batch: batch.select(number.filter(number.is_infinite()).unique()).to_series(),
+            lambda parts: pl.concat(parts).unique(),
+            [column],
+        )
+    else:
+        unit = 10 ** getattr(dtype, "scale", 0)
+        stored = (floor(Fraction(edge) * unit) for edge in edges)
+        values = pl.Series([min(max(n, -_LARGEST), _LARGEST) for n in stored], dtype=pl.Int128)
+        number, extremes = number.to_physical(), values.clear()
+    named = [Edge(values.slice(index, 1), f"{edge:f}") for index, edge in enumerate(edges)]
+    return _named(Intervals(named, extremes), number)
+
+
+def _cut_at_quantiles(engine: Engine, column: str, bins: int) -> pl.Expr | None:
+    """None for a column of one value, which is its own best name."""
+    found = distributions(engine, [column], more_than=1).get(column)
+    if found is None:
+        return None
+    cuts = at_ranks(engine, {column: (found, quantile_ranks(found, bins))})[column]
+    return _named(Intervals.at(found, cuts, bins), pl.col(column))
+
+
+def _named(intervals: Intervals, column: pl.Expr) -> pl.Expr:
+    return intervals.of(column, intervals.names, pl.Enum(intervals.names))
+
+
+def _cut_into_periods(engine: Engine, column: str, every: str) -> pl.Expr:
+    time, dtype = pl.col(column), engine.inputs.dtypes[column]
+    if dtype == pl.Date and not is_whole_days(every):
+        raise InvalidInput("it holds dates without times", "cut it into days or longer periods")
+    # On the wall clock, every period ends where its name says, also when the clocks change.
+    start = (time if dtype == pl.Date else time.dt.replace_time_zone(None)).dt.truncate(every)
+
+    def read(batch: pl.DataFrame) -> pl.Series:
+        return merge([batch.select(start.drop_nulls()).to_series()])
+
+    def merge(parts: Sequence[pl.Series]) -> pl.Series:
+        return pl.concat(parts).unique().head(MAX_PERIODS + 1)
+
+    starts = engine.gather(read, merge, [column]).sort()
+    if len(starts) > MAX_PERIODS:
+        raise InvalidInput(f"{every} makes over {MAX_PERIODS:,} periods", "choose longer ones")
+    names = _period_names(starts, every)
+    dtype = pl.Enum(names)
+    return start.replace_strict(starts, names.cast(dtype), default=None, return_dtype=dtype)
+
+
+def _period_names(starts: pl.Series, every: str) -> pl.Series:
+    if every in _CALENDAR_NAMES:
+        return starts.dt.to_string(_CALENDAR_NAMES[every])
+    form = "%Y-%m-%d" if is_whole_days(every) else "%Y-%m-%d %H:%M:%S%.f"
+    return (
+        "[" + starts.dt.to_string(form) + ", " + starts.dt.offset_by(every).dt.to_string(form) + ")"
+    )
