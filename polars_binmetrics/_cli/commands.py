@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from polars_binmetrics._cli import display
-from polars_binmetrics._cli.audit import Flags, run_audit
+from polars_binmetrics._cli.audit import run_audit
+from polars_binmetrics._cli.cut_flags import parse_bins, parse_every
+from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.metric_flags import metric_titles, parse_metrics
 from polars_binmetrics._cli.requirements import Requirement
 from polars_binmetrics._cli.session import reporting
@@ -44,6 +46,15 @@ def audit(
         list[str] | None, _flag("COL", "A column to slice by. Repeatable.", "--slice")
     ] = None,
     depth: Annotated[int, _flag("N", "Also cross up to N slice columns. Default 1.")] = 1,
+    bins: Annotated[
+        list[str] | None,
+        _flag(
+            "COL=RULE",
+            "Slice by periods (date=1mo), quantiles (amount=q4) or edges (age=30,45,60). "
+            "Repeatable.",
+            "--bin",
+        ),
+    ] = None,
     metric: Annotated[
         list[str] | None,
         _flag("NAME[:option=value]", "A metric from `binm metrics`. Repeatable."),
@@ -63,6 +74,19 @@ def audit(
         str | None, _flag("COL", "The id of the sampled unit, such as a user with many rows.")
     ] = None,
     baseline: Annotated[str | None, _flag("COL", "Scores to compare the models with.")] = None,
+    time: Annotated[
+        str | None, _flag("COL", "Dates, timestamps or whole numbers, to look for lasting drops.")
+    ] = None,
+    every: Annotated[
+        str | None, _flag("DURATION", "The length of a period of --time, such as 1w, 1mo or 7.")
+    ] = None,
+    protected: Annotated[
+        list[str] | None, _flag("COL", "A column of groups for impact ratios. Repeatable.")
+    ] = None,
+    favorable: Annotated[
+        Literal["high", "low"] | None,
+        _flag("high|low", "Which scores get the favourable outcome. Default high."),
+    ] = None,
     confidence: Annotated[
         float | None, _flag("X", "Add intervals at this level, such as 0.95.")
     ] = None,
@@ -87,14 +111,23 @@ def audit(
         Path | None, _flag("FILE", "Write the full table as .csv, .json or .parquet.")
     ] = None,
     html: Annotated[Path | None, _flag("FILE", "Write a report.")] = None,
+    title: Annotated[str | None, _flag("TEXT", "The report's heading.")] = None,
     require: Annotated[
         list[str] | None,
         _flag("RULE", "Such as 'roc_auc>=0.7', for every model and slice. Repeatable."),
     ] = None,
+    max_untested: Annotated[
+        float | None,
+        _flag("SHARE", "Fail if --require passes over more than this share of a slicing's rows."),
+    ] = None,
+    fail_on_findings: Annotated[
+        bool, typer.Option("--fail-on-findings", help="Fail if the diagnosis names a fault.")
+    ] = False,
 ) -> None:
-    """Compute metrics for each model, overall and on each slice.
+    """Name each model's faults, and compute its metrics overall and on each slice.
 
-    Exit status: 0, 1 when a requirement fails, 2 on bad input, 3 on an internal error.
+    Exit status: 0; 1 when --require, --max-untested or --fail-on-findings fails; 2 on bad input;
+    3 on an internal error.
     """
     with reporting():
         wanted = parse_metrics(metric or [])
@@ -112,6 +145,11 @@ def audit(
             weight_kind=weight_kind,
             cluster_by=cluster_by,
             baseline=baseline,
+            time=time,
+            every=parse_every(every),
+            protected=protected or [],
+            favorable=favorable,
+            bins=parse_bins(bins or []),
             confidence=confidence,
             seed=seed,
             separator="\t" if separator == "\\t" else separator,
@@ -122,7 +160,10 @@ def audit(
             scheduler=scheduler,
             output=output,
             html=html,
+            title=title,
             requirements=[Requirement.parse(text, wanted or []) for text in require or []],
+            max_untested=max_untested,
+            fail_on_findings=fail_on_findings,
         )
         status = run_audit(flags)
     raise typer.Exit(status)
@@ -146,8 +187,9 @@ def demo() -> None:
             depth=2,
             metrics=["roc_auc", "recall", "fpr", "log_loss"],
             html=folder / "report.html",
+            title="Loan default models (synthetic data)",
         )
-        run_audit(flags, title="Loan default models (synthetic data)", brief=True)
+        run_audit(flags, brief=True)
 
 
 @app.command()

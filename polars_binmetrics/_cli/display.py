@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import print_table, say
 from polars_binmetrics._plot.selection import slices_that_matter
+from polars_binmetrics._rows.thresholds import DEFAULT_THRESHOLD
+from polars_binmetrics._study.impact import FOUR_FIFTHS, Favorable
 from polars_binmetrics._study.wording import count, counted, number, percent
 
 _MOST_SLICES = 60
-_MOST_FAILURES = 20
 
 
 def show_evaluation(
@@ -71,21 +71,31 @@ def show_comparison(
     _say_left_out(shown, result, "the significant and the largest")
 
 
-def show_outcome(outcome: Outcome) -> None:
-    text, failures = outcome.requirement.text, outcome.failures
-    skipped = f"; {outcome.too_small:,} too small to test" if outcome.too_small else ""
-    if not outcome.tested:
-        say(f"NOT TESTED {text}: every slice is too small, the overall one included", "bold yellow")
-    elif failures.is_empty():
-        say(f"PASSED {text}: {counted(outcome.tested, 'check')}{skipped}", "green")
-    else:
-        checks = counted(outcome.tested, "check")
-        say(f"FAILED {text}: {failures.height:,} of {checks}{skipped}", "bold red")
-    for row in failures.head(_MOST_FAILURES).to_dicts():
-        value = "undefined" if row["value"] is None else f"{row['value']:.6g}"
-        say(f"  {row['model']} on {row['slice']}: {value}")
-    if failures.height > _MOST_FAILURES:
-        say(f"  and {failures.height - _MOST_FAILURES:,} more")
+def show_impact(
+    result: pl.DataFrame, favorable: Favorable, threshold: float | None, confidence: float
+) -> None:
+    # A reference explains the other rows, so it is kept with the adverse ones.
+    is_reference = pl.col("verdict") == "reference"
+    kept = pl.concat([slices_that_matter(result, _MOST_SLICES), result.filter(is_reference)])
+    shown = result.join(kept, on="slice", how="semi", maintain_order="left")
+    cut = DEFAULT_THRESHOLD if threshold is None else threshold
+    outcome = f"{'at least' if favorable == 'high' else 'under'} {cut:.15g}"
+    for (model,), rows in shown.group_by("model", maintain_order=True):
+        say()
+        say(f"Impact ratios of {model}: a score {outcome} is favourable", "bold")
+        records = rows.to_dicts()
+        numbers = {
+            "rows scored": [count(row["n"]) for row in records],
+            "favourable rate": [number(row["value"]) for row in records],
+            f"ratio [{percent(confidence)}]": [_estimate(row, "ratio") for row in records],
+            "adjusted p": [_p_value(row["p_adjusted"]) for row in records],
+            "verdict": [row["verdict"] for row in records],
+        }
+        print_table({"slice": rows["slice"].to_list()}, numbers)
+    say(f"adverse: significantly less favoured than the reference, at a ratio under {FOUR_FIFTHS}.")
+    if shown.height < result.height:
+        sizes = (f"{rows['slice'].n_unique():,}" for rows in (shown, result))
+        say(f"Showing {' of '.join(sizes)} groups: the references, the adverse and the largest.")
 
 
 def show_catalog(catalog: pl.DataFrame) -> None:
@@ -108,6 +118,10 @@ def _say_left_out(shown: pl.DataFrame, result: pl.DataFrame, which: str) -> None
     if shown.height < result.height:
         total = result.height // result.select("model", "metric").n_unique() - 1
         say(f"Showing {_MOST_SLICES} of {total:,} slices: {which}.")
+
+
+def _p_value(p: float | None) -> str:
+    return "" if p is None else number(p)
 
 
 def _estimate(row: dict[str, Any], column: str = "value") -> str:

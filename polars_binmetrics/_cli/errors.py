@@ -5,8 +5,10 @@ from __future__ import annotations
 import traceback
 
 from polars_binmetrics import _errors as errors
+from polars_binmetrics._study.binning import UnsuitedRule
+from polars_binmetrics._study.periods import NotATime, UndatedRows, UnsuitedEvery
 
-REQUIREMENT_FAILED = 1
+GATE_FAILED = 1
 BAD_INPUT = 2
 INTERNAL_ERROR = 3
 
@@ -23,7 +25,7 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.NullIds: "remove those rows, or give each an id of its own in the file",
     errors.ClustersInPieces: "leave out --memory-limit and --scheduler",
     errors.MissingThreshold: "the default threshold needs probabilities, so pass --threshold",
-    errors.TooManySlices: "bin that column in the file, leave it out, or lower --depth",
+    errors.TooManySlices: "cut that column with --bin, leave it out, or lower --depth",
     errors.TooManyCrosses: "lower --depth, or give fewer --slice columns",
     errors.SourceChanged: "leave its files alone during the run",
     errors.WrongEncoding: "name its encoding with --encoding, such as cp1252 (Excel on Windows) "
@@ -36,8 +38,13 @@ _REMEDIES: dict[type[Exception], str] = {
     "remove it",
     errors.PointInNumber: "with --decimal-comma a point is ambiguous; drop the flag or the point",
     errors.SeveralSheets: "--sheet picks another",
+    errors.MostlyTooSmall: "if it is an id, leave it out; else cut it with --bin, or lower --depth",
+    errors.MissingWeightKind: "give frequency if weight k stands for k observations, or sampling "
+    "if each row is one",
+    NotATime: "--time takes dates, timestamps or whole numbers",
+    UndatedRows: "",
 }
-_FLAGS = ("confidence", "depth", "memory_limit", "pos_label", "seed", "weight_kind")
+_FLAGS = ("confidence", "depth", "every", "memory_limit", "pos_label", "seed", "weight_kind")
 
 
 class ClusterFailure(Exception):
@@ -73,6 +80,14 @@ def _cause(problem: errors.InputError | errors.InputNote) -> str:
         return "--cluster-by needs all rows of each cluster at once, so it cannot run in pieces"
     if isinstance(problem, errors.MissingWeightKind):
         return "an interval or test with --weight needs --weight-kind"
+    if isinstance(problem, UnsuitedEvery):
+        return (
+            f"--time {problem.column!r} has dtype {problem.dtype}, so --every {problem.complaint}"
+        )
+    if isinstance(problem, UnsuitedRule):
+        return f"--bin {problem.cause}"
+    if isinstance(problem, UndatedRows):
+        return f"{problem.cause} of the tests over time"
     return problem.cause
 
 

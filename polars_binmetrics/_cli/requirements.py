@@ -9,15 +9,18 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_binmetrics._cli.metric_flags import parse_metric
+from polars_binmetrics._cli.untested import Untested, untested_in
 from polars_binmetrics._errors import InvalidInput, blaming
 from polars_binmetrics._metrics.request import MetricLike, request
+from polars_binmetrics._study.questions import Values
+from polars_binmetrics._study.study import Study
 
 _FORM = re.compile(r"\s*([^<>]+?)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 # A value that equals the bound but for rounding is treated as equal to it.
 _ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Requirement:
     text: str
     metric: MetricLike
@@ -39,17 +42,15 @@ class Requirement:
             metric = known.get(name) or parse_metric(name, named_as_typed=True)
         return cls(text.strip(), metric, operator, float(bound))
 
-    @property
-    def name(self) -> str:
-        return request(self.metric).name
-
-    def check(self, result: pl.DataFrame) -> Outcome:
-        rows = result.filter(metric=self.name)
+    def check(self, study: Study, questions: Sequence[Values]) -> Outcome:
+        """`questions` ask for its metric, one for each model."""
+        answers = study.ask(questions)
+        rows, untested = study.table(answers), untested_in(study.slices, answers)
         tested = rows.filter(~pl.col("too_small"))
         margin = (pl.col("value") - self.bound) * (1 if self.operator.startswith(">") else -1)
         met = margin >= -_ROUNDING if self.operator.endswith("=") else margin > _ROUNDING
         failures = tested.filter(~met.fill_null(False)).sort(margin, maintain_order=True)
-        return Outcome(self, failures, tested.height, rows.height - tested.height)
+        return Outcome(self, failures, tested.height, rows.height - tested.height, untested)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,3 +60,7 @@ class Outcome:
     """The furthest from the bound first."""
     tested: int
     too_small: int
+    untested: Sequence[Untested]
+
+    def untested_over(self, share: float) -> list[Untested]:
+        return [part for part in self.untested if part.exceeds(share)]

@@ -20,7 +20,7 @@ class AtQuantiles:
 @dataclass(frozen=True)
 class ByPeriod:
     every: str
-    """A duration, such as `1mo`."""
+    """A duration of whole seconds or more, such as `1mo`."""
 
 
 BinRule = AtEdges | AtQuantiles | ByPeriod

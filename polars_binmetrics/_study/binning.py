@@ -10,7 +10,7 @@ from math import floor
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, blaming
+from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._study.bin_rules import AtEdges, AtQuantiles, BinRule, ByPeriod
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.inputs import Inputs
@@ -22,6 +22,12 @@ from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 # Periods that have a name of their own; any other is named by its two ends.
 _CALENDAR_NAMES = {"1d": "%Y-%m-%d", "1mo": "%Y-%m", "1q": "%Y-Q%q", "1y": "%Y"}
 _LARGEST = 2**127 - 1
+
+
+class UnsuitedRule(InvalidInput):
+    @classmethod
+    def of(cls, key: Key, reason: str, remedy: str = "") -> UnsuitedRule:
+        return cls(f"cannot cut {key.name!r} by this rule: {reason}", remedy)
 
 
 def with_bins_cut(engine: Engine) -> Inputs:
@@ -43,19 +49,18 @@ def with_bins_cut(engine: Engine) -> Inputs:
 def _bins(engine: Engine, key: Key, rule: BinRule) -> pl.Expr | None:
     dtype = engine.inputs.dtypes[key.column]
     is_time = dtype in (pl.Date, pl.Datetime)
-    with blaming(f"the bins of {key.name!r}"):
-        match rule:
-            case ByPeriod(every) if is_time:
-                return _cut_into_periods(engine, key.column, every)
-            case AtEdges(edges) if dtype.is_numeric():
-                return _cut_at_edges(engine, key.column, edges)
-            case AtQuantiles(bins) if dtype.is_numeric() or dtype.is_temporal():
-                return _cut_at_quantiles(engine, key.column, bins)
-        if is_time:
-            raise InvalidInput("it holds times", "cut it by a duration such as 1mo, or as q4")
-        if dtype.is_numeric():
-            raise InvalidInput("it holds numbers", "cut it at edges such as 30,45,60, or as q4")
-        raise InvalidInput(f"it has dtype {dtype}, which this rule cannot cut")
+    match rule:
+        case ByPeriod(every) if is_time:
+            return _cut_into_periods(engine, key, every)
+        case AtEdges(edges) if dtype.is_numeric():
+            return _cut_at_edges(engine, key.column, edges)
+        case AtQuantiles(bins) if dtype.is_numeric() or dtype.is_temporal():
+            return _cut_at_quantiles(engine, key.column, bins)
+    if is_time:
+        raise UnsuitedRule.of(key, "it holds times", "use a duration such as 1mo, or q4")
+    if dtype.is_numeric():
+        raise UnsuitedRule.of(key, "it holds numbers", "use edges such as 30,45,60, or q4")
+    raise UnsuitedRule.of(key, f"it has dtype {dtype}")
 
 
 def _cut_at_edges(engine: Engine, column: str, edges: Sequence[Decimal]) -> pl.Expr:
@@ -90,12 +95,13 @@ def _named(intervals: Intervals, column: pl.Expr) -> pl.Expr:
     return intervals.of(column, intervals.names, pl.Enum(intervals.names))
 
 
-def _cut_into_periods(engine: Engine, column: str, every: str) -> pl.Expr:
-    time, dtype = pl.col(column), engine.inputs.dtypes[column]
+def _cut_into_periods(engine: Engine, key: Key, every: str) -> pl.Expr:
+    time, dtype = pl.col(key.column), engine.inputs.dtypes[key.column]
     if dtype == pl.Date and not is_whole_days(every):
-        raise InvalidInput("it holds dates without times", "cut it into days or longer periods")
+        raise UnsuitedRule.of(key, "it holds dates without times", "use days or longer periods")
     # On the wall clock, every period ends where its name says, also when the clocks change.
-    start = (time if dtype == pl.Date else time.dt.replace_time_zone(None)).dt.truncate(every)
+    clock = time if dtype == pl.Date else time.dt.replace_time_zone(None).dt.cast_time_unit("us")
+    start = clock.dt.truncate(every)
 
     def read(batch: pl.DataFrame) -> pl.Series:
         return merge([batch.select(start.drop_nulls()).to_series()])
@@ -103,18 +109,18 @@ def _cut_into_periods(engine: Engine, column: str, every: str) -> pl.Expr:
     def merge(parts: Sequence[pl.Series]) -> pl.Series:
         return pl.concat(parts).unique().head(MAX_PERIODS + 1)
 
-    starts = engine.gather(read, merge, [column]).sort()
+    starts = engine.gather(read, merge, [key.column]).sort()
     if len(starts) > MAX_PERIODS:
-        raise InvalidInput(f"{every} makes over {MAX_PERIODS:,} periods", "choose longer ones")
+        raise UnsuitedRule.of(key, f"it makes over {MAX_PERIODS:,} periods", "use longer ones")
     names = _period_names(starts, every)
-    dtype = pl.Enum(names)
-    return start.replace_strict(starts, names.cast(dtype), default=None, return_dtype=dtype)
+    enum = pl.Enum(names)
+    return start.replace_strict(starts, names.cast(enum), default=None, return_dtype=enum)
 
 
 def _period_names(starts: pl.Series, every: str) -> pl.Series:
     if every in _CALENDAR_NAMES:
         return starts.dt.to_string(_CALENDAR_NAMES[every])
-    form = "%Y-%m-%d" if is_whole_days(every) else "%Y-%m-%d %H:%M:%S%.f"
+    form = "%Y-%m-%d" if is_whole_days(every) else "%Y-%m-%d %H:%M:%S"
     return (
         "[" + starts.dt.to_string(form) + ", " + starts.dt.offset_by(every).dt.to_string(form) + ")"
     )

@@ -88,7 +88,17 @@ def test_requirements_set_the_exit_status(run, flags, status, text):
         ("--output out.txt", "must end in .csv"),
         ("--output nowhere/out.csv", "no folder nowhere"),
         ("--output in.parquet", "is an input file"),
-        ("--memory-limit 1GB --html r.html", "cannot keep to --memory-limit"),
+        ("--time date", "--time needs --every"),
+        ("--every 1w", "--every needs --time"),
+        ("--favorable low", "--favorable needs a --protected"),
+        ("--title Loans", "--title needs --html"),
+        ("--max-untested 0.1", "--max-untested needs a --require"),
+        ("--require roc_auc>0 --max-untested 5", "--max-untested must lie in [0, 1]"),
+        ("--weight amount --fail-on-findings", "needs --weight-kind; give frequency if"),
+        ("--weight amount --protected region", "needs --weight-kind"),
+        ("--time date --every 7", "so --every must be a duration"),
+        ("--time date --every 1h", "so --every must be in days or longer"),
+        ("--time amount --every 7", "--time takes dates, timestamps or whole numbers"),
         ("--encoding klingon", "is unknown"),
         ("--memory-limit lots", "--memory-limit must be a size"),
         ("--memory-limit 1GB --confidence 0.9", "leave out --confidence"),
@@ -168,7 +178,8 @@ def test_missing_extra_gives_its_install_command(monkeypatch, capsys, loans):
 def test_the_terminal_shows_a_metrics_options_and_the_output_its_name(run):
     metrics = "--metric recall:threshold=0.3 --metric fpr:threshold=0.3,alias=alarms"
     done = run(f"{AUDIT} {metrics} --output out.csv")
-    assert done.stdout.splitlines()[1].split()[-2:] == ["recall:threshold=0.3", "alarms"]
+    (heading,) = (line for line in done.stdout.splitlines() if line.startswith("slice"))
+    assert heading.split()[-2:] == ["recall:threshold=0.3", "alarms"]
     assert pl.read_csv("out.csv")["metric"].to_list() == ["recall", "alarms"]
 
 

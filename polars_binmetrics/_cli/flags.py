@@ -1,0 +1,159 @@
+"""The flags of `binm audit`, checked against each other."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polars_binmetrics import _options
+from polars_binmetrics._cli.requirements import Requirement
+from polars_binmetrics._engines.budget import limit_in_bytes
+from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._report.api import require_extra
+from polars_binmetrics._rows.columns import single_column
+from polars_binmetrics._rows.thresholds import Threshold
+from polars_binmetrics._rows.weights import WeightKind
+from polars_binmetrics._source import Files, Reading
+from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.bin_rules import BinRule
+from polars_binmetrics._study.impact import Favorable
+from polars_binmetrics._study.periods import TIME
+
+_DEFAULT_CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    files: Sequence[str]
+    scores: Sequence[str]
+    label: str
+    slices: Sequence[str] = ()
+    depth: int = 1
+    metrics: Sequence[MetricLike] | None = None
+    metric_titles: Mapping[str, str] = field(default_factory=dict)
+    threshold: float | None = None
+    pos_label: str | None = None
+    weight: str | None = None
+    weight_kind: WeightKind | None = None
+    cluster_by: str | None = None
+    baseline: str | None = None
+    time: str | None = None
+    every: str | int | None = None
+    protected: Sequence[str] = ()
+    favorable: Favorable | None = None
+    bins: Mapping[str, BinRule] = field(default_factory=dict)
+    confidence: float | None = None
+    seed: int = 0
+    separator: str | None = None
+    encoding: str | None = None
+    decimal_comma: bool = False
+    sheet: str | None = None
+    memory_limit: str | None = None
+    scheduler: str | None = None
+    output: Path | None = None
+    html: Path | None = None
+    title: str | None = None
+    requirements: Sequence[Requirement] = ()
+    max_untested: float | None = None
+    fail_on_findings: bool = False
+
+    def check(self) -> None:
+        """Refuse what can be refused before a file is read."""
+        if self.confidence is not None:
+            _options.number("--confidence", self.confidence, 0, 1, "()")
+        _options.whole_number("--depth", self.depth, 1)
+        _options.whole_number("--seed", self.seed, 0)
+        Threshold.of(self.threshold)
+        if self.max_untested is not None:
+            _options.number("--max-untested", self.max_untested, 0, 1)
+        self._check_companions()
+        tests = (self.html, self.baseline, self.confidence, self.time)
+        if self.protected or self.fail_on_findings or any(flag is not None for flag in tests):
+            Sampling.of(self.weight, self.weight_kind).for_inference()
+        if self.label == self.time or self.label in self.bins:
+            raise InvalidInput(f"--label {self.label!r} cannot also be in --time or --bin")
+        if self.label in self.numeric_columns:
+            raise InvalidInput(f"--label {self.label!r} is also a score or the weight")
+        if {self.baseline} == set(self.scores):
+            raise InvalidInput("--baseline is the only model; name another with --score")
+        if self.html is not None:
+            require_extra()
+        self._check_reading()
+
+    def _check_companions(self) -> None:
+        """A flag that would do nothing alone is a mistake, and may be meant as a gate."""
+        for given, companion, complaint in (
+            (self.weight_kind, self.weight, "--weight-kind needs --weight, the column of weights"),
+            (self.time, self.every, "--time needs --every, the length of a period, such as 1w"),
+            (self.every, self.time, "--every needs --time, the column of times"),
+            (self.favorable, self.protected or None, "--favorable needs a --protected column"),
+            (self.title, self.html, "--title needs --html, the report that it heads"),
+            (self.max_untested, self.requirements or None, "--max-untested needs a --require"),
+        ):
+            if given is not None and companion is None:
+                raise InvalidInput(complaint)
+
+    def _check_reading(self) -> None:
+        if self.separator is not None and len(self.separator) != 1:
+            raise InvalidInput(f"--separator must be one character or \\t, got {self.separator!r}")
+        if self.separator in ('"', "\n", "\r", "\\"):
+            raise InvalidInput(f"--separator cannot be {self.separator!r}")
+        if urls := [name for name in self.files if "://" in name]:
+            raise InvalidInput(f"{urls[0]}: the command reads local files only")
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except LookupError as error:
+                message = f"--encoding {self.encoding!r} is unknown; try cp1252 or utf-16"
+                raise InvalidInput(message) from error
+
+    @property
+    def numeric_columns(self) -> list[str]:
+        return [name for name in (*self.scores, self.baseline, self.weight) if name is not None]
+
+    @property
+    def level(self) -> float:
+        """Of the tests, which are made with or without `--confidence`."""
+        return self.confidence or _DEFAULT_CONFIDENCE
+
+    @property
+    def row_noun(self) -> str:
+        return "observation" if self.weight_kind == "frequency" else "row"
+
+    @property
+    def limit(self) -> int | None:
+        size = self.memory_limit
+        return None if size is None else limit_in_bytes(size)
+
+    @property
+    def columns(self) -> Columns:
+        # A column that is cut is meant to be used, so it is a slice unless it is protected.
+        binned = [name for name in self.bins if name not in self.protected]
+        scores, slices = list(dict.fromkeys(self.scores)), [*self.slices, *binned]
+        given = (self.label, slices, self.depth, self.threshold, self.weight, self.pos_label)
+        metrics = [*(self.metrics or ()), *(rule.metric for rule in self.requirements)]
+        return Columns(
+            scores,
+            *given,
+            self.cluster_by,
+            baseline=self.baseline,
+            protected=list(self.protected),
+            bins=self.bins,
+            metrics=metrics,
+            carried={} if self.time is None else {TIME: single_column("--time", self.time)},
+        )
+
+    def source(self) -> Files:
+        reading = Reading(
+            from_command=True,
+            separator=self.separator,
+            encoding=self.encoding,
+            decimal_comma=self.decimal_comma,
+            sheet=self.sheet,
+            memory_limit=self.limit,
+        )
+        return Files(self.files, self.columns.names, reading)
