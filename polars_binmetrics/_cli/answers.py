@@ -81,7 +81,7 @@ def _opened(flags: Flags, source: Files, client: Any) -> Study:
     purposes: list[Purpose] = ["value" if flags.confidence is None else "interval"]
     purposes += ["paired"] if flags.baseline is not None and flags.metrics else []
     settings = Settings(flags.metrics, flags.weight_kind, 10, 1000, flags.seed, None)
-    hold_rows = flags.html is not None or flags.fail_on_findings
+    hold_rows = flags.html is not None
     return open_study(
         "audit", source, flags.columns, settings, purposes, flags.limit, client, hold_rows=hold_rows
     )

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from polars_binmetrics._cli.errors import worded
-from polars_binmetrics._diagnosis.diagnosing import alternatives, diagnosed
+from polars_binmetrics._diagnosis.alternatives import alternatives
+from polars_binmetrics._diagnosis.diagnosing import diagnosed
 from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis
 from polars_binmetrics._errors import InvalidInput, MissingWeightKind, TooManySlices
 from polars_binmetrics._metrics.request import metric
@@ -25,7 +26,7 @@ class Findings:
     alternatives: Sequence[Alternative | None]
     """One for each fault."""
     untested: Mapping[str, str]
-    """The models that show no fault only because nothing could be tested, with the reason."""
+    """The models that show no fault but were too little tested to be cleared, with the reason."""
 
 
 def findings_of(study: Study, confidence: float, periods: Periods | None) -> Findings | str:
@@ -36,7 +37,9 @@ def findings_of(study: Study, confidence: float, periods: Periods | None) -> Fin
     except MissingWeightKind as error:
         return worded(error)
     except TooManySlices as error:
-        return worded(error) + ", or choose a longer --every" * (periods is not None)
+        if periods is None:
+            return worded(error)
+        return f"{error.cause}; choose a longer --every, or make fewer slices with --bin or --depth"
     better = alternatives(study, diagnosis, confidence)
     return Findings(diagnosis, better, _untested_models(study, diagnosis, periods))
 
@@ -47,7 +50,7 @@ def refuse_as_gate(findings: Findings | str) -> None:
         raise InvalidInput(f"--fail-on-findings has no diagnosis to go by: {findings}")
     if findings.untested and not findings.diagnosis.faults:
         model, reason = next(iter(findings.untested.items()))
-        raise InvalidInput(f"--fail-on-findings cannot pass {model!r} untested: {reason}")
+        raise InvalidInput(f"--fail-on-findings cannot clear {model!r}: {reason}")
 
 
 def _untested_models(study: Study, diagnosis: Diagnosis, periods: Periods | None) -> dict[str, str]:

@@ -26,7 +26,7 @@ def show_findings(findings: Findings | str) -> None:
         order = ", the most harmful first" * (len(diagnosis.faults) > 1)
         say(f"Diagnosis: {counted(len(diagnosis.faults), 'fault')}{order}", "bold red")
     elif len(findings.untested) == len(diagnosis.models):
-        say("Diagnosis: nothing could be tested", "bold yellow")
+        say("Diagnosis: inconclusive, since too little could be tested", "bold yellow")
     else:
         say("Diagnosis: no fault found", "bold")
     listed = zip(diagnosis.faults, findings.alternatives, strict=True)
@@ -36,7 +36,7 @@ def show_findings(findings: Findings | str) -> None:
             value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
             say(f"     {other.model} does better there, with {value}.")
     for model, reason in findings.untested.items():
-        say(f"  Nothing could be tested for {model}: {reason}.", "yellow")
+        say(f"  {model} cannot be cleared: {reason}.", "yellow")
     for line in diagnosis.left_out:
         say(f"  {line}", "yellow")
     if diagnosis.slices_untested:
@@ -79,7 +79,7 @@ def show_untested_gate(outcomes: Sequence[Outcome], limit: float, noun: str) -> 
         return
     say(f"FAILED {flag}: over {percent(limit)} of a slicing's {noun}s went untested", "bold red")
     for text, part in over[:_MOST_LISTED]:
-        say(f"  {text} by {part.slicing}: {_share(part)}")
+        say(f"  {text} by {part.slicing}: {_rows(part, noun)}")
     _say_more(len(over) - _MOST_LISTED)
 
 
@@ -87,7 +87,7 @@ def _coverage(diagnosis: Diagnosis) -> str:
     tested, untested = diagnosis.slices_tested, diagnosis.slices_untested
     if not untested:
         return f"Tested {counted(tested, 'slice')}"
-    return f"Tested {tested:,} of {counted(tested + untested, 'slice')}, the others being too small"
+    return f"Tested {tested:,} of {counted(tested + untested, 'slice')}, for want of rows"
 
 
 def _show_outcome(outcome: Outcome) -> None:
@@ -111,8 +111,7 @@ def _list_untested(untested: Sequence[Untested], noun: str, opening: str) -> Non
     """By slicing, since slicings share their rows and a total would count them twice."""
     for part in untested[:_MOST_SLICINGS]:
         slices = f"{part.slices:,} of {counted(part.all_slices, 'slice')}"
-        rows = f"{count(part.rows)} of {counted(part.all_rows, noun)}"
-        say(f"  {opening}{part.slicing}: {slices}, with {rows} ({_share(part)})", "yellow")
+        say(f"  {opening}{part.slicing}: {slices}, with {_rows(part, noun)}", "yellow")
     if others := untested[_MOST_SLICINGS:]:
         slices = counted(sum(part.slices for part in others), "slice")
         most = f"at most {_share(others[0])} of the {noun}s in each"
@@ -121,6 +120,10 @@ def _list_untested(untested: Sequence[Untested], noun: str, opening: str) -> Non
 
 def _point_to_remedies() -> None:
     say(f"{_LARGER_SLICES}; --max-untested limits what --require may pass over.")
+
+
+def _rows(part: Untested, noun: str) -> str:
+    return f"{count(part.rows)} of {counted(part.all_rows, noun)} ({_share(part)})"
 
 
 def _share(part: Untested) -> str:

@@ -121,7 +121,9 @@ def test_requirements_pass_over_small_slices(run, loans):
     done = run(f"{AUDIT} --slice date --require roc_auc>=0.7")
     assert done.exit_code == 0
     assert "PASSED roc_auc>=0.7: 1 check;" in done.stdout
-    assert "too small to test" in done.stdout
+    days = loans.gather_every(12)["date"].n_unique()
+    assert f"date: {days} of {days} slices, with 1,000 of 1,000 rows (100%)" in done.stdout
+    assert "--bin" in done.stdout and "--max-untested" in done.stdout
 
 
 def test_users_text_is_neither_markup_nor_formula(run, loans):
@@ -142,8 +144,13 @@ def test_baseline_is_compared_in_the_terminal_and_the_report(run):
     assert "better than the baseline" in Path("report.html").read_text(encoding="utf-8")
 
 
-def test_demo_finds_the_planted_fault(run):
-    assert run("demo").exit_code == 0
+def test_demo_leads_with_the_planted_faults(run):
+    done = run("demo")
+    assert done.exit_code == 0
+    heading, first, _, second, *_ = done.stdout.splitlines()
+    assert heading.startswith("Diagnosis: 2 faults")
+    assert "forest is overconfident" in first
+    assert "boosted" in second and "region=west, channel=partner" in second
     page = Path("demo-output/report.html").read_text(encoding="utf-8")
     assert "<b>boosted</b> on <b>region=west, channel=partner</b>" in page
 

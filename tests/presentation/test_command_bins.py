@@ -12,6 +12,8 @@ import pytest
 import polars_binmetrics as binm
 
 FLAGS = "--score s --label y --metric prevalence --output out.parquet"
+# A weight of no stated kind spares the diagnosis.
+TABLE = f"{FLAGS} --weight s"
 
 
 def scored(values) -> pl.DataFrame:
@@ -71,7 +73,7 @@ def sizes(done) -> list[tuple[str, int]]:
 )
 def test_bins_are_ordered_and_named_for_their_rows(run, values, rule, expected):
     scored(values).write_parquet("in.parquet")
-    found = sizes(run(f"audit in.parquet {FLAGS} --bin x={rule}"))
+    found = sizes(run(f"audit in.parquet {TABLE} --bin x={rule}"))
     assert found == [(f"x={name}", rows) for name, rows in expected.items()]
 
 
@@ -95,7 +97,7 @@ def test_bins_are_the_same_on_every_engine(run):
     frame = scored(amounts).with_columns(day=pl.Series(days).cast(pl.String), age=pl.col("x") * 9)
     for index, part in enumerate(frame.iter_slices(1000)):
         part.write_parquet(f"in{index}.parquet")
-    command = f"audit in*.parquet {FLAGS} --bin x=q4 --bin day=1mo --bin age=9,20"
+    command = f"audit in*.parquet {TABLE} --bin x=q4 --bin day=1mo --bin age=9,20"
     expected = sizes(run(command))
     assert {"x=1", "day=2025-03", "age=(9, 20]"} <= dict(expected).keys()
     assert sizes(run(f"{command} --metric roc_auc"))[1::2] == expected
@@ -142,19 +144,23 @@ def test_bad_rules_are_refused_before_the_file_is_looked_for(run, flags, cause):
         (["2025-01-31", "2025-02-01"], "x=q2", ["(-inf, 2025-01-31]", "(2025-01-31, inf)"]),
         (["2025-01-31T23:59:59.5", "2025-02-01", "NaT"], "x=1mo", ["2025-01", "2025-02", "null"]),
         (["2025-02-01 00:30:00+01:00", "2025-01-31T19:00-05"], "x=1mo", ["2025-01", "2025-02"]),
-        (["1.0", "12.0", ""], "x=9 --time x --every 2", ["(-inf, 9]", "(9, inf)", "null"]),
+        (
+            ["1.0", "12.0", ""],
+            "x=9 --time x --every 2 --weight-kind sampling",
+            ["(-inf, 9]", "(9, inf)", "null"],
+        ),
     ],
 )
 def test_text_is_read_as_the_rule_needs(run, cells, flags, expected):
     write_cells(cells)
-    assert sizes(run(f"audit in.csv {FLAGS} --bin {flags}")) == [(f"x={e}", 1) for e in expected]
+    assert sizes(run(f"audit in.csv {TABLE} --bin {flags}")) == [(f"x={e}", 1) for e in expected]
 
 
 @pytest.mark.parametrize(("name", "writer"), [("in.ndjson", "ndjson"), ("in.xlsx", "excel")])
 def test_times_of_other_text_formats(run, name, writer):
     frame = scored([datetime(2025, 1, 31, 23, 59), datetime(2025, 2, 1), None])
     getattr(frame.with_columns(d=pl.col("x").dt.date()), f"write_{writer}")(name)
-    assert [label for label, _ in sizes(run(f"audit {name} {FLAGS} --bin x=1d --bin d=q2"))] == [
+    assert [label for label, _ in sizes(run(f"audit {name} {TABLE} --bin x=1d --bin d=q2"))] == [
         *("x=2025-01-31", "x=2025-02-01", "x=null"),
         *("d=(-inf, 2025-01-31]", "d=(2025-01-31, inf)", "d=null"),
     ]
