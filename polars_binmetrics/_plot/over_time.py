@@ -11,6 +11,7 @@ from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.selection import left_out, slices_that_matter
 from polars_binmetrics._plot.shapes import verdict_shape
+from polars_binmetrics._study.wording import axis_positions
 
 _MOST_SLICES = 12
 _REQUIRED = ("slice_by", "slice", "model", "metric", "n", "period", "verdict")
@@ -45,7 +46,7 @@ def over_time(result: pl.DataFrame) -> style.Chart:
         )
     result = result.with_columns(pl.col("slice", "model", "metric", "verdict").cast(pl.String))
     shown = slices_that_matter(result, _MOST_SLICES)
-    shown = shown.with_columns(at=_position(shown["period"])).sort("at", maintain_order=True)
+    shown = shown.with_columns(at=axis_positions(shown["period"])).sort("at", maintain_order=True)
     is_series = "ci_low" in result.columns
     is_time = shown["period"].dtype.is_temporal()
     first, last = shown["at"][0], shown["at"][-1]
@@ -72,14 +73,6 @@ def over_time(result: pl.DataFrame) -> style.Chart:
         title=style.title(heading, [key, *left_out(result, shown)]),
         resolve=alt.Resolve(scale={"color": "shared", "shape": "shared"}),
     )
-
-
-def _position(period: pl.Series) -> pl.Series:
-    """A time's own wall clock in milliseconds, so that the reader's zone cannot move it."""
-    if not period.dtype.is_temporal():
-        return period.cast(pl.Float64)
-    naive = period.dt.replace_time_zone(None) if period.dtype == pl.Datetime else period
-    return naive.cast(pl.Datetime("us")).dt.epoch("us") / 1000
 
 
 def _time_axis(ends: tuple[float, float], is_time: bool) -> alt.X:

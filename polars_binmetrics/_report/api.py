@@ -5,17 +5,19 @@ from __future__ import annotations
 import html
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._diagnosis.diagnosing import diagnosed
 from polars_binmetrics._diagnosis.findings import Diagnosis
 from polars_binmetrics._engines.opening import open_study
-from polars_binmetrics._errors import WrongType
+from polars_binmetrics._errors import InvalidInput, TooManySlices, WrongType
 from polars_binmetrics._extras import require
 from polars_binmetrics._report.atomic import replacing
 from polars_binmetrics._report.evidence import Inquiry
+from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import (
     Columns,
@@ -25,6 +27,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
+from polars_binmetrics._study.periods import TIME, Every, Periods
 
 
 class Report:
@@ -58,6 +61,12 @@ def report(
     baseline: str | pl.Expr | None = None,
     title: str | None = None,
     confidence: float = 0.95,
+    time: str | pl.Expr | None = None,
+    every: Every | None = None,
+    protected: IntoSlices = None,
+    favorable: Literal["high", "low"] = "high",
+    memory_limit: int | str | None = None,
+    client: Any = None,
     metrics: IntoMetrics = None,
     slices: IntoSlices = None,
     depth: int = 1,
@@ -74,8 +83,9 @@ def report(
     """
     Audit models and present the result as one HTML page that works offline.
 
-    The page opens with findings in plain sentences; a slice table, forest plots, curves,
-    calibration and the method follow. It needs the `report` extra.
+    The page opens with the verdict on the models and the faults that `diagnose` finds, each with
+    a chart. Every slice's metrics, curves and counts at other thresholds follow. It needs the
+    `report` extra.
 
     Parameters
     ----------
@@ -87,9 +97,15 @@ def report(
         The page's heading.
     confidence
         The level of the intervals; a finding needs an adjusted p-value below 1 - confidence.
+    time, every
+        As in `monitor`. They add a section over time, and changes to the diagnosis.
+    protected, favorable
+        The `slices` and `favorable` of `impact_ratios`, for a section on who is favoured.
+    memory_limit, client
+        As in `evaluate`. What cannot be computed in pieces is named on the page as left out.
     metrics
-        Columns for the slice table, beside the AUC, recall and false-positive rate that findings
-        rest on. Those named here get an interval, bootstrapped if need be. By default the table
+        Columns for the slice table, beside the AUC, recall and false-positive rate that gaps are
+        tested on. Those named here get an interval, bootstrapped if need be. By default the table
         has `evaluate`'s metrics, with the intervals that have a closed form.
     slices, depth, threshold, weight, weight_kind, cluster_by, pos_label
         As in `evaluate`.
@@ -110,21 +126,36 @@ def report(
         raise WrongType(f"title must be a string, got {title!r}")
     require_extra()
     _options.confidence_level(confidence)
+    _options.choice("favorable", favorable, ("high", "low"))
+    if (time is None) != (every is None):
+        raise InvalidInput("time and every go together", "pass both, such as every='1w'")
     columns = Columns(
-        score, label, slices, depth, threshold, weight, pos_label, cluster_by, baseline=baseline
+        *(score, label, slices, depth, threshold, weight, pos_label, cluster_by),
+        baseline=baseline,
+        protected=protected,
+        carried={} if time is None else {TIME: single_column("time", time)},
     )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
-    study = open_study("report", frame, columns, settings, ["interval"], hold_rows=True)
-    return build(Inquiry(study, confidence, bootstrap=True), title or "Model audit", "")
+    # No purpose is declared, since the inquiry leaves out what an audit would refuse in pieces.
+    study = open_study("report", frame, columns, settings, [], memory_limit, client, hold_rows=True)
+    periods = None if every is None else Periods.of(study.engine, every)
+    inquiry = Inquiry(study, confidence, bootstrap=True, periods=periods, favorable=favorable)
+    study.ask(inquiry.questions)
+    diagnosis: Diagnosis | str
+    try:
+        diagnosis = diagnosed(study, confidence, periods)
+    except TooManySlices as error:
+        diagnosis = f"The diagnosis was left out: {error.cause}."
+    return build(inquiry, title or "Model audit", diagnosis)
 
 
 def build(inquiry: Inquiry, title: str, diagnosis: Diagnosis | str) -> Report:
     """`diagnosis` is that of the inquiry's study, or the sentence that says why there is none."""
     from polars_binmetrics._report.page import render
 
-    return Report(title, render(inquiry.evidence(), title))
+    return Report(title, render(inquiry.evidence(), title, diagnosis))
 
 
 def require_extra() -> None:
-    for module in ("altair", "jinja2", "vl_convert"):
+    for module in ("jinja2", "vl_convert"):
         require(module, "report")

@@ -2,65 +2,92 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
 
 import polars as pl
 
+from polars_binmetrics._engines.memory import MemoryEngine
 from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._reductions.counts import cell_terms, read_counts
 from polars_binmetrics._report import vega
+from polars_binmetrics._report.names import slice_names
+from polars_binmetrics._rows.thresholds import Threshold
+from polars_binmetrics._study import wording
 from polars_binmetrics._study.adjust import adjusted
 from polars_binmetrics._study.impact import Favorable
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import Periods
-from polars_binmetrics._study.questions import Gaps, Measure, Question, Values
+from polars_binmetrics._study.questions import FromSums, Gaps, Measure, Question, Values
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import Judge
 
 # The others, such as precision and log loss, differ between slices with their base rates alone.
-FINDING_METRICS = ("roc_auc", "recall", "fpr")
-_ROW = ("slice", "model", "metric")
+GAP_METRICS = ("roc_auc", "recall", "fpr")
+BASELINE = "baseline"
+"""The check of a model's AUC against the baseline's. The other checks are `GAP_METRICS`."""
+IS_OVERALL = pl.col("position") == 0
+_TESTS = pl.Schema(
+    {"position": pl.UInt32(), "n": pl.Float64(), "n_missing": pl.Float64()}
+    | dict.fromkeys(("model", "check", "verdict"), pl.String())
+    | dict.fromkeys(("value", "reference_value", "difference"), pl.Float64())
+    | dict.fromkeys(("ci_low", "ci_high", "p_adjusted"), pl.Float64())
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """In its tables a slice is its `position` among the study's."""
+
     study: Study
     confidence: float
-    baseline: str | None
-    values: pl.DataFrame
-    """`evaluate`'s rows, with the columns of `gaps` where a slice was set against the rest."""
-    against_leader: pl.DataFrame | None
-    """Each other model's AUC against the highest."""
-    leader: str | None
+    periods: Periods | None
+    favorable: Favorable
+    names: pl.Series
+    """Of the slices."""
+    baseline: Model | None
+    leader: Model | None
     """The highest AUC on the rows that every model scored: alone, one may have had easy rows."""
-    against_baseline: pl.DataFrame | None
-    """Each other model's AUC against the baseline's, overall and on each slice."""
-    slice_tests: int
+    values: pl.DataFrame
+    """`evaluate`'s rows."""
+    tests: pl.DataFrame
+    """A row for each slice, model and check. Overall, only those against the baseline."""
+    against_leader: pl.DataFrame
+    """Each other model's AUC against the highest."""
+    thresholds: Mapping[str, Threshold]
+    """Of the models that have one."""
+    counts: Mapping[str, pl.DataFrame]
+    """Each slice's confusion matrix at those thresholds."""
+    one_sided: Mapping[str, str]
+    """The models whose thresholds select "nobody" or "everybody"."""
+    left_out: Sequence[str]
+    """A sentence for each metric or interval that cannot be computed in pieces."""
 
     @property
     def models(self) -> list[str]:
         return [model.name for model in self.study.models]
 
-    def overall(self, model: str, metric: str) -> dict[str, Any] | None:
-        rows = self.values.filter(slice="overall", model=model, metric=metric).to_dicts()
-        return rows[0] if rows else None
+    @property
+    def slice_tests(self) -> pl.DataFrame:
+        return self.tests.filter(~IS_OVERALL)
 
-    def thresholds(self) -> dict[str, list[str]]:
-        """Each threshold of the findings in words, with the models that use it."""
-        users: dict[str, list[str]] = {}
-        for model in self.study.models:
-            measures = self.study.measures(model, self.study.default_metrics(model))
-            for cut in [m.request.threshold for m in measures if m.request.threshold][:1]:
-                if isinstance(cut.value, pl.Expr):
-                    words = f"its row's value of {cut.value.meta.output_name()}"
-                else:
-                    words = f"{cut.value}{' (the default)' if cut.is_default else ''}"
-                users.setdefault(words, []).append(model.name)
-        return users
+    @property
+    def unit(self) -> str:
+        """What `n` counts."""
+        return "observation" if self.study.sampling.repeats_rows else "row"
+
+    @property
+    def independent_unit(self) -> str:
+        """What `too_small` counts."""
+        return "cluster" if self.study.sampling.is_clustered else self.unit
+
+    def overall(self, model: str, metric: str = "roc_auc") -> dict[str, Any]:
+        return self.values.filter(IS_OVERALL, model=model, metric=metric).row(0, named=True)
 
 
 class Inquiry:
@@ -75,81 +102,84 @@ class Inquiry:
         periods: Periods | None = None,
         favorable: Favorable = "high",
     ) -> None:
-        self.periods, self.favorable = periods, favorable
         self._study, self._confidence, self._bootstrap = study, confidence, bootstrap
+        self._periods, self._favorable = periods, favorable
         self._baseline = None if study.inputs.columns.baseline is None else study.models[-1]
         _refuse_baseline_as_model(study)
         vega.bundle()
+        self._left_out: list[str] = []
         self._values = [q for model in study.models for q in self._values_of(model)]
-        sliced = study.models if study.inputs.slicings else []
-        self._gaps = [Gaps(m, confidence) for model in sliced for m in self._findings(model)]
+        core = [measure for model in study.models for measure in self._core(model)]
+        self._thresholds = {m.model: m.request.threshold for m in core if m.request.threshold}
+        self._counts = {m.model: _counts(m) for m in core if m.request.threshold}
+        self._gaps = [Gaps(m, confidence) for m in core if study.inputs.slicings]
         self._against_baseline = self._against(self._baseline) if self._baseline else []
 
     @property
     def questions(self) -> list[Question]:
-        """All but those that depend on who leads."""
-        return [*self._values, *self._gaps, *self._against_baseline]
+        """All but those that depend on who leads, or on the diagnosis."""
+        return [*self._values, *self._counts.values(), *self._gaps, *self._against_baseline]
 
     def evidence(self) -> Evidence:
-        study, judge = self._study, Judge(self._confidence, "holm", None)
+        study = self._study
         study.ask(self.questions)
-        values, is_overall = _table(study, self._values), pl.col("slice") == "overall"
-        tests = [
-            _table(study, questions).with_columns(test=pl.lit(test)).filter(kept)
-            for test, questions, kept in (
-                ("gap", self._gaps, ~is_overall),
-                ("baseline", self._against_baseline, pl.lit(True)),
-            )
-            if questions
-        ]
-        against_baseline, slice_tests = None, 0
-        if tests:
-            family = adjusted(pl.col("p_value"), "holm").over(is_overall)
-            judged = _judged(pl.concat(tests, how="diagonal"), judge, family)
-            slice_tests = judged.filter(~is_overall)["p_value"].count()
-            if self._baseline:
-                against_baseline = judged.filter(test="baseline")
-            if self._gaps:
-                verdicts = judged.filter(test="gap").select(
-                    *_ROW, "reference_value", "difference", "p_adjusted", "verdict"
-                )
-                values = values.join(verdicts, on=_ROW, how="left", maintain_order="left")
-
+        values = _table(study, self._values)
+        counts = dict(zip(self._counts, study.ask([*self._counts.values()]), strict=True))
+        one_sided = {model: side for model, found in counts.items() if (side := _one_side(found))}
         overall = study.on(study.slicings[:1])
-        leader, against_leader = self._leader(overall, values), None
-        if leader is not None and len(study.models) > 1:
-            # The data chose the leader, so any pair of models could have been the one tested.
-            untested = comb(len(study.models), 2) - (len(study.models) - 1)
-            family = adjusted(pl.col("p_value").extend_constant(1.0, untested), "holm")
-            rivals = _table(overall, self._against(leader)).with_columns(test=pl.lit("leader"))
-            against_leader = _judged(rivals, judge, family.head(pl.len()))
+        leader = self._leader(overall, values)
         return Evidence(
             study=study,
             confidence=self._confidence,
-            baseline=self._baseline.name if self._baseline else None,
+            periods=self._periods,
+            favorable=self._favorable,
+            names=slice_names(study.slices),
+            baseline=self._baseline,
+            leader=leader,
             values=values,
-            against_leader=against_leader,
-            leader=leader.name if leader else None,
-            against_baseline=against_baseline,
-            slice_tests=slice_tests,
+            tests=self._tests(one_sided),
+            against_leader=self._against_leader(overall, leader),
+            thresholds=self._thresholds,
+            counts=counts,
+            one_sided=one_sided,
+            left_out=list(dict.fromkeys(self._left_out)),
         )
 
-    def _findings(self, model: Model) -> list[Measure]:
-        names = [name for name in self._study.default_metrics(model) if name in FINDING_METRICS]
+    def _core(self, model: Model) -> list[Measure]:
+        names = [name for name in self._study.default_metrics(model) if name in GAP_METRICS]
         return self._study.measures(model, names)
 
     def _values_of(self, model: Model) -> list[Values]:
         """Those with an interval come first."""
-        study, core = self._study, self._findings(model)
+        study, core = self._study, self._core(model)
         names = [measure.request.name for measure in core]
         wanted = study.settings.named or study.default_metrics(model)
         further = [_named_apart(metric) for metric in wanted if metric not in names]
         measures = [*core, *(study.measures(model, further) if further else ())]
+        measures = [measure for measure in measures if self._is_possible(measure, "value")]
         resample = self._bootstrap and study.settings.named
-        bare = [m for m in measures if m.method.resamples("interval") and not resample]
-        return [Values(m, self._confidence) for m in measures if m not in bare] + [
-            *map(Values, bare)
+        bounded = [
+            measure
+            for measure in measures
+            if (resample or not measure.method.resamples("interval"))
+            and self._is_possible(measure, "interval")
         ]
+        bare = [Values(measure) for measure in measures if measure not in bounded]
+        return [Values(measure, self._confidence) for measure in bounded] + bare
+
+    def _is_possible(self, measure: Measure, purpose: Purpose) -> bool:
+        """If not, that is noted for the page."""
+        if can_answer(self._study, measure, purpose):
+            return True
+        name = measure.request.name
+        subject = wording.metric_name(name)
+        if purpose == "interval":
+            subject = f"The interval of {wording.metric_in_sentence(name)}"
+        self._left_out.append(
+            f"{subject} was left out: it needs {measure.method.rows_needed_for}, "
+            "which cannot run in pieces."
+        )
+        return False
 
     def _against(self, baseline: Model) -> list[Question]:
         return [
@@ -159,9 +189,29 @@ class Inquiry:
             for question in self._study.comparisons(model, baseline, self._confidence, ["roc_auc"])
         ]
 
+    def _tests(self, one_sided: Mapping[str, str]) -> pl.DataFrame:
+        study, parts = self._study, []
+        # With nobody or everybody selected, every slice has the same rates by construction.
+        gaps = [
+            gap
+            for gap in self._gaps
+            if not (gap.measure.request.threshold and gap.measure.model in one_sided)
+        ]
+        if gaps:
+            parts.append(_table(study, gaps).filter(~IS_OVERALL).with_columns(check="metric"))
+        if self._against_baseline:
+            parts.append(_between_models(_table(study, self._against_baseline)))
+        family = adjusted(pl.col("p_value"), "holm").over(IS_OVERALL)
+        return _judged(parts, self._confidence, family)
+
+    def _against_leader(self, overall: Study, leader: Model | None) -> pl.DataFrame:
+        rivals = [] if leader is None else self._against(leader)
+        # The data chose the leader, so any pair of models could have been the one tested.
+        return compared(overall, rivals, self._confidence, comb(len(overall.models), 2))
+
     def _leader(self, overall: Study, values: pl.DataFrame) -> Model | None:
         """By the AUC on shared rows or, if those give none, on each model's own."""
-        models, aucs = overall.models, values.filter(slice="overall", metric="roc_auc")
+        models, aucs = overall.models, values.filter(IS_OVERALL, metric="roc_auc")
         best = aucs["value"].arg_max()
         if len(models) > 1 and aucs["n_missing"].sum():
             shared = pl.all_horizontal(model.rows.source.expr.is_not_null() for model in models)
@@ -170,6 +220,19 @@ class Inquiry:
             on_shared = _table(overall, questions)["value"].arg_max()
             best = best if on_shared is None else on_shared
         return None if best is None else models[best]
+
+
+def can_answer(study: Study, measure: Measure, purpose: Purpose) -> bool:
+    return isinstance(study.engine, MemoryEngine) or not measure.method.needs_rows(purpose)
+
+
+def compared(
+    overall: Study, comparisons: Sequence[Question], confidence: float, family_size: int
+) -> pl.DataFrame:
+    """A judged row for each comparison, as some of `family_size` tests."""
+    padded = pl.col("p_value").extend_constant(1.0, family_size - len(comparisons))
+    parts = [_between_models(_table(overall, comparisons))] if comparisons else []
+    return _judged(parts, confidence, adjusted(padded, "holm").head(pl.len()))
 
 
 def _refuse_baseline_as_model(study: Study) -> None:
@@ -181,32 +244,55 @@ def _refuse_baseline_as_model(study: Study) -> None:
         raise InvalidInput(f"the baseline and a score are both called {last.name!r}", "alias one")
 
 
+def _counts(measure: Measure) -> FromSums:
+    assert measure.request.threshold is not None
+    terms = cell_terms(measure.request.threshold)
+    return FromSums(measure, [measure.request.plan], lambda s: read_counts(s, terms)._asdict())
+
+
+def _one_side(counts: pl.DataFrame) -> str | None:
+    tp, fp, fn, tn = counts.row(0)
+    if (tp + fp > 0) == (fn + tn > 0):
+        return None
+    return "everybody" if tp + fp else "nobody"
+
+
 def _table(study: Study, questions: Sequence[Question]) -> pl.DataFrame:
-    return study.table(study.ask(questions)).drop("keys", strict=False)
+    answers = [answer.with_row_index("position") for answer in study.ask(questions)]
+    return pl.concat(answers, how="diagonal").sort("position", maintain_order=True)
+
+
+def _between_models(compared: pl.DataFrame) -> pl.DataFrame:
+    return compared.rename({"baseline_value": "reference_value"}).with_columns(
+        check=pl.lit(BASELINE)
+    )
 
 
 def _named_apart(metric: MetricLike) -> MetricLike:
-    """A metric with options of its own must not pass for one that findings rest on."""
-    if isinstance(metric, str) or metric._output not in FINDING_METRICS:
+    """A metric with options of its own must not pass for one that gaps are tested on."""
+    if isinstance(metric, str) or metric._output not in GAP_METRICS:
         return metric
     options = ", ".join(f"{name}={value}" for name, value in metric._options.items())
     return replace(metric, _output=f"{metric._output} ({options or metric._entry.name})")
 
 
-def _judged(tests: pl.DataFrame, judge: Judge, p_adjusted: pl.Expr) -> pl.DataFrame:
+def _judged(parts: Sequence[pl.DataFrame], confidence: float, p_adjusted: pl.Expr) -> pl.DataFrame:
     """An audit adjusts within one model and metric; a report flags across all of them."""
+    if not parts:
+        return pl.DataFrame(schema=_TESTS)
+    check = pl.col("check")
     # Between models, as in `compare`, a real difference of any size counts.
-    judges = {"gap": judge}
-    any_size = replace(judge, min_difference=0.0)
-    tested = tests.with_row_index().with_columns(
-        p_value=pl.when(~pl.col("either_small")).then("p_value")
+    judges = {metric: (Judge(confidence, "holm", None), metric) for metric in GAP_METRICS}
+    judges[BASELINE] = Judge(confidence, "holm", 0.0), "roc_auc"
+    verdict = pl.coalesce(
+        pl.when(check == name).then(judge.verdict(ENTRIES[metric], pl.col("p_adjusted")))
+        for name, (judge, metric) in judges.items()
     )
-    parts = [
-        part.with_columns(
-            verdict=judges.get(test, any_size).verdict(ENTRIES[metric], pl.col("p_adjusted"))
-        )
-        for (test, metric), part in tested.with_columns(p_adjusted=p_adjusted).group_by(
-            "test", "metric"
-        )
-    ]
-    return pl.concat(parts).sort("index").drop("index")
+    is_undefined = pl.col("p_adjusted").is_null() & ~pl.col("either_small")
+    return (
+        pl.concat(parts, how="diagonal")
+        .with_columns(p_value=pl.when(~pl.col("either_small")).then("p_value"))
+        .with_columns(p_adjusted=p_adjusted)
+        .with_columns(verdict=pl.when(is_undefined).then(pl.lit("not tested")).otherwise(verdict))
+        .select(_TESTS.names())
+    )

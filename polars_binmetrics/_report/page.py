@@ -1,62 +1,121 @@
-"""Filling the HTML template."""
+"""Filling the HTML templates."""
 
 from __future__ import annotations
 
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from polars_binmetrics._diagnosis.findings import Diagnosis
 from polars_binmetrics._inference.group_means import GroupMean
-from polars_binmetrics._report import vega
+from polars_binmetrics._report import gaps, phrases, vega
+from polars_binmetrics._report.curves import curve_data
 from polars_binmetrics._report.evidence import Evidence
-from polars_binmetrics._report.figures import figures
-from polars_binmetrics._report.findings import topics
-from polars_binmetrics._report.table import slice_table
+from polars_binmetrics._report.faults import Cards
+from polars_binmetrics._report.forests import forest
+from polars_binmetrics._report.impact import impact
+from polars_binmetrics._report.payload import packed
+from polars_binmetrics._report.table import slices_by_interest, table_data
+from polars_binmetrics._report.timeline import MOST_PERIODS, timeline
+from polars_binmetrics._report.verdict import verdict
 from polars_binmetrics._rows.columns import single_column
+from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study import wording
 
 _ASSETS = files("polars_binmetrics._report") / "assets"
+_STYLES = ("theme", "page", "tables", "charts", "print")
+_SCRIPTS = ("text", "tooltip", "chart", "counts", "curves", "timeline", "explorer", "table", "main")
 
 
-def render(evidence: Evidence, title: str) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["counted"] = wording.counted
-    columns = evidence.study.inputs.columns
-    label = single_column("label", columns.label)
-    values, ids = evidence.values, evidence.study.inputs.sources.get("cluster")
-    resampled = values.filter(ci_method="bootstrap")["metric"].unique(maintain_order=True)
-    by_group = values.filter(ci_method=GroupMean.name)["metric"].unique(maintain_order=True)
-    bare = values.filter(pl.col("ci_method").is_null())["metric"].unique(maintain_order=True)
-    return environment.from_string(_asset("report.html")).render(
+def render(evidence: Evidence, title: str, diagnosis: Diagnosis | str) -> str:
+    study = evidence.study
+    found = None if isinstance(diagnosis, str) else diagnosis
+    faults = found.faults if found else ()
+    cards, checks = Cards(evidence, found), gaps.checks(evidence)
+    by_interest = slices_by_interest(evidence, faults)
+    with naming_read_failures():
+        curves = curve_data(evidence, by_interest, cards.regions)
+    over_time = timeline(evidence, cards.tracks)
+    data = {
+        "models": evidence.models,
+        "leader": evidence.leader.position if evidence.leader else 0,
+        "unit": evidence.unit,
+        "mass": "weight" if study.sampling.has_unequal_observations else evidence.unit,
+        "level": wording.percent(evidence.confidence),
+        "faults": [card.chart for card in cards.cards],
+        "table": table_data(evidence, checks, faults),
+        "curves": curves,
+        "timeline": over_time and over_time.data,
+    }
+    everyone = evidence.overall(evidence.models[0])
+    template = _environment().get_template("page.html")
+    return template.render(
         title=title,
-        rows=evidence.study.height,
-        models=evidence.models,
-        baseline=evidence.baseline,
-        slicings=[slicing.name for slicing in evidence.study.inputs.slicings],
-        label=label.meta.output_name(),
-        label_is_computed=_is_computed(label),
-        columns=columns,
-        cluster=None if ids is None else list(dict.fromkeys(ids.meta.root_names())),
-        cluster_is_column=ids is not None and ids.meta.undo_aliases().meta.is_column(),
-        by_group=[wording.metric_name(metric) for metric in by_group],
-        settings=evidence.study.settings,
-        level=wording.percent(evidence.confidence),
-        alpha=f"{1 - evidence.confidence:.10g}",
-        slice_tests=evidence.slice_tests,
-        thresholds=evidence.thresholds().items(),
-        resampled=[wording.metric_name(metric) for metric in resampled],
-        without_interval=[wording.metric_name(metric) for metric in bare],
-        topics=topics(evidence),
-        table=slice_table(evidence),
-        figures=figures(evidence),
-        stylesheet=Markup(_asset("report.css")),
-        script=Markup(_asset("report.js")),
+        evidence=evidence,
+        study=study,
+        level=data["level"],
+        observations=everyone["n"] + everyone["n_missing"],
+        slice_count=len(by_interest),
+        verdict=verdict(evidence, found),
+        diagnosis=found,
+        no_diagnosis=None if found else diagnosis,
+        is_judgeable=not all(evidence.overall(name)["too_small"] for name in evidence.models),
+        cards=cards.cards,
+        timeline=over_time,
+        most_periods=MOST_PERIODS,
+        impact=impact(evidence),
+        checks=checks,
+        slice_tests=sum(check.tests for check in checks),
+        threshold_notes=list(gaps.threshold_notes(evidence)),
+        untested_notes=list(gaps.untested_notes(evidence)),
+        missing_rows=list(gaps.missing_rows(evidence)),
+        forest=forest(evidence, by_interest),
+        charted_slices=len(curves["slices"]),
+        improbable=[model.name for model in study.models if not study.is_probability(model)],
+        **_method(evidence),
+        data=packed(data),
+        stylesheet=_joined("styles", _STYLES, "css"),
+        script=_joined("scripts", _SCRIPTS, "js"),
         vega=Markup(vega.bundle().result()),
     )
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: _asset("templates", name)),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    worded = (wording.count, wording.counted, wording.number, wording.metric_name, wording.p_value)
+    for function in (*worded, phrases.named, phrases.bounds):
+        environment.filters[function.__name__] = function
+    return environment
+
+
+def _method(evidence: Evidence) -> dict[str, Any]:
+    inputs = evidence.study.inputs
+    label, ids = single_column("label", inputs.columns.label), inputs.sources.get("cluster")
+
+    def metrics(method: str | None) -> list[str]:
+        found = evidence.values.filter(pl.col("ci_method").eq_missing(method))["metric"]
+        return [wording.metric_name(metric) for metric in found.unique(maintain_order=True)]
+
+    return {
+        "label": label.meta.output_name(),
+        "label_is_computed": _is_computed(label),
+        "cluster": None if ids is None else list(dict.fromkeys(ids.meta.root_names())),
+        "cluster_is_column": ids is not None and ids.meta.undo_aliases().meta.is_column(),
+        "alpha": f"{1 - evidence.confidence:.10g}",
+        "thresholds": gaps.threshold_users(evidence).items(),
+        "resampled": metrics("bootstrap"),
+        "by_group": metrics(GroupMean.name),
+        "without_interval": metrics(None),
+    }
 
 
 def _is_computed(expr: pl.Expr) -> bool:
@@ -66,5 +125,9 @@ def _is_computed(expr: pl.Expr) -> bool:
     )
 
 
-def _asset(name: str) -> str:
-    return (_ASSETS / name).read_text(encoding="utf-8")
+def _joined(folder: str, names: tuple[str, ...], suffix: str) -> Markup:
+    return Markup("\n".join(_asset(folder, f"{name}.{suffix}") for name in names))
+
+
+def _asset(folder: str, name: str) -> str:
+    return (_ASSETS / folder / name).read_text(encoding="utf-8")

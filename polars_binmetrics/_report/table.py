@@ -1,66 +1,63 @@
-"""The slice table: a row for each slice and model, a column for each metric."""
+"""The slice table's columns: a row for each slice and model, in that order."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from polars_binmetrics._plot.selection import slices_that_matter
-from polars_binmetrics._report.evidence import Evidence
+from polars_binmetrics._diagnosis.findings import Fault
+from polars_binmetrics._kernel.arrays import Integers
+from polars_binmetrics._report.evidence import IS_OVERALL, Evidence
+from polars_binmetrics._report.gaps import Check
 from polars_binmetrics._study import wording
 
-_MOST_SLICES = 200
-_MOST_ROWS = 600
+_ROW = ["position", "model"]
 
 
-class Cell(NamedTuple):
-    text: str
-    sort_key: float | None = None
-    interval: str = ""
-    flag: str = ""
+def table_data(
+    evidence: Evidence, checks: Sequence[Check], faults: Sequence[Fault]
+) -> dict[str, Any]:
+    values, slices = evidence.values, evidence.study.slices
+    rows = values.filter(metric="roc_auc")
+
+    def columns(found: pl.DataFrame, *names: str) -> dict[str, pl.Series]:
+        joined = rows.select(_ROW).join(found, on=_ROW, how="left", maintain_order="left")
+        return joined.select(names).to_dict()
+
+    metrics = [
+        {"key": metric, "name": wording.metric_name(metric)}
+        | columns(values.filter(metric=metric), "value", "ci_low", "ci_high", "too_small")
+        for metric in values["metric"].unique(maintain_order=True)
+    ]
+    tested = ("verdict", "reference_value", "p_adjusted")
+    return {
+        "names": evidence.names,
+        "slicing": slices.slicing_of,
+        "n": rows["n"],
+        "positives": rows["n_positive"],
+        "metrics": metrics,
+        "checks": [
+            {"key": check.key, "name": check.name}
+            | columns(evidence.slice_tests.filter(check=check.key), *tested)
+            for check in checks
+        ],
+        "faults": [fault.slice * len(evidence.models) + fault.model.position for fault in faults],
+    }
 
 
-class Row(NamedTuple):
-    slice: str
-    model: str
-    cells: list[Cell]
-
-
-class SliceTable(NamedTuple):
-    headings: list[str]
-    rows: list[Row]
-    slices_shown: int
-    slices_left_out: int
-
-
-def slice_table(evidence: Evidence) -> SliceTable:
-    values = evidence.values
-    limit = max(1, min(_MOST_SLICES, _MOST_ROWS // len(evidence.models)))
-    shown = slices_that_matter(values, limit + 1)
-    metrics = values["metric"].unique(maintain_order=True).to_list()
-    found = {(row["slice"], row["model"], row["metric"]): row for row in shown.to_dicts()}
-    rows = []
-    for name in shown["slice"].unique(maintain_order=True):
-        for model in evidence.models:
-            sizes = found[name, model, "roc_auc"]
-            # Metrics first, so that a phone shows one without scrolling.
-            cells = [_cell(found.get((name, model, metric))) for metric in metrics]
-            cells += [Cell(wording.count(sizes[size]), sizes[size]) for size in ("n", "n_positive")]
-            rows.append(Row(name, model, cells))
-    headings = [*map(wording.metric_name, metrics), "Rows", "Positives"]
-    return SliceTable(headings, rows, _slices(shown), _slices(values) - _slices(shown))
-
-
-def _slices(values: pl.DataFrame) -> int:
-    """Not counting the overall rows."""
-    return values["slice"].n_unique() - 1
-
-
-def _cell(row: dict[str, Any] | None) -> Cell:
-    if row is None:
-        return Cell("n/a")
-    bounds = (row["ci_low"], row["ci_high"])
-    interval = "" if None in bounds else " to ".join(map(wording.number, bounds))
-    flag = "too small" if row["too_small"] else "worse" if row.get("verdict") == "worse" else ""
-    return Cell(wording.number(row["value"]), row["value"], interval, flag)
+def slices_by_interest(evidence: Evidence, faults: Sequence[Fault]) -> Integers:
+    """Without the overall one: faulty slices, then those with the widest gaps, then the largest."""
+    gap = pl.col("difference").abs()
+    worse = evidence.slice_tests.filter(verdict="worse").group_by("position")
+    gaps = worse.agg(gap.filter(~pl.col("check").is_in(["recall", "fpr"])).max(), rates=gap.max())
+    sizes = evidence.values.filter(~IS_OVERALL).group_by("position").agg(pl.col("n").max())
+    ranked = sizes.join(gaps, on="position", how="left").sort(
+        pl.col("position").is_in([fault.slice for fault in faults]),
+        *("difference", "rates", "n", -pl.col("position").cast(pl.Int64)),
+        descending=True,
+        nulls_last=True,
+    )
+    return ranked["position"].to_numpy().astype(np.int64)

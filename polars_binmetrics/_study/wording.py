@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import polars as pl
+
 _METRIC_NAMES = {
     "roc_auc": "AUC",
     "average_precision": "Average precision",
@@ -13,6 +15,9 @@ _METRIC_NAMES = {
     "mcc": "MCC",
     "log_loss": "Log loss",
     "brier": "Brier score",
+    "observed_expected_ratio": "Observed over expected",
+    "calibration_slope": "Calibration slope",
+    "ece": "Calibration error",
 }
 _AUC_WORDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.6, "poor"))
 _ROUNDING = 1e-12
@@ -56,6 +61,13 @@ def percent(share: float) -> str:
     return f"{share * 100:.10g}%"
 
 
+def rounded_percent(share: float) -> str:
+    """A part is never rounded to none or to all."""
+    if 0 < share < 0.001 or 0.999 < share < 1 - _ROUNDING:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return percent(round(share, 3))
+
+
 def p_value(p: float) -> str:
     relation = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
     return "adjusted " + relation.replace(" ", "\N{NO-BREAK SPACE}")
@@ -64,3 +76,11 @@ def p_value(p: float) -> str:
 def some_of(names: Sequence[str], limit: int = 5) -> tuple[Sequence[str], str]:
     """The names to show, and the words for the others."""
     return names[:limit], f" and {len(names) - limit:,} more" if len(names) > limit else ""
+
+
+def axis_positions(periods: pl.Series) -> pl.Series:
+    """A time's own wall clock in milliseconds, so that the reader's zone cannot move it."""
+    if not periods.dtype.is_temporal():
+        return periods.cast(pl.Float64)
+    naive = periods.dt.replace_time_zone(None) if periods.dtype == pl.Datetime else periods
+    return naive.cast(pl.Datetime("us")).dt.epoch("us") / 1000

@@ -1,0 +1,100 @@
+// ROC, precision-recall and calibration charts. A line is a `sample` with a model, role and label.
+
+const RATE_NAMES = { recall: "Recall", fpr: "False-positive rate", precision: "Precision" };
+const ROC = { caption: "ROC curve", x: "fpr", y: "recall" };
+const PRECISION_RECALL = { caption: "Precision-recall curve", x: "recall", y: "precision" };
+const FEW_POINTS = 15;
+const SQUARE = 0.88;
+
+function ratePoints({ x, y }, label, matrices) {
+  return matrices
+    .filter((matrix) => isKnown(matrix[x]) && isKnown(matrix[y]))
+    .map((matrix) => ({
+      x: matrix[x],
+      y: matrix[y],
+      tip: [
+        label,
+        matrix.threshold ? `Threshold: ${matrix.threshold}` : "Everybody is selected",
+        ...[y, x].map((rate) => `${RATE_NAMES[rate]}: ${number(matrix[rate])}`),
+      ].join("\n"),
+    }));
+}
+
+/** A layer named "tried" is left empty for the explorer to fill. */
+function tradeOffChart(kind, lines) {
+  const layers = kind === ROC ? [diagonal(1)] : [];
+  const [marks, hovered, legend] = [[], [], []];
+  for (const line of lines) {
+    const { matrices, everybody, inUse } = line.sample;
+    const all = ratePoints(kind, line.label, [everybody, ...matrices].reverse());
+    const points = all.filter((point, at) => !at || point.x !== all[at - 1].x || point.y !== all[at - 1].y);
+    legend.push(points.length ? line : { ...line, label: `${line.label}: too few classes to draw` });
+    if (!points.length) continue;
+    // Steps, as in average precision: a straight line between points overstates precision.
+    if (kind === ROC) layers.push(lineLayer(line, [{ x: 0, y: 0 }, ...points]));
+    else layers.push(lineLayer(line, [{ x: 0, y: points[0].y }, ...points], "step-before"));
+    if (points.length <= FEW_POINTS) layers.push(pointLayer(line, points, 30));
+    const own = inUse ? ratePoints(kind, `${line.label}, as in use`, [inUse]) : [];
+    const diamond = { type: "point", shape: "diamond", filled: true, size: 130, opacity: 1, stroke: "var(--paper)" };
+    if (own.length) marks.push(layer(own, { ...diamond, fill: colourOf(line.model), strokeWidth: 1, name: "inUse" }));
+    hovered.push(...points, ...own);
+  }
+  if (marks.length) legend.push({ role: "in-use", label: "threshold in use" });
+  const tried = { data: { name: "tried" }, mark: { type: "point", size: 150, stroke: INK, strokeWidth: 2, opacity: 1 } };
+  return {
+    caption: kind.caption,
+    legend,
+    x: axisOver(RATE_NAMES[kind.x], [0, 1]),
+    y: axisOver(RATE_NAMES[kind.y], [0, 1]),
+    layers: [...layers, ...marks, tried, hoverLayer(hovered)],
+    aspect: SQUARE,
+  };
+}
+
+function binPoints({ label, sample }, { mass, level }) {
+  return sample.bins.map((bin) => ({
+    x: bin.mean,
+    y: bin.rate,
+    low: bin.low,
+    high: bin.high,
+    isThin: bin.isThin,
+    tip: [
+      label,
+      `Scores from ${bin.from} to ${bin.to}`,
+      `Mean score: ${number(bin.mean)}`,
+      `Share of positives: ${withInterval(bin.rate, bin.low, bin.high, level)}`,
+      mass === "weight" ? `Weight: ${count(bin.mass)}` : counted(bin.mass, mass),
+    ].join("\n"),
+  }));
+}
+
+/** To one digit, and to 1 from a half on. */
+function roundedUp(value) {
+  const unit = 10 ** Math.floor(Math.log10(value));
+  return value > 0 && value <= 0.5 ? Math.ceil(value / unit) * unit : 1;
+}
+
+function calibrationChart(allLines, page) {
+  const lines = allLines.filter((line) => line.sample.bins);
+  const pointsOf = lines.map((line) => binPoints(line, page));
+  const solid = (points) => points.filter((point) => !point.isThin);
+  // A nearly empty bin must not squeeze the others into a corner.
+  const spanned = pointsOf.flatMap((points) => (solid(points).length ? solid(points) : points));
+  const end = roundedUp(Math.max(0, ...spanned.flatMap((point) => [point.x, point.y])));
+  const bars = { y: { field: "low" }, y2: { field: "high" } };
+  const layers = lines.flatMap((line, index) => {
+    const points = pointsOf[index];
+    const bounded = solid(points).filter((point) => point.low !== null);
+    const rule = { type: "rule", color: colourOf(line.model), opacity: 0.55, clip: true };
+    return [layer(bounded, rule, bars), lineLayer(line, solid(points)), pointLayer(line, points, 34)];
+  });
+  const inView = pointsOf.flat().filter((point) => Math.max(point.x, point.y) <= end);
+  return {
+    caption: "Calibration",
+    legend: lines,
+    x: axisOver("Mean score", [0, end]),
+    y: axisOver("Share of positives", [0, end]),
+    layers: [diagonal(end), ...layers, hoverLayer(inView)],
+    aspect: SQUARE,
+  };
+}

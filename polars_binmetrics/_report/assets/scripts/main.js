@@ -1,0 +1,61 @@
+// Unpacking the page's data, and wiring its parts together.
+
+async function unpacked() {
+  const bytes = Uint8Array.from(atob(byId("data").textContent), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+function faultChart({ kind, lines, changes }, page) {
+  if (kind === "time") {
+    const tracked = lines.map((line) => ({ ...line, track: page.timeline.tracks[line.source] }));
+    return timeChart(tracked, changes, page, SQUARE);
+  }
+  const { models, regions } = page.curves;
+  const sampled = lines.map((line) => ({ ...line, sample: sampleOf(models[line.model], regions[line.source]) }));
+  return kind === "roc" ? tradeOffChart(ROC, sampled) : calibrationChart(sampled, page);
+}
+
+function drawFault(figure, page) {
+  const fault = page.faults[figure.dataset.fault];
+  if (fault.kind !== "time" || page.timeline) return drawChart(figure, faultChart(fault, page));
+  return figure.append(element("p", { class: "note" }, "There are too many periods to draw."));
+}
+
+function linkGapsToTable(table) {
+  for (const button of document.querySelectorAll("[data-check] button")) {
+    button.addEventListener("click", () => {
+      table.filter({ verdict: "worse", check: button.closest("[data-check]").dataset.check });
+      byId("slices").scrollIntoView();
+      byId("filters").elements.verdict.focus();
+    });
+  }
+}
+
+function linkSections() {
+  // In a notebook's frame, following a link would load the notebook's own address.
+  for (const link of document.querySelectorAll("nav a")) {
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      const heading = document.querySelector(`${link.getAttribute("href")} h2`);
+      heading.tabIndex = -1;
+      heading.scrollIntoView();
+      heading.focus();
+    });
+  }
+}
+
+async function start() {
+  linkSections();
+  startTooltips();
+  const page = await unpacked();
+  const explorer = new Explorer(page);
+  linkGapsToTable(new SliceTable(page, (slice, model) => explorer.pick(slice, model)));
+  await Promise.all([
+    ...[...document.querySelectorAll("[data-fault]")].map((figure) => drawFault(figure, page)),
+    ...(page.timeline ? drawTimelines(page) : []),
+    explorer.show(0, page.leader),
+  ]);
+  document.body.dataset.charts = "drawn";
+}
+
+start();

@@ -1,0 +1,111 @@
+"""The slices' gaps in numbers, and what could not be tested or had to be left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+from markupsafe import Markup
+
+from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, IS_OVERALL, Evidence
+from polars_binmetrics._report.phrases import named, say
+from polars_binmetrics._study import wording
+from polars_binmetrics._study.wording import count, counted, number
+
+
+class Check(NamedTuple):
+    """One kind of test, over all slices and models. A gap is one model on one slice."""
+
+    key: str
+    name: str
+    tests: int
+    gaps: int
+    slices: int
+    """Those with a gap."""
+    largest: Markup
+
+
+def checks(evidence: Evidence) -> list[Check]:
+    tests = evidence.slice_tests
+    keys = [key for key in (*GAP_METRICS, BASELINE) if key in tests["check"]]
+    return [_check(evidence, key, tests.filter(check=key)) for key in keys]
+
+
+def _check(evidence: Evidence, key: str, tests: pl.DataFrame) -> Check:
+    name = "AUC against the baseline" if key == BASELINE else wording.metric_name(key)
+    worse, largest = tests.filter(verdict="worse"), Markup()
+    for row in worse.sort(-pl.col("difference").abs(), maintain_order=True).head(1).to_dicts():
+        largest = say(
+            "<b>{}</b> on <b>{}</b>: {} against {} {} ({}; {}).",
+            row["model"],
+            evidence.names[row["position"]],
+            number(row["value"]),
+            number(row["reference_value"]),
+            "for the baseline" if key == BASELINE else "in the rest",
+            counted(row["n"], evidence.unit),
+            wording.p_value(row["p_adjusted"]),
+        )
+    slices = worse["position"].n_unique()
+    return Check(key, name, tests["p_adjusted"].count(), worse.height, slices, largest)
+
+
+def threshold_users(evidence: Evidence) -> dict[str, list[str]]:
+    """Each threshold in words, with the models that use it."""
+    users: dict[str, list[str]] = {}
+    for model, cut in evidence.thresholds.items():
+        if isinstance(cut.value, pl.Expr):
+            words = f"its row's value of {cut.value.meta.output_name()}"
+        else:
+            words = f"{cut.value}{' (the default)' if cut.is_default else ''}"
+        users.setdefault(words, []).append(model)
+    return users
+
+
+def threshold_notes(evidence: Evidence) -> Iterator[Markup]:
+    is_tested = pl.col("p_adjusted").is_not_null() & pl.col("check").is_in(["recall", "fpr"])
+    tested = set(evidence.slice_tests.filter(is_tested)["model"].unique())
+    rates = "Recall and false-positive rate were"
+    for words, models in threshold_users(evidence).items():
+        if checked := [model for model in models if model in tested]:
+            yield say("{} checked at a threshold of {} for {}.", rates, words, named(checked))
+        for side in ("nobody", "everybody"):
+            if idle := [model for model in models if evidence.one_sided.get(model) == side]:
+                template = "{} not tested for {}: a threshold of {} selects {}."
+                yield say(template, rates, named(idle), words, side)
+    if unrated := [model for model in evidence.models if model not in evidence.thresholds]:
+        template = "{} not tested for {}: scores outside [0, 1] need a threshold."
+        yield say(template, rates, named(unrated))
+
+
+def untested_notes(evidence: Evidence) -> Iterator[Markup]:
+    total = counted(len(evidence.names) - 1, "slice")
+    least = counted(evidence.study.settings.min_per_class, evidence.independent_unit)
+    reasons = {
+        "too small": f"too small for at least one test, with fewer than {least} of a class in "
+        "the slice or in the rest",
+        "not tested": "without at least one test, because it is undefined there",
+    }
+    for verdict, reason in reasons.items():
+        found = evidence.slice_tests.filter(verdict=verdict)["position"].unique().sort()
+        if len(found):
+            verb, names = "is" if len(found) == 1 else "are", evidence.names[found].to_list()
+            template = "{} of {} {} {}: {}."
+            yield say(template, count(len(found)), total, verb, reason, named(names, "; "))
+
+
+def missing_rows(evidence: Evidence) -> Iterator[Markup]:
+    overall = evidence.values.filter(
+        IS_OVERALL, pl.col("metric").is_in(GAP_METRICS), pl.col("n_missing") > 0
+    )
+    for row in overall.unique(["model", "n_missing"], maintain_order=True).to_dicts():
+        yield say(
+            "<b>{}</b>: {} of {} {} left out{}.",
+            row["model"],
+            count(row["n_missing"]),
+            counted(row["n"] + row["n_missing"], evidence.unit),
+            "was" if row["n_missing"] == 1 else "were",
+            " for a missing score, label or weight"
+            if row["metric"] == "roc_auc"
+            else " of the threshold metrics, counting those without a threshold",
+        )

@@ -1,0 +1,68 @@
+"""The section on impact ratios."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_binmetrics._report.evidence import Evidence
+from polars_binmetrics._report.forests import Axis, Point
+from polars_binmetrics._report.names import slice_names
+from polars_binmetrics._report.phrases import interval
+from polars_binmetrics._study import wording
+from polars_binmetrics._study.impact import FOUR_FIFTHS, protected_impact
+
+_MOST_ROWS = 600
+_WIDEST_RATIO = 1.5
+
+
+class Impact(NamedTuple):
+    rows: list[tuple[dict[str, Any], Point | None]]
+    """`impact_ratios`' rows. If they are too many, the adverse ones and then the largest."""
+    unlisted: int
+    tests: int
+    adverse: dict[str, list[str]]
+    """Each model's groups."""
+    inconclusive: int
+    unrated: list[str]
+    """The models without a threshold."""
+    axis: Axis
+    least: float = FOUR_FIFTHS
+
+
+def impact(evidence: Evidence) -> Impact | None:
+    study = evidence.study
+    if not study.inputs.protected:
+        return None
+    models = [model for model in study.models if model.name in evidence.thresholds]
+    unrated = [model.name for model in study.models if model not in models]
+    if not models:
+        return Impact([], 0, 0, {}, 0, unrated, Axis.over([]))
+    groups = study.on(study.inputs.protected)
+    table = protected_impact(groups, models, evidence.favorable, evidence.confidence)
+    position = pl.int_range(pl.len()) // len(models)
+    table = table.drop("keys").with_columns(slice=pl.lit(slice_names(groups.slices)).gather(position))
+    is_adverse = pl.col("verdict") == "adverse"
+    ranked = table.with_row_index().sort(is_adverse, "n", descending=True, maintain_order=True)
+    listed = ranked.head(_MOST_ROWS).sort("index")
+    spanned = pl.concat(listed["ratio", "ci_low", "ci_high"]).clip(upper_bound=_WIDEST_RATIO)
+    axis = Axis.over([FOUR_FIFTHS, 1.0, *spanned])
+    adverse = table.filter(is_adverse).sort("ratio", maintain_order=True)
+    return Impact(
+        [(row, _point(evidence, row, axis)) for row in listed.to_dicts()],
+        table.height - listed.height,
+        table["p_adjusted"].count(),
+        {m.name: names for m in models if (names := [*adverse.filter(model=m.name)["slice"]])},
+        table.filter(pl.col("verdict").is_in(["inconclusive", "too small"])).height,
+        unrated,
+        axis,
+    )
+
+
+def _point(evidence: Evidence, row: dict[str, Any], axis: Axis) -> Point | None:
+    if row["ratio"] is None:
+        return None
+    ratio = f"Impact ratio: {wording.number(row['ratio'])} ({interval(row, evidence.confidence)})"
+    tip = f"{row['model']} on {row['slice']}\n{ratio}"
+    return Point.of(row, "ratio", axis, evidence.models.index(row["model"]), tip)
