@@ -73,7 +73,10 @@ def answers_to(flags: Flags, source: Files, client: Any) -> Answers:
     if inquiry is not None:
         note("Building the report")
         title = flags.title or f"Model audit: {source.described(folders=False)}"
-        page = build(inquiry, title, findings if isinstance(findings, str) else findings.diagnosis)
+        if isinstance(findings, str):
+            page = build(inquiry, title, f"The diagnosis was left out: {findings}.")
+        else:
+            page = build(inquiry, title, findings.diagnosis)
     return Answers(findings, evaluation, small_slices, comparison, impact, outcomes, page)
 
 
@@ -81,9 +84,9 @@ def _opened(flags: Flags, source: Files, client: Any) -> Study:
     purposes: list[Purpose] = ["value" if flags.confidence is None else "interval"]
     purposes += ["paired"] if flags.baseline is not None and flags.metrics else []
     settings = Settings(flags.metrics, flags.weight_kind, 10, 1000, flags.seed, None)
-    hold_rows = flags.html is not None
+    has_page = flags.html is not None
     return open_study(
-        "audit", source, flags.columns, settings, purposes, flags.limit, client, hold_rows=hold_rows
+        "audit", source, flags.columns, settings, purposes, flags.limit, client, hold_rows=has_page
     )
 
 

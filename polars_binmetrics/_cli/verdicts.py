@@ -9,7 +9,14 @@ from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import say
 from polars_binmetrics._cli.untested import Untested
 from polars_binmetrics._diagnosis.findings import Diagnosis
-from polars_binmetrics._study.wording import count, counted, metric_in_sentence, number, percent
+from polars_binmetrics._study.wording import (
+    count,
+    counted,
+    metric_in_sentence,
+    number,
+    percent,
+    rounded_percent,
+)
 
 _MOST_LISTED = 20
 _MOST_SLICINGS = 5
@@ -34,7 +41,7 @@ def show_findings(findings: Findings | str) -> None:
         say(f"  {rank}. {fault.summary}")
         if other is not None:
             value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
-            say(f"     {other.model} does better there, with {value}.")
+            say(f"     {other.model} does better on those rows ({value}).")
     for model, reason in findings.untested.items():
         say(f"  {model} cannot be cleared: {reason}.", "yellow")
     for line in diagnosis.left_out:
@@ -114,7 +121,7 @@ def _list_untested(untested: Sequence[Untested], noun: str, opening: str) -> Non
         say(f"  {opening}{part.slicing}: {slices}, with {_rows(part, noun)}", "yellow")
     if others := untested[_MOST_SLICINGS:]:
         slices = counted(sum(part.slices for part in others), "slice")
-        most = f"at most {_share(others[0])} of the {noun}s in each"
+        most = f"at most {rounded_percent(others[0].share)} of the {noun}s in each"
         say(f"  and {slices} of {counted(len(others), 'more slicing')}, with {most}", "yellow")
 
 
@@ -123,13 +130,7 @@ def _point_to_remedies() -> None:
 
 
 def _rows(part: Untested, noun: str) -> str:
-    return f"{count(part.rows)} of {counted(part.all_rows, noun)} ({_share(part)})"
-
-
-def _share(part: Untested) -> str:
-    """Never rounded to all the rows or to none."""
-    digits = next(d for d in range(3, 18) if (f"{part.share:.{d}g}" == "1") == (part.share == 1))
-    return percent(float(f"{part.share:.{digits}g}"))
+    return f"{count(part.rows)} of {counted(part.all_rows, noun)} ({rounded_percent(part.share)})"
 
 
 def _say_more(hidden: int) -> None:
