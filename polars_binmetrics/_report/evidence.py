@@ -216,7 +216,7 @@ class Inquiry:
         if len(models) > 1 and aucs["n_missing"].sum():
             shared = pl.all_horizontal(model.rows.source.expr.is_not_null() for model in models)
             measures = [overall.measures(model, ["roc_auc"])[0] for model in models]
-            questions = [Values(m.on(m.rows.where(shared))) for m in measures]
+            questions = [Values(m.where(shared)) for m in measures]
             on_shared = _table(overall, questions)["value"].arg_max()
             best = best if on_shared is None else on_shared
         return None if best is None else models[best]

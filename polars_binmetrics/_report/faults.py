@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from markupsafe import Markup
 
-from polars_binmetrics._diagnosis.diagnosing import alternatives
+from polars_binmetrics._diagnosis.alternatives import alternatives
 from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.phrases import say

@@ -75,7 +75,7 @@ def _measure(study: Study, track: Track) -> Measure:
     # A calibration slope cannot be fitted in pieces; the chart then names the metric it has.
     if not can_answer(study, measure, "interval"):
         (measure,) = study.measures(track.model, [_RATIO])
-    return measure if track.holds is None else measure.on(measure.rows.where(track.holds))
+    return measure if track.holds is None else measure.where(track.holds)
 
 
 def _names(starts: pl.Series) -> pl.Series:

@@ -14,7 +14,7 @@ from polars_binmetrics._report.faults import place_of
 from polars_binmetrics._report.phrases import interval, named, say
 from polars_binmetrics._study import wording
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.questions import Comparison, Values
+from polars_binmetrics._study.questions import Values
 from polars_binmetrics._study.wording import number
 
 _MOST_UPSETS = 3
@@ -89,8 +89,8 @@ def _upsets(evidence: Evidence, faults: Sequence[Fault]) -> Iterator[Markup]:
     models, confidence = [leader, *rivals], evidence.confidence
     measures = [overall.measures(model, ["roc_auc"])[0] for model in models]
     pairs = [overall.comparisons(rival, leader, confidence, ["roc_auc"])[0] for rival in rivals]
-    values = [[Values(m.on(m.rows.where(fault.holds))) for m in measures] for fault in local]
-    duels = [[_within(pair, fault.holds) for pair in pairs] for fault in local]
+    values = [[Values(m.where(fault.holds)) for m in measures] for fault in local]
+    duels = [[pair.where(fault.holds) for pair in pairs] for fault in local]
     overall.ask([question for asked in (*values, *duels) for question in asked])
     for fault, own, paired in zip(local, values, duels, strict=True):
         auc, *others = (answer["value"][0] for answer in overall.ask(own))
@@ -109,11 +109,6 @@ def _upsets(evidence: Evidence, faults: Sequence[Fault]) -> Iterator[Markup]:
                 number(auc),
                 Markup(" and ").join(say("{} for <b>{}</b>", number(v), m) for v, m in beaten_by),
             )
-
-
-def _within(pair: Comparison, holds: pl.Expr) -> Comparison:
-    measure, baseline = (side.on(side.rows.where(holds)) for side in (pair.measure, pair.baseline))
-    return Comparison(measure, baseline, pair.confidence)
 
 
 def _against_baseline(evidence: Evidence) -> Iterator[Markup]:
