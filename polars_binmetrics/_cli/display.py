@@ -79,7 +79,7 @@ def show_impact(
     kept = pl.concat([slices_that_matter(result, _MOST_SLICES), result.filter(is_reference)])
     shown = result.join(kept, on="slice", how="semi", maintain_order="left")
     cut = DEFAULT_THRESHOLD if threshold is None else threshold
-    outcome = f"{'at least' if favorable == 'high' else 'under'} {cut:.15g}"
+    outcome = f"{'of at least' if favorable == 'high' else 'under'} {cut:.15g}"
     for (model,), rows in shown.group_by("model", maintain_order=True):
         say()
         say(f"Impact ratios of {model}: a score {outcome} is favourable", "bold")

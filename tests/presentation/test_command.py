@@ -171,7 +171,7 @@ def test_failed_write_keeps_the_old_file(tmp_path):
 
 
 def test_missing_extra_gives_its_install_command(monkeypatch, capsys, loans):
-    for module in ("altair", "typer"):
+    for module in ("altair", "jinja2", "typer"):
         monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
         binm.plot.roc(loans, "boosted", "y")
