@@ -64,11 +64,10 @@ def _sheet(evidence: Evidence, tally: Tally) -> dict[str, Any]:
 
 def _calibration(evidence: Evidence, tally: Tally) -> dict[str, Any]:
     sampling = evidence.study.sampling
-    negatives, positives = tally.bins.reshape(-1, 2).T
-    mass = negatives + positives
+    mass, expected, squares = (sums.sum(axis=2).ravel() for sums in tally[1:])
     with np.errstate(all="ignore"):
-        rate, mean = positives / mass, tally.expected.ravel() / mass
-        size = mass / tally.squares.ravel() * mass if sampling.has_unequal_observations else mass
+        rate, mean = tally.bins[..., 1].ravel() / mass, expected / mass
+        size = mass / squares * mass if sampling.has_unequal_observations else mass
         bounds: Sequence[Floats] = wilson_bounds(rate, size, Level(evidence.confidence))
     if sampling.is_clustered:  # Wilson's bounds would take the rows to be independent.
         bounds = [np.full_like(rate, np.nan)] * 2

@@ -133,7 +133,7 @@ class Inquiry:
             confidence=self._confidence,
             periods=self._periods,
             favorable=self._favorable,
-            names=slice_names(study.slices),
+            names=slice_names(study.slices.described, study.slicings),
             baseline=self._baseline,
             leader=leader,
             values=values,

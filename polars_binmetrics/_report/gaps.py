@@ -84,7 +84,7 @@ def untested_notes(evidence: Evidence) -> Iterator[Markup]:
     reasons = {
         "too small": f"too small for at least one test, with fewer than {least} of a class in "
         "the slice or in the rest",
-        "not tested": "without at least one test, because it is undefined there",
+        "not tested": "not fully tested, because a test is undefined there",
     }
     for verdict, reason in reasons.items():
         found = evidence.slice_tests.filter(verdict=verdict)["position"].unique().sort()

@@ -39,10 +39,8 @@ def impact(evidence: Evidence) -> Impact | None:
     unrated = [model.name for model in study.models if model not in models]
     if not models:
         return Impact([], 0, 0, {}, 0, unrated, Axis.over([]))
-    groups = study.on(study.inputs.protected)
-    table = protected_impact(groups, models, evidence.favorable, evidence.confidence)
-    position = pl.int_range(pl.len()) // len(models)
-    table = table.drop("keys").with_columns(slice=pl.lit(slice_names(groups.slices)).gather(position))
+    table = protected_impact(study, models, evidence.favorable, evidence.confidence)
+    table = table.with_columns(slice_names(table, study.inputs.protected)).drop("keys")
     is_adverse = pl.col("verdict") == "adverse"
     ranked = table.with_row_index().sort(is_adverse, "n", descending=True, maintain_order=True)
     listed = ranked.head(_MOST_ROWS).sort("index")

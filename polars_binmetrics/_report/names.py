@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from polars_binmetrics._source.naming import TEXT, readable
-from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.slicings import Slicing
 
 # Blank, the word for a missing value, a label's own punctuation, or spaces that do not show.
 _UNCLEAR = r'^$|^null$|[,="]|^ | $|  |[\p{C}\p{Z}--[ ]]'
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
-def slice_names(slices: Slices) -> pl.Series:
-    values = {column: _shown(found) for column, found in slices.values.items()}
+def slice_names(result: pl.DataFrame, slicings: Sequence[Slicing]) -> pl.Series:
+    """For each row of an audit's `result`. A name that is not unique gives way to the label."""
+    labelled = result.select("slice_by", "slice").with_row_index()
     parts = []
-    for index in range(len(slices.slicings)):
-        keys = slices.keys_of(index).items()
-        terms = [pl.lit(f"{key.name}=" + values[key.column][codes]) for key, (_, codes) in keys]
-        parts.append(pl.select(slice=pl.concat_str(terms or pl.lit("overall"), separator=", ")))
-    names = pl.concat(parts)["slice"]
-    return slices.described["slice"].zip_with(names.is_duplicated(), names)
+    for (slice_by,), rows in labelled.group_by("slice_by"):
+        keys, *namesakes = [s.keys for s in slicings if s.name == slice_by]
+        name = pl.col("slice")
+        if keys and not namesakes:
+            values = result["keys"][rows["index"]].struct
+            terms = (pl.lit(f"{key.name}=" + _shown(values.field(key.name))) for key in keys)
+            name = pl.concat_str(terms, separator=", ")
+        parts.append(rows.with_columns(name=name))
+    is_unique = pl.col("slice").n_unique().over("name") == 1
+    names = pl.when(is_unique).then("name").otherwise("slice")
+    return pl.concat(parts).sort("index").select(slice=names).to_series()
 
 
 def _shown(values: pl.Series) -> pl.Series:

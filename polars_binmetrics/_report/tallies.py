@@ -28,16 +28,16 @@ class Region(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Weights, by group of rows. Those of two batches add up."""
+    """Sums by group of rows, by range of scores, and by negative and positive."""
 
     bands: Floats
-    """Groups by bands by negative and positive. Band k holds the scores that meet k cuts."""
+    """The weights. Band k holds the scores that meet k cuts."""
     bins: Floats
-    """Groups by calibration bins by negative and positive."""
+    """The weights in the calibration bins, of which there may be none."""
     expected: Floats
-    """Groups by bins: the sum of the scores."""
+    """The weighted scores in those bins."""
     squares: Floats
-    """Groups by bins: the sum of the squared weights, if those are sampling weights."""
+    """The squared weights in those bins, if they are sampling weights."""
 
 
 class Tallies(NamedTuple):
@@ -75,32 +75,56 @@ def tallied(
 class _Placed(NamedTuple):
     """A model's rows in one batch. Those that are not kept weigh nothing."""
 
-    band: Integers
-    bin: Integers | None
-    positive: Booleans
+    band_cell: Integers
+    """Twice the band, plus one for a positive."""
     weight: Floats
-    score: Floats
+    bin_cell: Integers | None
+    expected: Floats | None
+    square: Floats | None
 
     @classmethod
-    def of(cls, batch: pl.DataFrame, rows: Rows, grid: Grid) -> _Placed:
+    def of(cls, batch: pl.DataFrame, rows: Rows, grid: Grid, *, with_squares: bool) -> _Placed:
         score, cuts = comparable(rows.score, grid.cuts)
-        weight = pl.lit(1.0) if rows.weight is None else rows.weight
         found = batch.select(
             comparable=score.fill_null(strategy="zero"),
             positive=rows.positive.fill_null(False),
-            weight=pl.when(rows.kept).then(weight).otherwise(0.0),
-            score=pl.when(rows.kept).then(rows.probability).otherwise(0.0),
-        )
-        band = cuts.drop_nulls().search_sorted(found["comparable"], side="right")
-        positive, weights, scores = (column.to_numpy() for column in found.drop("comparable"))
-        bins = None
-        if grid.edges is not None:
-            bins = inner_edges(grid.edges, rows.score.dtype).searchsorted(scores).astype(np.uint8)
-        return cls(band.cast(pl.UInt16).to_numpy(), bins, positive, weights, scores)
+            weight=pl.when(rows.kept).then(1.0 if rows.weight is None else rows.weight),
+            score=pl.when(rows.kept).then(rows.probability),
+        ).with_columns(pl.col("weight", "score").fill_null(0.0))
+        band = cuts.drop_nulls().search_sorted(found["comparable"], side="right").cast(pl.UInt16)
+        positive, weight, scores = (column.to_numpy() for column in found.drop("comparable"))
+        band_cell = 2 * band.to_numpy() + positive
+        if grid.edges is None:
+            return cls(band_cell, weight, None, None, None)
+        bins = inner_edges(grid.edges, rows.score.dtype).searchsorted(scores).astype(np.uint8)
+        square = weight**2 if with_squares else None
+        return cls(band_cell, weight, 2 * bins + positive, weight * scores, square)
 
-    def where(self, holds: Booleans) -> _Placed:
-        bins = None if self.bin is None else self.bin[holds]
-        return _Placed(self.band[holds], bins, *(column[holds] for column in self[2:]))
+    def where(self, holds: Booleans | slice) -> _Placed:
+        optional = (None if column is None else column[holds] for column in self[2:])
+        return _Placed(self.band_cell[holds], self.weight[holds], *optional)
+
+    def coarsened(self, grid: Grid) -> _Placed:
+        band, positive = np.divmod(np.arange(2 * len(grid.cuts) + 2), 2)
+        merged = (2 * grid.coarse.searchsorted(band) + positive).astype(np.uint16)
+        return self._replace(band_cell=merged[self.band_cell])
+
+    def tally(self, bands: int, group: Integers | int = 0, groups: int = 1) -> Tally:
+        """Rows of the group numbered `groups` are dropped."""
+
+        def added(cell: Integers, weight: Floats | None, size: int) -> Floats:
+            if weight is None:
+                return np.zeros((groups, 0, 2))
+            found = np.bincount(cell, weight, (groups + 1) * size * 2).astype(np.float64)
+            return found.reshape(groups + 1, size, 2)[:groups]
+
+        group = np.asarray(group, np.int64)
+        by_band = added(group * (2 * bands) + self.band_cell, self.weight, bands)
+        if self.bin_cell is None:
+            return Tally(by_band, *[added(group, None, 0)] * 3)
+        cell = group * (2 * CALIBRATION_BINS) + self.bin_cell
+        weights = self.weight, self.expected, self.square
+        return Tally(by_band, *(added(cell, weight, CALIBRATION_BINS) for weight in weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +142,7 @@ class _Counter:
     with_squares: bool
 
     def read(self, batch: pl.DataFrame) -> list[Tally]:
+        """A tally for each model, then for each region."""
         slicings = self.slices.slicings
         keys = {key: Encoded.of(batch.select(key.value).to_series()) for key in keys_in(slicings)}
         numbering = Numbering(keys, batch.height, slicings, MAX_SLICES_EVALUATED)
@@ -125,42 +150,22 @@ class _Counter:
         groups = np.split(self.group_of_slice[positions], numbering.slices.offsets[1:-1])
         by_slice, by_region = [], {}
         for model, grid in zip(self.models, self.grids, strict=True):
-            placed, bands = _Placed.of(batch, model.rows, grid), len(grid.cuts) + 1
+            rows = _Placed.of(batch, model.rows, grid, with_squares=self.with_squares)
+            bands = len(grid.cuts) + 1
             for index, region in enumerate(self.regions):
                 if region.model.position == model.position:
                     holds = batch.with_columns(holds=region.holds.fill_null(False))["holds"]
-                    inside = placed.where(holds.to_numpy())
-                    by_region[index] = self._tally(inside, np.zeros(1, np.int64), 1, bands)
+                    inside = rows if holds.all() else rows.where(holds.to_numpy())
+                    by_region[index] = inside.tally(bands)
             if self.coarse:
-                merged = grid.coarse.searchsorted(np.arange(bands)).astype(np.uint16)
-                placed, bands = placed._replace(band=merged[placed.band]), len(grid.coarse) + 1
-            nobody = placed.where(np.zeros(batch.height, np.bool_))
-            total = self._tally(nobody, np.zeros(1, np.int64), self.groups, bands)
+                rows, bands = rows.coarsened(grid), len(grid.coarse) + 1
+            total = rows.where(slice(0)).tally(bands, groups=self.groups)
             for index, group in enumerate(groups):
                 if (group < self.groups).any():
-                    of_row = group[numbering.slice_of_rows(index)]
-                    total = _added([total, self._tally(placed, of_row, self.groups, bands)])
+                    of_row = group.take(numbering.slice_of_rows(index))
+                    total = _added([total, rows.tally(bands, of_row, self.groups)])
             by_slice.append(total)
         return [*by_slice, *(by_region[index] for index in range(len(self.regions)))]
-
-    def _tally(self, rows: _Placed, group: Integers, groups: int, bands: int) -> Tally:
-        """Rows of the group numbered `groups` are dropped."""
-
-        def added(cell: Integers, weight: Floats, *shape: int) -> Floats:
-            found = np.bincount(cell, weight, (groups + 1) * int(np.prod(shape)))
-            return found.astype(np.float64).reshape(groups + 1, *shape)[:groups]
-
-        by_band = added((group * bands + rows.band) * 2 + rows.positive, rows.weight, bands, 2)
-        nothing = np.zeros((groups, 0))
-        if rows.bin is None:
-            return Tally(by_band, nothing, nothing, nothing)
-        cell = group * CALIBRATION_BINS + rows.bin
-        return Tally(
-            by_band,
-            added(cell * 2 + rows.positive, rows.weight, CALIBRATION_BINS, 2),
-            added(cell, rows.weight * rows.score, CALIBRATION_BINS),
-            added(cell, rows.weight**2, CALIBRATION_BINS) if self.with_squares else nothing,
-        )
 
 
 def _added(tallies: Sequence[Tally]) -> Tally:

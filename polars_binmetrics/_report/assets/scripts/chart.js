@@ -35,10 +35,10 @@ const guideLine = (points) =>
   layer(points, { type: "line", color: MUTED, strokeWidth: 1, strokeDash: [4, 4], opacity: 0.7 });
 const diagonal = (end) => guideLine([{ x: 0, y: 0 }, { x: end, y: end }]);
 
-function lineLayer({ model, role }, points, interpolate = "linear") {
+function lineLayer({ model, role }, points) {
   // Vega would join points in order of x alone, which scrambles a vertical stretch.
   const numbered = points.map((point, step) => ({ ...point, step }));
-  const mark = { type: "line", color: colourOf(model), interpolate, strokeJoin: "round", ...STROKES[role] };
+  const mark = { type: "line", color: colourOf(model), strokeJoin: "round", ...STROKES[role] };
   return layer(numbered, mark, { order: { field: "step", type: "quantitative" } });
 }
 

@@ -4,6 +4,7 @@ const RATE_NAMES = { recall: "Recall", fpr: "False-positive rate", precision: "P
 const ROC = { caption: "ROC curve", x: "fpr", y: "recall" };
 const PRECISION_RECALL = { caption: "Precision-recall curve", x: "recall", y: "precision" };
 const FEW_POINTS = 15;
+const WIDE_GAP = 0.04;
 const SQUARE = 0.88;
 
 function ratePoints({ x, y }, label, matrices) {
@@ -20,6 +21,14 @@ function ratePoints({ x, y }, label, matrices) {
     }));
 }
 
+/** Across a wide gap, a straight line overstates precision: step, as average precision does. */
+function stepped(points) {
+  return points.flatMap((point, at) => {
+    const before = at ? points[at - 1].x : 0;
+    return point.x - before > WIDE_GAP ? [{ x: before, y: point.y }, point] : [point];
+  });
+}
+
 /** A layer named "tried" is left empty for the explorer to fill. */
 function tradeOffChart(kind, lines) {
   const layers = kind === ROC ? [diagonal(1)] : [];
@@ -30,13 +39,11 @@ function tradeOffChart(kind, lines) {
     const points = all.filter((point, at) => !at || point.x !== all[at - 1].x || point.y !== all[at - 1].y);
     legend.push(points.length ? line : { ...line, label: `${line.label}: too few classes to draw` });
     if (!points.length) continue;
-    // Steps, as in average precision: a straight line between points overstates precision.
-    if (kind === ROC) layers.push(lineLayer(line, [{ x: 0, y: 0 }, ...points]));
-    else layers.push(lineLayer(line, [{ x: 0, y: points[0].y }, ...points], "step-before"));
+    layers.push(lineLayer(line, kind === ROC ? [{ x: 0, y: 0 }, ...points] : stepped(points)));
     if (points.length <= FEW_POINTS) layers.push(pointLayer(line, points, 30));
     const own = inUse ? ratePoints(kind, `${line.label}, as in use`, [inUse]) : [];
     const diamond = { type: "point", shape: "diamond", filled: true, size: 130, opacity: 1, stroke: "var(--paper)" };
-    if (own.length) marks.push(layer(own, { ...diamond, fill: colourOf(line.model), strokeWidth: 1, name: "inUse" }));
+    if (own.length) marks.push(layer(own, { ...diamond, fill: colourOf(line.model), strokeWidth: 1 }));
     hovered.push(...points, ...own);
   }
   if (marks.length) legend.push({ role: "in-use", label: "threshold in use" });
