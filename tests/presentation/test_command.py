@@ -88,7 +88,17 @@ def test_requirements_set_the_exit_status(run, flags, status, text):
         ("--output out.txt", "must end in .csv"),
         ("--output nowhere/out.csv", "no folder nowhere"),
         ("--output in.parquet", "is an input file"),
-        ("--memory-limit 1GB --html r.html", "cannot keep to --memory-limit"),
+        ("--time date", "--time needs --every"),
+        ("--every 1w", "--every needs --time"),
+        ("--favorable low", "--favorable needs a --protected"),
+        ("--title Loans", "--title needs --html"),
+        ("--max-untested 0.1", "--max-untested needs a --require"),
+        ("--require roc_auc>0 --max-untested 5", "--max-untested must lie in [0, 1]"),
+        ("--weight amount --fail-on-findings", "needs --weight-kind; give frequency if"),
+        ("--weight amount --protected region", "needs --weight-kind"),
+        ("--time date --every 7", "so --every must be a duration"),
+        ("--time date --every 1h", "so --every must be in days or longer"),
+        ("--time amount --every 7", "--time takes dates, timestamps or whole numbers"),
         ("--encoding klingon", "is unknown"),
         ("--memory-limit lots", "--memory-limit must be a size"),
         ("--memory-limit 1GB --confidence 0.9", "leave out --confidence"),
@@ -111,7 +121,9 @@ def test_requirements_pass_over_small_slices(run, loans):
     done = run(f"{AUDIT} --slice date --require roc_auc>=0.7")
     assert done.exit_code == 0
     assert "PASSED roc_auc>=0.7: 1 check;" in done.stdout
-    assert "too small to test" in done.stdout
+    days = loans.gather_every(12)["date"].n_unique()
+    assert f"date: {days} of {days} slices, with 1,000 of 1,000 rows (100%)" in done.stdout
+    assert "--bin" in done.stdout and "--max-untested" in done.stdout
 
 
 def test_users_text_is_neither_markup_nor_formula(run, loans):
@@ -132,8 +144,13 @@ def test_baseline_is_compared_in_the_terminal_and_the_report(run):
     assert "better than the baseline" in Path("report.html").read_text(encoding="utf-8")
 
 
-def test_demo_finds_the_planted_fault(run):
-    assert run("demo").exit_code == 0
+def test_demo_leads_with_the_planted_faults(run):
+    done = run("demo")
+    assert done.exit_code == 0
+    heading, first, _, second, *_ = done.stdout.splitlines()
+    assert heading.startswith("Diagnosis: 2 faults")
+    assert "forest is overconfident" in first
+    assert "boosted" in second and "region=west, channel=partner" in second
     page = Path("demo-output/report.html").read_text(encoding="utf-8")
     assert "<b>boosted</b> on <b>region=west, channel=partner</b>" in page
 
@@ -154,7 +171,7 @@ def test_failed_write_keeps_the_old_file(tmp_path):
 
 
 def test_missing_extra_gives_its_install_command(monkeypatch, capsys, loans):
-    for module in ("altair", "typer"):
+    for module in ("altair", "jinja2", "typer"):
         monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
         binm.plot.roc(loans, "boosted", "y")
@@ -168,7 +185,8 @@ def test_missing_extra_gives_its_install_command(monkeypatch, capsys, loans):
 def test_the_terminal_shows_a_metrics_options_and_the_output_its_name(run):
     metrics = "--metric recall:threshold=0.3 --metric fpr:threshold=0.3,alias=alarms"
     done = run(f"{AUDIT} {metrics} --output out.csv")
-    assert done.stdout.splitlines()[1].split()[-2:] == ["recall:threshold=0.3", "alarms"]
+    (heading,) = (line for line in done.stdout.splitlines() if line.startswith("slice"))
+    assert heading.split()[-2:] == ["recall:threshold=0.3", "alarms"]
     assert pl.read_csv("out.csv")["metric"].to_list() == ["recall", "alarms"]
 
 
