@@ -21,8 +21,8 @@ _INTRODUCTION = """\
 
 Every entry is a method of the `.binm` namespace, called on the score:
 `pl.col("score").binm.roc_auc("y")`. Besides the options shown, each takes `weight` and, unless it
-is multiclass, `pos_label`. [Inputs](inputs.md) explains those and `threshold`, and
-[Choosing a metric](choosing.md) says which entry suits which problem.
+is multiclass, `pos_label`. The [input rules](inputs.md) explain those and `threshold`, and
+[Which metric should I use?](choosing.md) says which entry suits which problem.
 
 A row is *selected* when `score >= threshold`, and *rejected* otherwise. `tp` and `fp` are the
 selected positives and negatives, `fn` and `tn` the rejected ones, and `n` is their total. With
