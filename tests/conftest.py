@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.clusters import local_client
+
 # Every run draws the same examples, so a failure is never down to luck or to a slow machine.
 settings.register_profile(
     "seeded",
@@ -24,3 +26,10 @@ def reference_data() -> Path:
     if not folder.is_dir():
         pytest.skip(f"the reference data sets are not at {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def client(tmp_path_factory):
+    """Worker processes, whose working folder is not the test's. New ones take seconds to import."""
+    with local_client(tmp_path_factory.mktemp("dask")) as found:
+        yield found

@@ -8,7 +8,6 @@ from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
 from tests.questions.samples import WEEKLY, weeks, with_noise
-from tests.scale.test_cluster import client  # noqa: F401
 
 SHARED = {"slices": ["segment"], "weight": "w", "weight_kind": "sampling"}
 AUDITS = {
@@ -32,7 +31,7 @@ def files(tmp_path_factory):
 
 
 @pytest.mark.parametrize("audit", AUDITS.values(), ids=AUDITS)
-def test_in_pieces_and_on_a_cluster(audit, files, client):  # noqa: F811
+def test_in_pieces_and_on_a_cluster(audit, files, client):
     expected = audit(files, **SHARED)
     assert expected.height
     assert_frame_equal(audit(files, memory_limit="8MB", **SHARED), expected)

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from dask.distributed import Client, LocalCluster, get_worker
+from dask.distributed import get_worker
 from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
 from polars_binmetrics._engines import budget, tasks
+from tests.clusters import local_client
 from tests.scale.samples import TINY, predictions
 
 TESTED = ["roc_auc", "recall", "log_loss"]
@@ -34,19 +35,8 @@ CALLS = {
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     """Its workers are threads, so that they see what a test patches."""
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=False,
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            local_directory=str(tmp_path_factory.mktemp("dask")),
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+    with local_client(tmp_path_factory.mktemp("dask"), processes=False, protocol="tcp://") as found:
+        yield found
 
 
 @pytest.fixture(params=["memory_limit", "client"])

@@ -8,26 +8,11 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from dask.distributed import Client, LocalCluster, WorkerPlugin
+from dask.distributed import WorkerPlugin
 from dask.utils import key_split
 
 import polars_binmetrics as binm
 from tests.scale.samples import CLOSED_FORM, EVERY_METRIC, TINY, assert_same, predictions
-
-
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",  # None would still take the fixed port 8787.
-            local_directory=str(tmp_path_factory.mktemp("dask")),
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def assert_as_in_memory(client, frame, score="p", memory_limit=TINY, **options):

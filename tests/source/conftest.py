@@ -2,7 +2,6 @@ import warnings
 
 import polars as pl
 import pytest
-from dask.distributed import Client, LocalCluster
 from typer.testing import CliRunner
 
 import polars_binmetrics as binm
@@ -15,22 +14,6 @@ from tests.source.samples import DOORS, Refused
 def _in_an_empty_folder(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-
-
-@pytest.fixture(scope="package")
-def client(tmp_path_factory):
-    """A worker process, whose working folder is not the test's."""
-    with (
-        LocalCluster(
-            n_workers=1,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            local_directory=str(tmp_path_factory.mktemp("dask")),
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture(params=DOORS)
