@@ -9,8 +9,9 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 ifeq ($(RESOLUTION),highest)
 INSTALL := $(PIP) --editable
 else
+# Unlike pip, uv leaves no bytecode. If Python may not write any, each new process compiles anew.
 INSTALL := $(PIP) uv && $(BIN)/uv pip install --quiet --python $(BIN)/python \
-	--resolution $(RESOLUTION) --editable
+	--compile-bytecode --resolution $(RESOLUTION) --editable
 endif
 
 .PHONY: demo test lint docs bench bench-scale simulate
