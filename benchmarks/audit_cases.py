@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,9 @@ from benchmarks import contenders, data
 from benchmarks.contenders import Job
 from benchmarks.expression_cases import MAIN_METRICS
 from benchmarks.harness import Case, Setup, Work
+
+DIAGNOSED = ["f3", "f6", "s3", "s8"]
+"""The weak slice is among their crosses."""
 
 
 def evaluate_segments(folder: Path) -> Work:
@@ -62,6 +65,18 @@ def deep_search(folder: Path) -> Work:
     return lambda: binm.worst_slices(frame, "m0", "y", features=data.FEATURES, depth=3).height
 
 
+def sliced_audit(audit: Callable[..., pl.DataFrame], **options: object) -> Setup:
+    def setup(folder: Path) -> Work:
+        frame = pl.read_parquet(
+            folder / "audit.parquet", columns=["y", *data.MODELS[:3], *DIAGNOSED]
+        )
+        return lambda: (
+            audit(frame, data.MODELS[:3], "y", slices=DIAGNOSED, depth=2, **options).height
+        )
+
+    return setup
+
+
 def command(folder: Path) -> Work:
     # -P keeps the working directory's package from hiding the released one.
     program = [sys.executable, "-P", "-c", "from polars_binmetrics._cli import main; main()"]
@@ -89,6 +104,11 @@ def cases() -> Iterator[Case]:
         "`worst_slices`, 1M rows, 10 features of 5 values, depth 2", search, beside_release=True
     )
     yield Case("`worst_slices`, 2,000 rows, 12 features, depth 3", deep_search, beside_release=True)
+    yield Case(
+        "`diagnose`, 1M rows, 3 models with 4 faults, 4 slice columns, depth 2",
+        sliced_audit(binm.diagnose),
+        yardsticks={"`gaps` on AUC alone": sliced_audit(binm.gaps, metrics="roc_auc")},
+    )
     yield Case(
         "`evaluate`: AUC, MCC and log loss of 4 models, overall and in 1,000 slices",
         evaluate_segments,

@@ -54,7 +54,7 @@ def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None
 
 def _value(whole: Study, model: Model, fault: Fault) -> float | None:
     if fault.metric == SLOPE:
-        return slopes(whole, model, fault.holds)[0]
+        return slopes(whole, whole.measures(model, [AUC])[0], fault.holds)[0]
     (measure,) = whole.measures(model, [fault.metric])
     value: float | None = whole.ask([Values(measure.where(fault.holds))])[0]["value"][0]
     return value

@@ -11,8 +11,9 @@ import polars as pl
 
 from polars_binmetrics._diagnosis import design, harm
 from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.departures import departure
 from polars_binmetrics._diagnosis.examination import AUC, Examination
-from polars_binmetrics._diagnosis.fits import Errors, LineGaps
+from polars_binmetrics._diagnosis.fits import LineGaps
 from polars_binmetrics._diagnosis.onsets import Onsets
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.separation import AucGaps
@@ -86,15 +87,14 @@ class Contrasts:
         exam = self.exam
         if self.curve is None or exam.straight is None:
             return None
-        whole = Errors(self.tally[:1].map(lambda mass: mass.sum(axis=1)), exam.straight)
-        return LineGaps(
-            Errors(self.own, exam.straight),
-            Errors(self._other, exam.straight),
+        overall = departure([self.tally.whole], exam.straight)
+        return LineGaps.of(
+            (self.own, self._other),
             self.curve,
-            float(np.nan_to_num(whole.lines.turned.slope[0], nan=1.0)),
+            exam.min_per_class,
+            float(np.nan_to_num(overall.slope[0], nan=1.0)),
             the_rest(exam.regions.slices) if self.onsets is None else None,
             self._design,
-            exam.min_per_class,
         )
 
     @property
@@ -151,7 +151,11 @@ class Contrasts:
 
     def harm(self, index: int, auc: AucGaps | None) -> float:
         """Of the wrong probabilities and, with one slice's `auc`, of the weaker ranking."""
-        found = 0.0 if self.lines is None else float(np.add(*self.lines.gains)[index]) / 2
+        found = (
+            0.0
+            if self.lines is None
+            else float(np.nan_to_num(np.add(*self.lines.gains)[index])) / 2
+        )
         if auc is None:
             return found
         value, own = auc.value.item(), self.own[index]

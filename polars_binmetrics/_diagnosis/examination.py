@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.findings import Kind
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.separation import Separation
-from polars_binmetrics._diagnosis.tallies import Tallier
+from polars_binmetrics._diagnosis.tallier import Tallier
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.nominal import RATIO
@@ -32,6 +33,8 @@ class Lead(NamedTuple):
     size: float
     """Comparable between leads of one metric."""
     harm: float
+    aside: Sequence[Region]
+    """What was set aside when it was found."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""How far some rows are from a calibration curve: logistic regressions on its log odds."""
+"""Logistic regressions of binned rows on a calibration curve's log odds."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from polars_binmetrics._reductions.arithmetic import or_else
 
 # The information of the rows that `padded` adds.
 _PRIOR = 0.05
-_FREEDOM_PER_INFORMATION = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +72,9 @@ class Lines:
     def expected(self) -> Floats:
         return np.asarray((self._mass * self.chance).sum(-1))
 
-    def mean(self, values: Floats) -> Floats:
-        return np.asarray((self._mass * values).sum(-1) / self.mass)
+    @property
+    def centre(self) -> Floats:
+        return np.asarray((self._mass * self.log_odds).sum(-1) / self.mass)
 
     @cached_property
     def mean_weight(self) -> Floats:
@@ -91,11 +91,6 @@ class Lines:
         level, slope = ((squared * a).sum(-1) / (plain * a).sum(-1) for a in (1.0, arm**2))
         return np.asarray(np.fmax(level, slope))
 
-    @property
-    def freedom(self) -> Floats:
-        """With few events a likelihood ratio's tail is heavier than the chi-squared."""
-        return _FREEDOM_PER_INFORMATION * self.information / self.unit
-
     def padded(self) -> Lines:
         """With a trace of rows that follow the curve, so that a fit exists without positives."""
         prior = or_else(_PRIOR * self.unit / self.information, 0.0).clip(0, 1)[:, None]
@@ -110,33 +105,10 @@ class Lines:
         losses = misses(self.log_odds)[2], misses(-self.log_odds)[2]
         return np.asarray((self.positives * losses[0] + self.negatives * losses[1]).sum(-1))
 
-    @cached_property
-    def shifted(self) -> Fit:
-        return self._fit(free_slope=False)
-
-    @cached_property
-    def turned(self) -> Fit:
-        """Its slope is NaN if the scores are all alike."""
-        return self._fit(free_slope=True)
-
-    @cached_property
-    def level_gain(self) -> Floats:
-        """The deviance that an intercept of their own saves."""
-        return _deviance(self.loss - self.shifted.loss * self.shifted.unit)
-
-    @cached_property
-    def slope_gain(self) -> Floats:
-        """And a slope, on top of that."""
-        return _deviance((self.shifted.loss - self.turned.loss) * self.turned.unit)
-
-    def _fit(self, *, free_slope: bool) -> Fit:
+    def fit(self, *, free_slope: bool) -> Fit:
         weight = np.concatenate([self.positives, self.negatives], axis=1)
         is_used, bins = weight > 0, self.positives.shape[1]
         positive = np.broadcast_to(np.arange(2 * bins) < bins, weight.shape)
         rows = np.tile(self.chance, 2)[is_used], positive[is_used], weight[is_used]
         sample = Sample(*rows, offsets_of(is_used.sum(axis=1)))
         return logistic.fit(sample, free_slope=free_slope, with_errors=True, threads=1)
-
-
-def _deviance(saved_loss: Floats) -> Floats:
-    return np.where(saved_loss > 0, 2 * saved_loss, 0.0)

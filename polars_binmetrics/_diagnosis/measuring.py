@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -14,28 +16,45 @@ from polars_binmetrics._diagnosis.regions import Region, computed_key
 from polars_binmetrics._diagnosis.regressions import comparison
 from polars_binmetrics._diagnosis.tallies import Tally, tally_question
 from polars_binmetrics._kernel.logistic import has_logit
-from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.nominal import RATIO, SLOPE
 from polars_binmetrics._study.parts import Parts
-from polars_binmetrics._study.questions import Gaps, Values
+from polars_binmetrics._study.questions import Gaps, Measure, Values
 from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.study import Study
 
 DUE = {RATIO: 1.0, SLOPE: 1.0, ECE: 0.0, AUC: CHANCE}
 """What an overall value is held against."""
+# The share of the gap that was found which all rows must show.
+_LEAST_SHOWN = 0.5
 # Steps of log odds this fine leave an error of about 1e-7 in a slope.
 _STEPS_PER_LOGIT = 1000
 
 
 def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
-    """One row: the leading columns, `value`, `reference_value` and, for a slope, the `ratio`."""
+    """One row: the leading columns, `value`, `reference_value` and, for a slope, the `ratio`.
+
+    If earlier findings hide the fault, their rows are left out, and `is_partial` says so.
+    """
+    whole = _figures(exam, lead, ())
+    if lead.aside:
+        part = _figures(exam, lead, lead.aside)
+        gaps = [(row["value"] - row["reference_value"]).item() for row in (whole, part)]
+        if gaps[1] and (gaps[0] is None or gaps[0] / gaps[1] < _LEAST_SHOWN):
+            return part.with_columns(is_partial=True)
+    return whole.with_columns(is_partial=False)
+
+
+def _figures(exam: Examination, lead: Lead, aside: Sequence[Region]) -> pl.DataFrame:
     regions, region = exam.regions, lead.region
-    measure = exam.measure(RATIO if lead.metric == SLOPE else lead.metric)
+    measure = regions.without(exam.measure(RATIO if lead.metric == SLOPE else lead.metric), aside)
+    slicing = int(regions.slices.slicing_of[region.slice])
+    own_slicing = regions.study.on([regions.slices.slicings[slicing]])
     if lead.kind == "regression":
-        found = regions.study.ask([comparison(exam)])[0][region.slice]
+        (found,) = own_slicing.ask([comparison(exam, aside)])
+        found = found.slice(region.slice - regions.span(slicing).start, 1)
         found = found.rename({"baseline_value": "reference_value"})
     elif region == Region(0):
-        (found,) = regions.study.on(regions.slices.slicings[:1]).ask([Values(measure)])
+        (found,) = own_slicing.ask([Values(measure)])
         found = found.with_columns(reference_value=pl.lit(DUE[lead.metric]))
     else:
         found = regions.contrast(region, lambda against: Gaps(measure, exam.confidence, against))
@@ -43,7 +62,7 @@ def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
     found = found.with_columns(ratio=pl.lit(None, pl.Float64))
     if lead.metric != SLOPE:
         return found
-    own, other = slopes(regions.study, exam.model, regions.side(region))
+    own, other = slopes(regions.study, measure, regions.side(region))
     if own is None:
         return found
     return found.with_columns(
@@ -54,18 +73,18 @@ def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
     )
 
 
-def slopes(study: Study, model: Model, side: pl.Expr) -> list[float | None]:
+def slopes(study: Study, measure: Measure, side: pl.Expr) -> list[float | None]:
     """Where `side` is true, and where false. Finely binned rows give them on any engine."""
-    measure = study.measures(model, [AUC])[0].without_clusters()
     score = measure.rows.probability
     step = (logit_of(score) * _STEPS_PER_LOGIT).cast(pl.Int32, strict=False)
     study = study.on([Slicing((computed_key("step", step), computed_key("side", side)))])
-    inner = measure.where(has_logit(score))
+    inner = measure.without_clusters().where(has_logit(score))
     (masses,) = study.ask([tally_question(inner, of_probabilities=True)])
     found = []
     for wanted in (True, False):
         cells = masses.filter(Parts.of(study.slices).value == wanted)
         tally = Tally({column.name: column.to_numpy()[None] for column in cells})
-        slope = Lines.of(tally, Curve.straight(np.ones(cells.height, np.bool_))).turned.slope.item()
+        lines = Lines.of(tally, Curve.straight(np.ones(cells.height, np.bool_)))
+        slope = lines.fit(free_slope=True).slope.item()
         found.append(None if np.isnan(slope) else slope)
     return found

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 
 import numpy as np
 import polars as pl
@@ -15,8 +14,7 @@ from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._study.parts import Parts
 from polars_binmetrics._study.questions import FromSums
 from polars_binmetrics._study.slicings import Slicing
-
-_MOST_SEGMENTS = 1_000_000
+from polars_binmetrics._study.study import MAX_SLICES_TESTED
 
 
 def explains(exam: Examination, region: Region, aside: Sequence[Region], auc: AucGaps) -> bool:
@@ -25,9 +23,8 @@ def explains(exam: Examination, region: Region, aside: Sequence[Region], auc: Au
     Pairs across segments are easy, so even true probabilities rank better where there are more.
     """
     regions = exam.regions
-    segments = prod(len(values) for values in regions.slices.values.values())
     has_further_keys = regions.depths[region.slice] < len(regions.keys)
-    if not has_further_keys or min(segments, regions.study.height) > _MOST_SEGMENTS:
+    if not has_further_keys or regions.most_segments() > MAX_SLICES_TESTED:
         return False
     measure = regions.without(exam.separation.measure, aside)
 

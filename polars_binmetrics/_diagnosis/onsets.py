@@ -9,11 +9,10 @@ import numpy as np
 from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.separation import Separation
-from polars_binmetrics._diagnosis.tallies import Tally
+from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._reductions.arithmetic import or_else
 
-_SPLITS_AT_ONCE = 5_000
 # A change has passed if less than this share of it is left in its later half, or if some last
 # periods clearly show less of it and do not clearly show any.
 _LEFT_OVER, _CLEARLY = 1 / 3, 3.2
@@ -59,8 +58,7 @@ class _Track(NamedTuple):
 def onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
     """From slices by periods by bins, of two periods or more."""
     slices, periods = dated.total.shape
-    size = max(_SPLITS_AT_ONCE // periods, 1)
-    parts = [_onsets(dated[at : at + size], separation, curve) for at in range(0, slices, size)]
+    parts = [_onsets(dated[at], separation, curve) for at in in_parts(np.arange(slices), periods)]
     return Onsets(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from polars_binmetrics._diagnosis import design, harm
 from polars_binmetrics._diagnosis.curve import KNOTS, Curve
+from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE, Departure, departure, have_enough
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
-from polars_binmetrics._diagnosis.fits import LOG_TOLERANCE, Errors
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.signs import clears
@@ -30,7 +30,7 @@ _SLOPE_SLACK, _LEVEL_SLACK = 1.25, 0.25
 
 def inversion(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     """Scores that rank worse than chance: high ones stand for the wrong class."""
-    whole = _whole(exam, aside)
+    whole = exam.tallier.without(aside).whole
     auc, _, size, *_ = exam.separation.estimate(whole)
     if not (auc < CHANCE and min(whole.observations) >= max(exam.min_per_class, 1)):
         return None
@@ -48,7 +48,7 @@ def inversion(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     ):
         return None
     cost = harm.of_ranking(whole.positives.sum(), whole.negatives.sum(), CHANCE, 1 - auc.item())
-    return Lead(Region(0), "ranking", AUC, p_adjusted, 0.0, cost)
+    return Lead(Region(0), "ranking", AUC, p_adjusted, 0.0, cost, aside)
 
 
 def miscalibration(
@@ -57,39 +57,34 @@ def miscalibration(
     """`regression` holds the two AUCs if the same rows rank worse than with the baseline."""
     if exam.straight is None:
         return None
-    whole = _whole(exam, aside)
-    errors = Errors(whole, exam.straight)
-    lines = errors.lines
-    if not errors.have_enough(exam.min_per_class).item():
+    whole = exam.tallier.without(aside).whole
+    if not have_enough(whole, exam.straight, exam.min_per_class).item():
         return None
+    errors = departure([whole], exam.straight)
     if regression is not None and _is_of_noise(errors, *regression):
         return None
     effects = design.of_the_whole(
         exam.regions, [exam.regions.without(m, aside) for m in exam.measures]
     )
-    level = lines.level_gain / lines.unit / effects.level
-    slope = lines.slope_gain / lines.unit / effects.slope
-    freedom = np.fmin(effects.freedom, lines.freedom)
+    level = errors.level_gain / errors.unit / effects.level
+    slope = errors.slope_gain / errors.unit / effects.slope
+    freedom = np.fmin(effects.freedom, errors.freedom)
     error, deviance = _bent_error(whole, exam.straight)
-    bent, parts = deviance / lines.unit / np.maximum(effects.level, effects.slope), KNOTS + 4
+    bent, parts = deviance / errors.unit / np.maximum(effects.level, effects.slope), KNOTS + 4
     p_line, p_bent = (
         exam.adjusted(tails.f_tail(found, count, freedom), 2).item()
         for found, count in ((level + slope, 2), (bent, parts))
     )
-    ratio_matters = clears(errors.log_ratio, np.sqrt(level), LOG_TOLERANCE)
+    ratio_matters = clears(errors.log_ratio(), np.sqrt(level), LOG_TOLERANCE)
     slope_matters = clears(errors.log_slope, np.sqrt(slope), LOG_TOLERANCE)
     cost = float(np.fmax(deviance, errors.deviance).item()) / 2
     if p_line < exam.alpha and (ratio_matters or slope_matters):
-        is_of_slope = errors.is_of_slope(lines.level_gain * ratio_matters, lines.slope_gain)
+        is_of_slope = errors.is_of_slope(errors.level_gain * ratio_matters, errors.slope_gain)
         metric = SLOPE if slope_matters and is_of_slope else RATIO
-        return Lead(Region(0), "calibration", metric, p_line, 0.0, cost)
+        return Lead(Region(0), "calibration", metric, p_line, 0.0, cost, aside)
     if p_bent < exam.alpha and clears(error, np.sqrt((bent - parts).clip(0)), _LEAST_ERROR):
-        return Lead(Region(0), "calibration", ECE, p_bent, 0.0, cost)
+        return Lead(Region(0), "calibration", ECE, p_bent, 0.0, cost, aside)
     return None
-
-
-def _whole(exam: Examination, aside: Sequence[Region]) -> Tally:
-    return exam.tallier.without(aside)[:1].map(lambda mass: mass.sum(axis=1))
 
 
 def _bent_error(whole: Tally, straight: Curve) -> tuple[Floats, Floats]:
@@ -106,11 +101,11 @@ def _bent_error(whole: Tally, straight: Curve) -> tuple[Floats, Floats]:
     return (whole.mass * np.abs(truth - said)).sum(-1) / rarer, 2 * gain.sum(-1).clip(0)
 
 
-def _is_of_noise(errors: Errors, auc: float, baseline: float) -> bool:
+def _is_of_noise(errors: Departure, auc: float, baseline: float) -> bool:
     """Noise flattens the curve about the base rate, by the squared loss of separation."""
-    intercept, slope = (part.item() for part in errors.lines.turned[:2])
-    base_rate = np.log(errors.lines.positives.sum() / errors.lines.negatives.sum())
+    intercept, slope = (part.item() for part in (errors.intercept, errors.slope))
+    base_rate = np.log(errors.positives / errors.negatives).item()
     flattest = np.divide(harm.separation(auc), harm.separation(baseline)) ** 2 / _SLOPE_SLACK
     is_level = abs(intercept + (slope - 1) * base_rate) < _LEVEL_SLACK
-    is_level |= abs(errors.log_ratio.item()) < LOG_TOLERANCE
+    is_level |= abs(errors.log_ratio().item()) < LOG_TOLERANCE
     return bool(is_level and flattest - _LEVEL_SLACK / 5 <= slope <= np.exp(LOG_TOLERANCE))

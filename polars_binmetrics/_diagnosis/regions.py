@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -48,6 +49,19 @@ class Regions:
     @cached_property
     def period_count(self) -> int:
         return 0 if self.periods is None else len(self.periods.observed)
+
+    @property
+    def period_number(self) -> pl.Expr:
+        """Of each row; `period_count` without a time."""
+        if self.periods is None:
+            return pl.lit(0)
+        start = self.periods.start
+        number = pl.lit(self.periods.observed).search_sorted(start.fill_null(0))
+        return pl.when(start.is_null()).then(self.period_count).otherwise(number)
+
+    def most_segments(self, parts: int = 1) -> int:
+        """How many groups the rows can form by all slice keys, if each is cut into `parts`."""
+        return min(parts * prod(map(len, self.slices.values.values())), self.study.height)
 
     def holds(self, region: Region) -> pl.Expr:
         # The overall slice is a bare `True`, which would be one value and not one for each row.

@@ -37,10 +37,12 @@ class Drops(NamedTuple):
     positives: Floats
     negatives: Floats
 
-    def lead(self, index: int) -> Lead:
+    def lead(self, index: int, aside: Sequence[Region]) -> Lead:
         auc, drop = float(self.auc[index]), float(self.drop[index])
         cost = harm.of_ranking(self.positives[index], self.negatives[index], auc, auc + drop)
-        return Lead(Region(index), "regression", AUC, float(self.p_adjusted[index]), drop, cost)
+        return Lead(
+            Region(index), "regression", AUC, float(self.p_adjusted[index]), drop, cost, aside
+        )
 
 
 def comparison(exam: Examination, aside: Sequence[Region] = ()) -> Comparison:
@@ -55,11 +57,11 @@ def with_regressions(exam: Examination, leads: Sequence[Lead]) -> tuple[list[Lea
     drops = _drops(exam, [])
     found = [_renamed(lead, drops) for lead in leads]
     for _ in range(MOST_ROUNDS):
-        if found:
-            drops = _drops(exam, [lead.region for lead in found])
+        if aside := [lead.region for lead in found]:
+            drops = _drops(exam, aside)
         if (index := _worst(drops, exam.alpha)) is None:
             break
-        found.append(drops.lead(index))
+        found.append(drops.lead(index, aside))
         if index == 0:
             break
     return found, drops

@@ -89,8 +89,7 @@ class _Round:
     @classmethod
     def of(cls, exam: Examination, aside: Sequence[Region], refuted: Booleans) -> _Round:
         tally = exam.tallier.without(aside)
-        whole = tally[0].map(lambda mass: mass.sum(axis=0))
-        curve = exam.straight and exam.straight.fitted(whole)
+        curve = exam.straight and exam.straight.fitted(tally.whole[0])
         static, steps = Contrasts(exam, aside, tally, curve, None, refuted[0]), None
         if exam.has_time:
             found = onsets(tally[:, :-1], exam.separation, curve)
@@ -187,7 +186,9 @@ class _Round:
         kind: Kind = "ranking" if metric == AUC else "calibration"
         kind = "change" if contrasts is self.steps else kind
         harm = contrasts.harm(index, exact)
-        return Lead(contrasts.region(index), kind, metric, float(min(p_values)), size, harm)
+        return Lead(
+            contrasts.region(index), kind, metric, float(min(p_values)), size, harm, contrasts.aside
+        )
 
     def _began_later(self, steps: Contrasts, index: int, family: int) -> bool:
         """Whether a step that the search could not prove alone accounts for a slice's fault."""

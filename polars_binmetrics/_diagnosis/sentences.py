@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from math import log
 from typing import Any
 
+from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC
-from polars_binmetrics._diagnosis.fits import LOG_TOLERANCE
 from polars_binmetrics._study.nominal import RATIO, SLOPE
 from polars_binmetrics._study.wording import counted
 
@@ -22,6 +22,7 @@ def summary(
     value, reference = _told_apart(row["value"], row["reference_value"])
     place = "overall" if is_overall else f"in {row['slice']}"
     size, name = counted(row["n"], unit), _NAMES.get(metric, "mean calibration error")
+    size += ", not counting those of other findings" * row["is_partial"]
     if row["kind"] == "change":
         fault = "has ranked worse" if metric == AUC else f"has been {_error(row)}"
         figures = f"its {name} went from {reference} to {value}"

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
-from polars_binmetrics._diagnosis.tallies import Tally
+from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.estimate import Estimate
 from polars_binmetrics._inference.evidence import Evidence
@@ -18,7 +18,7 @@ from polars_binmetrics._inference.others import Others
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.steps import ListedSteps, Running
 from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
-from polars_binmetrics._reductions.swept import Sweep, Swept
+from polars_binmetrics._reductions.swept import Sweep, Swept, end_to_end
 from polars_binmetrics._study.questions import Measure
 
 # True probabilities have a different AUC at a different base rate: by up to this much for a unit
@@ -90,12 +90,16 @@ class Separation:
         )
 
     def _sums(self, tally: Tally) -> Sums:
+        flat = tally.map(lambda mass: mass.reshape(-1, mass.shape[-1]))
+        return end_to_end(self._swept(flat[part]) for part in in_parts(np.arange(tally.total.size)))
+
+    def _swept(self, tally: Tally) -> Sums:
         (plan,) = self.measure.method.interval_plans()
         assert isinstance(plan, Swept)
-        sweep, bins = Sweep([plan], pl.Float64()), tally.mass.shape[-1]
+        sweep, bins = Sweep([plan], pl.Float64()), tally.positives.shape[-1]
 
         def running(mass: Floats) -> Running:
-            through = mass.reshape(-1, bins)[:, ::-1].cumsum(axis=1)
+            through = mass[:, ::-1].cumsum(axis=1)
             above = np.pad(through[:, :-1], ((0, 0), (1, 0)))
             return Running(above.ravel(), through.ravel(), through[:, -1])
 
@@ -103,7 +107,7 @@ class Separation:
         nothing = np.empty(0)
         steps = ListedSteps(np.arange(tally.total.size + 1) * bins, masses, nothing, nothing)
         counts = (*tally.observations, np.zeros(tally.total.shape))
-        sizes = zip(self.measure.method.sizes.plan.terms, map(np.ravel, counts), strict=True)
+        sizes = zip(self.measure.method.sizes.plan.terms, counts, strict=True)
         return sweep.terms(steps) | sweep.totals(steps) | dict(sizes)
 
 

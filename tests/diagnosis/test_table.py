@@ -7,8 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
-from polars_binmetrics._diagnosis import search, tallies
-from tests.scale.test_cluster import client  # noqa: F401
+from polars_binmetrics._diagnosis import search, tallier
 
 MODELS, SLICES = ["linear", "forest", "boosted"], ["region", "channel"]
 CELL, BOOSTED = "region=west, channel=partner", pl.col("boosted")
@@ -104,7 +103,7 @@ def test_a_frequency_weight_is_so_many_copies(broken):
     assert_frame_equal(weighted.drop("summary"), plain.drop("summary"))
 
 
-def test_the_same_on_every_engine_and_with_many_cells(broken, tmp_path, monkeypatch, client):  # noqa: F811
+def test_the_same_on_every_engine_and_with_many_cells(broken, tmp_path, monkeypatch, client):
     for index, part in enumerate(broken.iter_slices(12_000)):
         part.write_parquet(tmp_path / f"{index}.parquet")
     options = {"slices": SLICES, **MONTHLY}
@@ -112,8 +111,24 @@ def test_the_same_on_every_engine_and_with_many_cells(broken, tmp_path, monkeypa
     assert sorted(expected["kind"]) == ["calibration", "change", "ranking"]
     for engine in ({"memory_limit": "30MB"}, {"client": client}):
         assert_frame_equal(binm.diagnose(tmp_path, MODELS, "y", **options, **engine), expected)
-    monkeypatch.setattr(tallies, "_MOST_CELLS_KEPT", 0)
-    assert_frame_equal(binm.diagnose(tmp_path, MODELS, "y", **options), expected)
+    monkeypatch.setattr(tallier, "_MOST_CELLS_IN_PIECES", 0)
+    alone = binm.diagnose(tmp_path, "linear", "y", **options, client=client)
+    one_of_three = alone.with_columns(pl.col("p_adjusted") * 3)
+    assert_frame_equal(one_of_three, expected.filter(model="linear"), abs_tol=0)
+
+
+def test_a_fault_that_another_hides_gets_the_figures_of_its_own_rows(loans):
+    """Too low in the north, and so much too high elsewhere that the total is about right."""
+    linear, is_north = pl.col("linear"), pl.col("region") == "north"
+    frame = loans.with_columns(
+        pl.when(is_north).then(linear / 2).otherwise((linear * 1.25).clip(0, 1))
+    )
+    found = binm.diagnose(frame, "linear", "y", slices=["region"])
+    assert sorted(found["slice"]) == ["overall", "region=north"]
+    (overall,) = found.filter(slice="overall").to_dicts()
+    ratio = frame.filter(~is_north).select(linear.binm.observed_expected_ratio("y"), pl.len())
+    assert (overall["value"], overall["n"]) == pytest.approx(ratio.row(0))
+    assert "not counting those of other findings" in overall["summary"]
 
 
 def test_rows_without_a_time_count_in_all_but_changes(broken):

@@ -1,0 +1,117 @@
+"""Tallying each slice's rows by period and score bin, without the rows that are set aside."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._diagnosis.bins import Bins
+from polars_binmetrics._diagnosis.regions import Region, Regions, meeting
+from polars_binmetrics._diagnosis.tallies import Tally, tally_question, tally_terms
+from polars_binmetrics._kernel.arrays import Booleans, Integers
+from polars_binmetrics._study.questions import Measure
+from polars_binmetrics._study.slices import Encoded, Numbering, Slices, numbered
+from polars_binmetrics._study.slicings import Key, Slicing
+
+_MOST_CELLS_IN_MEMORY, _MOST_CELLS_IN_PIECES = 1_000_000, 100_000
+
+
+class _Cells(NamedTuple):
+    """The combinations of all slice keys, period and bin that occur."""
+
+    codes: Integers
+    keys: Mapping[Key, Encoded]
+    period: Integers
+    bin: Integers
+    masses: Tally
+
+
+class Tallier:
+    """If all slice keys together make few cells, it reads the rows once; else at every call."""
+
+    def __init__(self, regions: Regions, measure: Measure, bins: Bins) -> None:
+        self._regions, self._measure, self._bins = regions, measure, bins
+        self._shape = regions.period_count + 1, len(bins)
+        self._finest = Slicing(tuple(regions.keys))
+        most = _MOST_CELLS_IN_MEMORY if regions.study.holds_rows else _MOST_CELLS_IN_PIECES
+        is_few = regions.most_segments(len(bins) * max(regions.period_count, 1)) <= most
+        self._cells = self._read_cells() if is_few else None
+        self._latest: tuple[list[Region], Tally] | None = None
+
+    def without(self, aside: Sequence[Region]) -> Tally:
+        """Slices by periods by bins. A last period holds the rows without a time."""
+        if self._latest is None or self._latest[0] != list(aside):
+            self._latest = None
+            found = self._of_rows(aside) if self._cells is None else self._of(self._cells, aside)
+            self._latest = list(aside), found
+        return self._latest[1]
+
+    def _of(self, cells: _Cells, aside: Sequence[Region]) -> Tally:
+        kept = ~np.any([np.zeros_like(cells.bin), *(self._in(r, cells) for r in aside)], axis=0)
+        masses, parts = cells.masses.map(lambda mass: mass * kept), []
+        for slicing in self._regions.slices.slicings:
+            number, slices = numbered([cells.keys[key] for key in slicing.keys], len(cells.bin))
+            parts.append(
+                _added(masses, (number, cells.period, cells.bin), (len(slices), *self._shape))
+            )
+        return Tally.joined(parts)
+
+    def _in(self, region: Region, cells: _Cells) -> Booleans:
+        found = meeting(self._regions.slices.conditions(region.slice), self._finest, cells.codes)
+        if region.start is None:
+            return found
+        return found & (cells.period >= region.start) & (cells.period < self._regions.period_count)
+
+    def _read_cells(self) -> _Cells:
+        periods, bin_key = self._regions.periods, self._bins.key
+        further = (bin_key,) if periods is None else (periods.key, bin_key)
+        study = self._regions.study.on([Slicing((*self._finest.keys, *further))])
+        question = tally_question(self._measure, of_probabilities=self._bins.are_probabilities)
+        (masses,) = study.ask([question])
+        keys, (codes,) = study.slices.keys_of(0), study.slices.codes
+        # A period's code is its position among the observed ones, and null comes last.
+        period = np.zeros(len(codes), np.int64) if periods is None else keys[periods.key].codes
+        bins = keys[bin_key].values.to_numpy()[keys[bin_key].codes]
+        sums = Tally({column.name: column.to_numpy() for column in masses})
+        return _Cells(codes[:, : len(self._finest.keys)], keys, period, bins, sums)
+
+    def _of_rows(self, aside: Sequence[Region]) -> Tally:
+        regions, bins, shape = self._regions, self._bins, self._shape
+        rows, slices, keys = (
+            regions.without(self._measure, aside).rows,
+            regions.slices,
+            regions.keys,
+        )
+        terms = tally_terms(self._measure.method.sampling, of_probabilities=bins.are_probabilities)
+        masses = {name: t.per_row(rows).cast(pl.Float64).fill_null(0) for name, t in terms.items()}
+        place = {"period": regions.period_number, "bin": bins.key.value}
+
+        def read(batch: pl.DataFrame) -> Tally:
+            encoded = {key: Encoded.of(batch.select(key.value).to_series()) for key in keys}
+            numbering = Numbering(encoded, batch.height, slices.slicings, len(slices))
+            _, (_, position) = Slices.merged([slices, numbering.slices])
+            found = batch.with_columns(**masses, **place)
+            own = Tally({name: found[name].to_numpy() for name in masses})
+            where, parts = [found[name].to_numpy() for name in place], []
+            for index, codes in enumerate(slices.codes):
+                number = position[numbering.slices.offsets[index] :][numbering.slice_of_rows(index)]
+                parts.append(
+                    _added(own, (number - slices.offsets[index], *where), (len(codes), *shape))
+                )
+            return Tally.joined(parts)
+
+        return regions.study.engine.gather(read, _merged, list(regions.study.inputs.sources))
+
+
+def _added(masses: Tally, places: tuple[Integers, ...], shape: tuple[int, ...]) -> Tally:
+    place = np.ravel_multi_index(places, shape)
+    added = masses.map(lambda mass: np.asarray(np.bincount(place, mass, prod(shape)), float))
+    return added.map(lambda mass: mass.reshape(shape))
+
+
+def _merged(parts: Sequence[Tally]) -> Tally:
+    return Tally({name: np.add(*(part.masses[name] for part in parts)) for name in parts[0].masses})
