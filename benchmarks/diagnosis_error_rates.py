@@ -75,10 +75,9 @@ SCENARIOS: dict[str, Scenario] = {
     "further: cell collapses": ([partial(w.collapse, columns=2)], {}),
     "further: segment drifts": ([w.drift], {}),
     "further: all regress": ([partial(w.regression, columns=0)], {}),
-    "further: all regress, and overconfidence": (
-        [partial(w.regression, noise=0.6, columns=0), w.overconfidence],
-        {},
-    ),
+    "further: all regress, a third shuffled": ([w.partly_shuffled], {}),
+    "further: cell stuck at 0.5": ([w.stuck_cell], {"centre": -3.0}),
+    "further: segment's high scores become 1": ([w.false_certainty], {}),
     "further: cell regresses": ([partial(w.regression, columns=2)], {}),
     "further: blind cell, 2% positives": ([w.blind_cell], RARE),
     "further: blind cell, sampling weights": ([w.sampled, w.blind_cell], {}),

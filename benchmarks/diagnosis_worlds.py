@@ -140,6 +140,20 @@ def regression(world: World, noise: float = 1.0, columns: int = 1) -> None:
     world.score[rows] += world.noise(noise)[rows]
 
 
+def partly_shuffled(world: World) -> None:
+    with_baseline(world)
+    rows = world.pick("regression", 0) & (world.random.random(world.rows) < 1 / 3)
+    world.score[rows] = world.random.permutation(world.score[rows])
+
+
+def stuck_cell(world: World) -> None:
+    world.spoil(world.pick("ranking", 2), np.zeros_like)
+
+
+def false_certainty(world: World) -> None:
+    world.spoil(world.pick("calibration", 1), lambda score: np.where(score > 0, np.inf, score))
+
+
 def less_insight(
     world: World, spread: float = 0.4, columns: int = 2, kind: str = "ranking"
 ) -> None:

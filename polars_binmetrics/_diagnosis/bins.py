@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis.regions import computed_key
-from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.slicings import Key
@@ -20,6 +20,8 @@ _TAIL = 2.0 ** -np.arange(6, 10)
 _LEVELS = np.concatenate([_TAIL, np.arange(1, _EVEN_BINS) / _EVEN_BINS, 1 - _TAIL])
 # Fractional weights that add up to a level may fall short of it, in some row orders.
 _SLACK = 1 - 1e-12
+# A score that was rounded to 0 is on average about this share of the next one.
+_ROUNDED = 0.25
 _DIGITS, _ENOUGH_CELLS = 3, 200
 
 
@@ -28,8 +30,8 @@ class Bins:
     rows: Rows
     lowest: Floats
     """Each bin's lowest score, ascending."""
-    are_probabilities: bool
-    """Not so for hard 0/1 predictions. If so, scores of 0 and of 1 have bins of their own."""
+    limits: tuple[float, float] | None
+    """Of probabilities: what scores of 0 and of 1, which have bins of their own, are taken for."""
 
     @classmethod
     def of(cls, engine: Engine, rows: Rows, *, in_unit_interval: bool) -> Bins:
@@ -37,30 +39,32 @@ class Bins:
         score = rows.probability
         scale = logit_of(score) if in_unit_interval else score
         cells = _cells(engine, rows, scale)
-        if len(finite := cells["cell"].filter(cells["cell"].is_finite())) in range(
-            1, _ENOUGH_CELLS
-        ):
+        if 0 < len(finite := cells["cell"].filter(cells["cell"].is_finite())) < _ENOUGH_CELLS:
             # Scores that crowd far from 0 differ only in later digits.
             middle = cells.filter(pl.col("cell") == finite[len(finite) // 2])["least"].item()
             cells = _cells(engine, rows, scale - middle)
         lowest = cells["lowest"].to_numpy()
         if not len(lowest):
-            return cls(rows, np.zeros(1), are_probabilities=False)
-        share = sum(cells[c].to_numpy() / (cells[c].sum() or 1) for c in ("tp", "fp")) + 0.0
+            return cls(rows, np.zeros(1), None)
+        share = sum(cells[c].to_numpy() / (cells[c].sum() or 1) for c in ("tp", "fp"))
         through = np.cumsum(share)
         opening = through.searchsorted(_LEVELS * through[-1] * _SLACK)
         common = np.flatnonzero(share >= through[-1] / _EVEN_BINS * _SLACK)
         ends = np.flatnonzero(cells["cell"].is_infinite())
         firsts = np.concatenate([[0], opening, common, common + 1, ends, ends + 1])
-        lowest = lowest[np.unique(firsts[firsts < len(lowest)])]
-        return cls(rows, lowest, in_unit_interval and not np.isin(lowest, (0, 1)).all())
+        inner = lowest[(lowest > 0) & (lowest < 1)]
+        limits = None
+        if in_unit_interval and len(inner):
+            limits = inner[0] * _ROUNDED, 1 - (1 - inner[-1]) * _ROUNDED
+        return cls(rows, lowest[np.unique(firsts[firsts < len(lowest)])], limits)
 
     def __len__(self) -> int:
         return len(self.lowest)
 
     @property
-    def have_logits(self) -> Booleans:
-        return (self.lowest > 0) & (self.lowest < 1)
+    def are_probabilities(self) -> bool:
+        """Hard 0/1 predictions are not."""
+        return self.limits is not None
 
     @cached_property
     def key(self) -> Key:

@@ -46,6 +46,13 @@ class Contrasts:
     def region(self, index: int) -> Region:
         return Region(index, None if self.onsets is None else int(self.onsets.start[index]))
 
+    def without(self, slices: Sequence[int]) -> Contrasts:
+        """The same tests without these slices' rows of any period."""
+        aside = (*self.aside, *map(Region, slices))
+        tally = self.exam.tallier.without(aside)
+        curve = self.curve and self.curve.fitted(tally.whole[0])
+        return Contrasts(self.exam, aside, tally, curve, self.onsets, self.refuted)
+
     @cached_property
     def own(self) -> Tally:
         return self._of_periods(later=True)
@@ -87,13 +94,12 @@ class Contrasts:
         exam = self.exam
         if self.curve is None or exam.straight is None:
             return None
-        overall = departure([self.tally.whole], exam.straight)
         return LineGaps.of(
             (self.own, self._other),
             self.curve,
             exam.min_per_class,
-            float(np.nan_to_num(overall.slope[0], nan=1.0)),
-            the_rest(exam.regions.slices) if self.onsets is None else None,
+            departure([self.tally.whole], exam.straight),
+            exam.regions.slices if self.onsets is None else None,
             self._design,
         )
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polars_binmetrics._diagnosis.tallies import Tally
-from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.logistic import logit, misses
 from polars_binmetrics._reductions.arithmetic import or_else
 
@@ -21,20 +21,20 @@ _STEPS, _LONGEST_STEP, _LAST_STEP = 60, 2.0, 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A line on the logit scale that bends at a few knots. Scores of 0 and 1 stay as they are."""
+    """A line on the logit scale that bends at a few knots."""
 
-    have_logits: Booleans
-    """For each bin."""
+    limits: tuple[float, float]
+    """Scores are clipped to these."""
     knots: Floats
     coefficients: Floats
 
     @classmethod
-    def straight(cls, have_logits: Booleans) -> Curve:
+    def straight(cls, limits: tuple[float, float]) -> Curve:
         """That of true probabilities."""
-        return cls(have_logits, np.empty(0), np.array([0.0, 1.0]))
+        return cls(limits, np.empty(0), np.array([0.0, 1.0]))
 
     def fitted(self, whole: Tally) -> Curve:
-        used = self.have_logits & (whole.mass > 0)
+        used = whole.mass > 0
         if not used.any():
             return self
         x, scale = self.logits(whole)[used], sum(whole.observations) / whole.total
@@ -51,12 +51,12 @@ class Curve:
             if (length := np.abs(basis @ step).max()) < _LAST_STEP:
                 break
             coefficients += step * min(1, _LONGEST_STEP / length)
-        return Curve(self.have_logits, knots, coefficients)
+        return Curve(self.limits, knots, coefficients)
 
     def logits(self, tally: Tally) -> Floats:
         """Of each bin's mean score, so that true probabilities fit however a bin is filled."""
         mean = or_else(tally.masses["expected"] / tally.mass, 0.5)
-        return logit(mean.clip(_SMALLEST, 1 - _SMALLEST))
+        return logit(mean.clip(*self.limits).clip(_SMALLEST, 1 - _SMALLEST))
 
     def log_odds(self, tally: Tally) -> Floats:
         found = _basis(self.logits(tally), self.knots) @ self.coefficients

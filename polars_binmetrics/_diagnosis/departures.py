@@ -48,6 +48,11 @@ class Departure(NamedTuple):
         return self.level_gain + self.slope_gain
 
     @property
+    def base(self) -> Floats:
+        """The base rate's log odds."""
+        return np.asarray(np.log(self.positives / self.negatives))
+
+    @property
     def freedom(self) -> Floats:
         """With few events a likelihood ratio's tail is heavier than the chi-squared."""
         return _FREEDOM_PER_INFORMATION * self.information / self.unit
@@ -117,9 +122,8 @@ def have_enough(tally: Tally, curve: Curve, min_per_class: int) -> Booleans:
 
     def of_part(part: Tally) -> Booleans:
         lines = Lines.of(part, curve)
-        count, share = sum(part.observations) * lines.mass / part.total, lines.expected / lines.mass
-        seen = (np.minimum(observed, count) for observed in part.observations)
-        counts = map(np.fmax, seen, (count * share, count * (1 - share)))
+        count, share = sum(part.observations), lines.expected / lines.mass
+        counts = map(np.fmax, part.observations, (count * share, count * (1 - share)))
         return np.asarray(np.minimum(*counts) >= max(min_per_class, 1) - COUNT_SLACK)
 
     return np.concatenate([of_part(tally[part]) for part in in_parts(np.arange(len(tally.total)))])

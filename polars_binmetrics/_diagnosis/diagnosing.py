@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,11 @@ import polars as pl
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.measuring import measured
-from polars_binmetrics._diagnosis.overall import inversion, miscalibration
+from polars_binmetrics._diagnosis.overall import CHANCE, INVERTED, lack_of_skill, miscalibration
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.regressions import with_regressions
 from polars_binmetrics._diagnosis.search import MOST_ROUNDS, Search, searched
-from polars_binmetrics._diagnosis.sentences import summary
+from polars_binmetrics._diagnosis.sentences import summary, with_symptom
 from polars_binmetrics._errors import InputNote, TooManySlices
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._source import naming_read_failures, readable
@@ -24,6 +25,8 @@ from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Measure, Results
 from polars_binmetrics._study.study import MAX_SLICES_TESTED, Study
 
+# Whatever spoils a ranking spoils the probabilities too, by up to about this many times as much.
+_MOST_HARM_OF_A_SYMPTOM = 4
 _FIGURES = {"kind": pl.String, "value": pl.Float64, "reference_value": pl.Float64}
 _FIGURES |= {"p_adjusted": pl.Float64, "summary": pl.String}
 
@@ -82,16 +85,21 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
 
 
 def _leads(exam: Examination, search: Search) -> Sequence[Lead]:
-    leads, regression = search.leads, None
-    if (inverted := inversion(exam, search.aside)) is not None:
-        return [*(lead for lead in leads if lead.metric == AUC), inverted]
-    if exam.baseline is not None:
-        leads, drops = with_regressions(exam, leads)
-        if any(lead.region == Region(0) for lead in leads):
-            regression = drops.auc[0], drops.auc[0] + drops.drop[0]
-    aside = [*search.aside, *(lead.region for lead in leads if lead.region != Region(0))]
-    overall = miscalibration(exam, list(dict.fromkeys(aside)), regression)
-    return leads if overall is None else [*leads, overall]
+    """With the faults of the whole model. Those share their rows, so one stands for the others."""
+    leads, unskilled = search.leads, lack_of_skill(exam, search.aside)
+    if unskilled is not None:
+        leads = [lead for lead in leads if lead.metric == AUC]
+    is_inverted = unskilled is not None and unskilled.size > CHANCE - INVERTED
+    if exam.baseline is not None and not is_inverted:
+        leads = with_regressions(exam, leads)
+    ranking = next((lead for lead in leads if lead.region == Region(0)), unskilled)
+    leads = [lead for lead in leads if lead.region != Region(0)]
+    aside = list(dict.fromkeys([*search.aside, *(lead.region for lead in leads)]))
+    errors = None if is_inverted else miscalibration(exam, aside)
+    most = inf if unskilled else _MOST_HARM_OF_A_SYMPTOM
+    if ranking and errors and errors.region == Region(0) and errors.harm < most * ranking.harm:
+        return [*leads, ranking._replace(harm=ranking.harm + errors.harm, symptom=errors)]
+    return [*leads, *filter(None, (ranking, errors))]
 
 
 def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, pl.DataFrame]:
@@ -107,6 +115,8 @@ def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, p
     sentence = summary(
         figures, since, exam.baseline.name if exam.baseline else None, unit, is_overall=not index
     )
+    if lead.symptom is not None:
+        sentence = with_symptom(sentence, measured(exam, lead.symptom).row(0, named=True))
     fault = Fault(
         model=exam.model,
         kind=lead.kind,

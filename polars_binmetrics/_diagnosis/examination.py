@@ -35,6 +35,8 @@ class Lead(NamedTuple):
     harm: float
     aside: Sequence[Region]
     """What was set aside when it was found."""
+    symptom: Lead | None = None
+    """Of the same rows, to be mentioned but not listed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Examination:
     @cached_property
     def straight(self) -> Curve | None:
         """None unless the scores are probabilities."""
-        return Curve.straight(self.bins.have_logits) if self.bins.are_probabilities else None
+        return None if self.bins.limits is None else Curve.straight(self.bins.limits)
 
     @cached_property
     def tallier(self) -> Tallier:
@@ -76,7 +78,9 @@ class Examination:
 
     @cached_property
     def separation(self) -> Separation:
-        return Separation(self.measure(AUC).without_clusters(), self.min_per_class)
+        return Separation(
+            self.measure(AUC).without_clusters(), self.min_per_class, len(self.bins) <= 2
+        )
 
     @property
     def has_time(self) -> bool:

@@ -18,11 +18,14 @@ from polars_binmetrics._diagnosis.design import Design
 from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
 from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._inference import tails
-from polars_binmetrics._inference.others import Others
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._study.references import the_rest
+from polars_binmetrics._study.slices import Slices
 
-_NOISE_Z = 3
+# Noise is estimated generously, since it does not act on all columns quite alike.
+_NOISE_Z, _NOISE_SLACK, _ALL_LOST = 3, 1.25, 1.1
+_TOLERANCE_PER_NOISE, _WIDEST = 0.4, 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +38,8 @@ class LineGaps:
     own_error: Departure
     """From true probabilities."""
     other_error: Departure
-    overall_slope: float
-    siblings: Others | None
+    overall: Departure
+    slices: Slices | None
     """None if the other side is the slice's own past."""
     design: Design
 
@@ -46,16 +49,16 @@ class LineGaps:
         sides: tuple[Tally, Tally],
         curve: Curve,
         min_per_class: int,
-        overall_slope: float,
-        siblings: Others | None,
+        overall: Departure,
+        slices: Slices | None,
         design: Design,
     ) -> LineGaps:
         wanted = np.logical_and(*(have_enough(side, curve, min_per_class) for side in sides))
         own, other = (departure([side], curve, wanted) for side in sides)
-        straight = Curve.straight(curve.have_logits)
+        straight = Curve.straight(curve.limits)
         own_error, other_error = (departure([side], straight, wanted) for side in sides)
         both = departure(sides, curve, wanted)
-        return cls(own, other, both, own_error, other_error, overall_slope, siblings, design)
+        return cls(own, other, both, own_error, other_error, overall, slices, design)
 
     @cached_property
     def gains(self) -> tuple[Floats, Floats]:
@@ -73,58 +76,88 @@ class LineGaps:
             np.fmax(side.unit, side.mean_weight * both.unit / both.mean_weight) / side.information
             for side in (own, other)
         )
-        ratio_gap, level_share = self._level(information / unit)
-        slope_gap, slope_share = self._slope()
-        level = self.gains[0] / unit / design.level * level_share**2
-        slope = self.gains[1] / unit / design.slope * slope_share**2
+        noise = self._noise(information / unit / design.level)
+        (ratio_gap, level_share), (slope_gap, slope_share) = self._level(noise), self._slope()
+        tolerance = LOG_TOLERANCE + _TOLERANCE_PER_NOISE * noise
+        whole = self.gains[0] / unit / design.level, self.gains[1] / unit / design.slope
+        level, slope = whole[0] * level_share**2, whole[1] * slope_share**2
         freedom = np.fmin(design.freedom, np.minimum(own.freedom, other.freedom))
         is_worse = self.own_error.is_clear
-        if self.siblings is None:
+        if self.slices is None:
             is_worse &= self.own_error.loss_per_row > self.other_error.loss_per_row
+        else:
+            is_worse &= ~self._is_less_wrong
         return Signs(
-            strength=or_else(level + slope, 0.0),
+            strength=or_else(np.add(*whole), 0.0),
             p_value=tails.f_tail(level + slope, 2, freedom),
             size=np.sqrt(sum(self.gains) / information),
-            matters=clears(ratio_gap, np.sqrt(level), LOG_TOLERANCE)
-            | clears(slope_gap, np.sqrt(slope), LOG_TOLERANCE),
+            matters=clears(ratio_gap, np.sqrt(level), tolerance)
+            | clears(slope_gap, np.sqrt(slope), tolerance),
             is_worse=is_worse,
             blame=self.own_error.blame,
         )
 
     @property
+    def _is_less_wrong(self) -> Booleans:
+        """Between true and the rest's error. A level says little where the slope is off."""
+        own, other = self.own_error, self.other_error
+        shares = own.log_slope / other.log_slope, own.level / other.level
+        is_of_slope, is_straight = (
+            self.gains[1] > self.gains[0],
+            np.abs(other.log_slope) < LOG_TOLERANCE,
+        )
+        share = np.where(is_of_slope, *shares)
+        return np.asarray((share > 0) & (share < 1) & (is_of_slope | is_straight))
+
+    @property
     def is_of_slope(self) -> Booleans:
         return self.own_error.is_of_slope(*self.gains)
 
-    def _level(self, precision: Floats) -> tuple[Floats, Floats]:
-        """The gap between the log ratios, and its share that the overall error leaves over.
+    def _noise(self, precision: Floats) -> float:
+        """The most of the gaps between base rates that noise in all scores may have lost.
 
-        Noise in the scores flattens the curve, yet leaves each side's mean about right.
+        A flat curve suggests noise, as do levels that follow the base rates in several columns.
+        Any slicing whose levels do not follow them rules it out.
         """
+        if self.slices is None:
+            return 0.0
+        gap, apart = self.own.level - self.other.level, self._apart
+        pull, information = (
+            np.bincount(self.slices.slicing_of, or_else(precision * apart * factor + 0 * gap, 0.0))
+            for factor in (gap, apart)
+        )
+        share, margin = pull / information, _NOISE_Z / np.sqrt(information)
+        columns = [len(slicing.keys) == 1 for slicing in self.slices.slicings]
+        is_widespread = self.overall.is_clear[0] and (share > margin)[columns].sum() > 1
+        most = _ALL_LOST if is_widespread else min(2 * self._flattening, _ALL_LOST)
+        return float(np.fmin.reduce(_NOISE_SLACK * (share + margin), initial=most).clip(0))
+
+    @property
+    def _apart(self) -> Floats:
+        """The base rates, in log odds. No noise accounts for a slice that has lost its events."""
+        return (self.own.base - self.other.base).clip(-_WIDEST, _WIDEST)
+
+    @property
+    def _flattening(self) -> float:
+        return max(1 - float(np.nan_to_num(self.overall.slope[0], nan=1.0)), 0)
+
+    def _level(self, noise: float) -> tuple[Floats, Floats]:
+        """The gap between the log ratios, and its share that the overall error leaves over."""
         own, other = self.own, self.other
-        apart = self.own_error.centre - self.other_error.centre
-        gap, allowance = own.level - other.level, max(1 - self.overall_slope, 0) * apart
-        if self.siblings is not None:
-            allowance *= _noise_share(gap, allowance, precision / self.design.level, self.siblings)
-        share = share_beyond(gap, allowance)
+        if self.slices is None:
+            # A base rate that moves while the scores stay is a change, however noisy they are.
+            allowance = self._flattening * (self.own_error.centre - self.other_error.centre)
+        else:
+            allowance = noise * self._apart
+        share = share_beyond(own.level - other.level, allowance)
         return share * (own.log_ratio() - other.log_ratio(like=own)), share
 
     def _slope(self) -> tuple[Floats, Floats]:
         """Likewise. Pooling unequal base rates steepens a slope, so each sibling counts too."""
         own, other = self.own, self.other
         share = np.ones_like(own.slope)
-        if self.siblings is not None:
-            weight, rest = or_else(own.slope_information, 0.0), self.siblings.rest
+        if self.slices is not None:
+            weight, rest = or_else(own.slope_information, 0.0), the_rest(self.slices).rest
             usual = rest(or_else(weight * own.slope, 0.0)) / rest(weight)
             share = share_beyond(own.slope - other.slope, or_else(usual - other.slope, 0.0))
         return share * (own.log_slope - other.log_slope), share
-
-
-def _noise_share(gap: Floats, if_noise: Floats, precision: Floats, siblings: Others) -> float:
-    """The most of the overall error that can be noise: any slicing may show that it is less."""
-    precision = np.where(np.isnan(gap * if_noise * precision), 0.0, precision)
-    pull, information = (
-        np.bincount(siblings.families, or_else(precision * if_noise * factor, 0.0))
-        for factor in (gap, if_noise)
-    )
-    highest = (pull + _NOISE_Z * np.sqrt(information)) / information
-    return float(np.fmin.reduce(highest, initial=1.0).clip(0))

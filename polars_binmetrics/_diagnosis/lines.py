@@ -21,7 +21,7 @@ _PRIOR = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Arrays are groups by bins. Scores of 0 and 1 have no mass here."""
+    """Arrays are groups by bins."""
 
     log_odds: Floats
     positives: Floats
@@ -32,8 +32,7 @@ class Lines:
     @classmethod
     def of(cls, tally: Tally, curve: Curve) -> Lines:
         squares = tally.power("tp", 2), tally.power("fp", 2)
-        masses = (mass * curve.have_logits for mass in (tally.positives, tally.negatives, *squares))
-        return cls(curve.log_odds(tally), *masses)
+        return cls(curve.log_odds(tally), tally.positives, tally.negatives, *squares)
 
     def pooled_with(self, other: Lines) -> Lines:
         pairs = zip(self._arrays, other._arrays, strict=True)

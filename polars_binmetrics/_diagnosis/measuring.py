@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_binmetrics._diagnosis.bins import logit_of
 from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.overall import CHANCE, ECE
@@ -63,12 +64,16 @@ def _figures(exam: Examination, lead: Lead, aside: Sequence[Region]) -> pl.DataF
     if lead.metric != SLOPE:
         return found
     own, other = slopes(regions.study, measure, regions.side(region))
-    if own is None:
-        return found
+    other = DUE[SLOPE] if region == Region(0) else other
+    if own is None or (other and abs(own / other - 1) < LOG_TOLERANCE):
+        # The fault lies in scores of 0 or 1, which a slope leaves out.
+        shown = found.select((pl.col("value") / pl.col("reference_value")).log().abs()).item()
+        is_shown = shown is not None and shown > LOG_TOLERANCE
+        return found if is_shown else _figures(exam, lead._replace(metric=ECE), aside)
     return found.with_columns(
         metric=pl.lit(SLOPE),
         value=pl.lit(own, pl.Float64),
-        reference_value=pl.lit(DUE[SLOPE] if region == Region(0) else other, pl.Float64),
+        reference_value=pl.lit(other, pl.Float64),
         ratio="value",
     )
 
@@ -84,7 +89,7 @@ def slopes(study: Study, measure: Measure, side: pl.Expr) -> list[float | None]:
     for wanted in (True, False):
         cells = masses.filter(Parts.of(study.slices).value == wanted)
         tally = Tally({column.name: column.to_numpy()[None] for column in cells})
-        lines = Lines.of(tally, Curve.straight(np.ones(cells.height, np.bool_)))
+        lines = Lines.of(tally, Curve.straight((0.0, 1.0)))
         slope = lines.fit(free_slope=True).slope.item()
         found.append(None if np.isnan(slope) else slope)
     return found

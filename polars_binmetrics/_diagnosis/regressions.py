@@ -52,8 +52,8 @@ def comparison(exam: Examination, aside: Sequence[Region] = ()) -> Comparison:
     return regions.without(found, aside)
 
 
-def with_regressions(exam: Examination, leads: Sequence[Lead]) -> tuple[list[Lead], Drops]:
-    """The leads, renamed where the baseline is free of them, and further ones; the last drops."""
+def with_regressions(exam: Examination, leads: Sequence[Lead]) -> list[Lead]:
+    """The leads, renamed where the baseline is free of them, and further ones."""
     drops = _drops(exam, [])
     found = [_renamed(lead, drops) for lead in leads]
     for _ in range(MOST_ROUNDS):
@@ -64,7 +64,7 @@ def with_regressions(exam: Examination, leads: Sequence[Lead]) -> tuple[list[Lea
         found.append(drops.lead(index, aside))
         if index == 0:
             break
-    return found, drops
+    return found
 
 
 def _renamed(lead: Lead, drops: Drops) -> Lead:

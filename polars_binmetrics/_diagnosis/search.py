@@ -28,6 +28,8 @@ _PRICE_OF_A_KEY = 3.0
 _KIND_Z, _KIND_P = 3.0, 0.01
 # A parent gives way to its faulty children if they hold at most this share of it.
 _MOST_IN_CHILDREN = 0.85
+# And to one child, if that leaves less than this share of its evidence.
+_LEFT_WHEN_CURED = 0.3
 # A child gives way to a parent whose other rows are at least this bad, in proportion.
 _ALIKE = 0.6
 # Slices that stand out by being right would make all others look wrong. They are set aside if
@@ -70,7 +72,11 @@ def _with(leads: Sequence[Lead], new: Lead, regions: Regions) -> list[Lead]:
     """A slice that keeps sliding is one fault, and so is a parent that is as bad as its child."""
     inside, kept = regions.inside(new.region.slice), []
     for old in leads:
-        if old.kind == new.kind == "change" and old.region.slice == new.region.slice:
+        # An overall change leaves room for a slice's own at another time.
+        is_within = regions.inside(old.region.slice)[new.region.slice] and (
+            old.region.slice or not new.region.slice
+        )
+        if old.kind == new.kind == "change" and is_within:
             return [o._replace(harm=o.harm + new.harm) if o is old else o for o in leads]
         is_alike = old.metric == new.metric and new.size >= _ALIKE * old.size
         if inside[old.region.slice] and old.kind == new.kind and is_alike:
@@ -100,20 +106,48 @@ class _Round:
         static = self.static
         strengths = [signs.strength * static.is_exception(signs) for signs in static.families]
         strengths[0] *= static.auc.value - static.auc.difference >= _POOR_AUC
-        strength = np.max(strengths, axis=0) * (static.own.total <= room)
+        strength, slicing = np.max(strengths, axis=0), self.exam.regions.slices.slicing_of
+        strength *= np.bincount(slicing, static.own.total * (strength > 0))[slicing] <= room
         is_far_ahead = strength.max() > _EXCEPTION_LEAD * static.fault_strength().max() > 0
         return int(strength.argmax()) if is_far_ahead else None
 
     def best(self) -> Lead | None:
         while (choice := self._choice()) is not None:
             contrasts, index = choice
+            if contrasts.onsets is not None and self._is_of_earlier_changes(contrasts, index):
+                contrasts.onsets.lasts[index] = False
+                continue
+            index = self._culprit(contrasts, index)
             is_lower = contrasts.auc.z[index] < -1
             exact = contrasts.exact_auc(index) if is_lower else None
-            if contrasts.is_fault(contrasts.auc.signs)[index] and not self._stands(*choice, exact):
+            if contrasts.is_fault(contrasts.auc.signs)[index] and not self._stands(
+                contrasts, index, exact
+            ):
                 contrasts.refuted[index] = True
             else:
                 return self._lead(contrasts, index, exact)
         return None
+
+    def _is_of_earlier_changes(self, steps: Contrasts, index: int) -> bool:
+        """Setting a slice's later rows aside changes the mix of every slice that it overlaps."""
+        inside = self.exam.regions.inside
+        changed = [s for s, start in steps.aside if start is not None and not inside(s)[index]]
+        return bool(changed) and not steps.without(changed).fault_strength()[index]
+
+    def _culprit(self, contrasts: Contrasts, index: int) -> int:
+        """A child without which the slice has little to show, or else the slice itself.
+
+        Wrong scores in a child also misorder its pairs with the other rows, so a parent's AUC can
+        be the stronger sign.
+        """
+        masses = contrasts.own.total
+        is_child = self.exam.regions.inside(index) & (masses <= _MOST_IN_CHILDREN * masses[index])
+        if (child := self._simplest(contrasts.fault_strength() * is_child)) is None:
+            return index
+        if_alike = np.sqrt(contrasts.fault_strength()[child] * (masses[index] / masses[child] - 1))
+        left = np.sqrt(max(signs.strength[index] for signs in contrasts.without([child]).families))
+        is_cured = left < min(_LEFT_WHEN_CURED * if_alike, if_alike - _KIND_Z)
+        return self._culprit(contrasts, child) if is_cured else index
 
     def _stands(self, contrasts: Contrasts, index: int, exact: AucGaps | None) -> bool:
         if exact is None or not contrasts.confirms(exact):
@@ -200,4 +234,5 @@ class _Round:
 
 
 def _is_clearly_lower(auc: AucGaps) -> bool:
-    return bool((auc.z < -_KIND_Z) & (-auc.difference >= np.maximum(auc.least, auc.allowance)))
+    beyond = -auc.difference - auc.allowance
+    return bool((beyond >= auc.least) & (auc.z * beyond / auc.difference > _KIND_Z))

@@ -8,6 +8,7 @@ from typing import Any
 
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC
+from polars_binmetrics._diagnosis.overall import INVERTED
 from polars_binmetrics._study.nominal import RATIO, SLOPE
 from polars_binmetrics._study.wording import counted
 
@@ -21,7 +22,7 @@ def summary(
     model, metric = row["model"], row["metric"]
     value, reference = _told_apart(row["value"], row["reference_value"])
     place = "overall" if is_overall else f"in {row['slice']}"
-    size, name = counted(row["n"], unit), _NAMES.get(metric, "mean calibration error")
+    size, name = counted(row["n"], unit), _name(metric)
     size += ", not counting those of other findings" * row["is_partial"]
     if row["kind"] == "change":
         fault = "has ranked worse" if metric == AUC else f"has been {_error(row)}"
@@ -30,7 +31,9 @@ def summary(
     if row["kind"] == "regression":
         fault, across = f"ranks worse than the baseline, {baseline},", reference
     elif row["kind"] == "ranking" and is_overall:
-        fault, across = "ranks the classes the wrong way round", "0.5 for guessing"
+        is_inverted = row["value"] < INVERTED
+        fault = "ranks the wrong way round" if is_inverted else "ranks no better than chance"
+        across = "0.5 for guessing"
     elif row["kind"] == "ranking":
         fault, across = "separates the classes worse", f"{reference} elsewhere"
     else:
@@ -43,9 +46,18 @@ def summary(
     return f"{model} {fault} {place} ({size}): its {name} is {value} against {across}{_level(row)}."
 
 
+def with_symptom(sentence: str, row: Mapping[str, Any]) -> str:
+    figure = f"{_name(row['metric'])} {_told_apart(row['value'])[0]}"
+    return f"{sentence.removesuffix('.')}, and it is {_error(row)} too ({figure})."
+
+
+def _name(metric: str) -> str:
+    return _NAMES.get(metric, "mean calibration error")
+
+
 def _error(row: Mapping[str, Any]) -> str:
     value = row["value"]
-    if row["metric"] not in _NAMES or value is None or not _is_off(value):
+    if row["metric"] not in _NAMES or value is None or not _is_off(row):
         return "miscalibrated"
     if row["metric"] == SLOPE:
         return "underconfident" if value > 1 else "overconfident" if value > 0 else "miscalibrated"
@@ -53,15 +65,17 @@ def _error(row: Mapping[str, Any]) -> str:
 
 
 def _level(row: Mapping[str, Any]) -> str:
-    if not (ratio := row["ratio"]) or not _is_off(ratio):
+    if not (ratio := row["ratio"]) or abs(log(ratio)) <= LOG_TOLERANCE:
         return ""
     return (
         f", and it predicts {abs(1 / ratio - 1):.0%} too {'many' if ratio < 1 else 'few'} positives"
     )
 
 
-def _is_off(value: float) -> bool:
-    return value <= 0 or abs(log(value)) > LOG_TOLERANCE
+def _is_off(row: Mapping[str, Any]) -> bool:
+    """Whether the value lies on the same side of 1 as of its reference, and not just beside 1."""
+    value, reference = row["value"], row["reference_value"]
+    return reference is None or bool((value - 1) / (value - reference or 1) > 1 / 3)
 
 
 def _told_apart(*values: float | None) -> list[str]:

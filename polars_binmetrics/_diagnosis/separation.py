@@ -24,6 +24,8 @@ from polars_binmetrics._study.questions import Measure
 # True probabilities have a different AUC at a different base rate: by up to this much for a unit
 # of log odds, if risks are logit-normal, beta or in proportion to the base rate.
 _AUC_PER_LOG_ODDS = 0.04
+# Cut at a fixed threshold, they move further.
+_HARD_AUC_PER_LOG_ODDS = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,8 @@ class Separation:
     measure: Measure
     """The AUC, of rows taken as independent."""
     min_per_class: int
+    is_hard: bool
+    """Whether the scores have two values."""
 
     def estimate(self, tally: Tally) -> Estimate:
         """In the tally's shape, without its bins."""
@@ -83,7 +87,8 @@ class Separation:
         return AucGaps(
             value,
             value - reference,
-            _AUC_PER_LOG_ODDS * _base_rate_distance(tally, others),
+            (_HARD_AUC_PER_LOG_ODDS if self.is_hard else _AUC_PER_LOG_ODDS)
+            * _base_rate_distance(tally, others),
             only_if(is_tested, test.z),
             only_if(is_tested, test.p_value),
             self.measure.request.entry.min_difference,

@@ -60,7 +60,19 @@ def test_a_blind_cell_inside_a_segment_scored_too_high_is_a_second_fault(healthy
     assert named(frame) == [("calibration", "region=1"), ("ranking", "region=1, channel=0")]
 
 
+def test_a_slice_that_is_less_wrong_than_the_rest_is_no_fault(healthy):
+    stretch = pl.when(REGION == 1).then(0.4).otherwise(1.0) * pl.col("x")
+    assert named(healthy.with_columns(shifted(pl.lit(True), stretch))) == [
+        ("calibration", "overall")
+    ]
+
+
 def test_a_slice_without_positives_where_many_were_due(healthy):
+    loans = binm.demo_data(30_000).with_columns(pl.col("y") * (REGION != "east"))
+    assert named(loans, "boosted") == [
+        ("calibration", "region=east"),
+        ("ranking", "region=west, channel=partner"),
+    ]
     frame = healthy.with_columns(pl.col("y") & (REGION != 2))
     assert named(frame) == [("calibration", "region=2")]
 
@@ -103,3 +115,34 @@ def test_a_gap_too_small_to_matter_is_no_fault_on_many_rows():
     assert named(counted.with_columns(shifted(REGION == 1, 0.3)), **options) == [
         ("calibration", "region=1")
     ]
+
+
+def test_scores_that_say_nothing_are_one_fault(healthy):
+    frame = healthy.with_columns(pl.col("p").shuffle(0))
+    assert named(frame) == [("ranking", "overall")]
+    (summary,) = binm.diagnose(frame, "p", "y", slices=["region"], baseline="old")["summary"]
+    assert "worse than the baseline" in summary and "too (calibration slope 0.0" in summary
+
+
+def test_a_blend_with_noise_is_one_regression_though_it_blurs_every_segment(healthy):
+    noise = pl.Series(np.random.default_rng(0).random(healthy.height))
+    frame = healthy.with_columns(p=0.6 * pl.col("p") + 0.4 * noise)
+    assert named(frame, baseline="old") == [("regression", "overall")]
+
+
+def test_half_of_the_segments_too_high_is_no_overall_fault(healthy):
+    frame = healthy.with_columns(region=pl.col("age")).with_columns(shifted(REGION < 2, 0.8))
+    assert named(frame) == [("calibration", "region=0"), ("calibration", "region=1")]
+
+
+@pytest.mark.parametrize("score", [0.0, 0.999])
+def test_a_few_false_certainties_in_one_slice(healthy, score):
+    is_hit = (REGION == 1) & (pl.col("week") < 2)
+    frame = healthy.with_columns(p=pl.when(is_hit).then(score).otherwise("p"))
+    (fault,) = binm.diagnose(frame, "p", "y", slices=["region", "channel"]).to_dicts()
+    assert fault["slice"] == "region=1"
+    assert abs(fault["value"] - fault["reference_value"]) > 0.01
+
+
+def test_hard_predictions_of_true_probabilities_have_no_fault(healthy):
+    assert named(healthy, pl.col("p") > 0.5) == []
