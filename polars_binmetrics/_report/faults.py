@@ -12,9 +12,10 @@ from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.phrases import say
 from polars_binmetrics._report.tallies import Region
-from polars_binmetrics._report.timeline import Track, period_name
+from polars_binmetrics._report.timeline import Track, can_draw, period_name
 from polars_binmetrics._study import wording
 from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.periods import TIME
 
 
 class Card(NamedTuple):
@@ -44,7 +45,13 @@ class Cards:
 
     def _card(self, fault: Fault, alternative: Alternative | None) -> Card:
         better = None if alternative is None else self._models[alternative.model]
-        chart = self._over_time if fault.kind == "change" else self._curves
+        periods, track = self._evidence.periods, Track(fault.model, fault.metric)
+        # Where a change cannot be drawn by period, its curves before and since are the evidence.
+        is_tracked = fault.kind == "change" and can_draw(self._evidence, track)
+        chart = self._over_time(fault, better) if is_tracked else self._curves(fault, better)
+        if periods is not None and fault.period is not None:
+            start = pl.Series([fault.period], dtype=periods.dtype)
+            chart["changes"] = wording.axis_positions(start)
         return Card(
             fault,
             place_of(self._evidence, fault),
@@ -53,40 +60,41 @@ class Cards:
             wording.count(fault.observations),
             wording.rounded_percent(fault.share),
             alternative,
-            chart(fault, better),
+            chart,
         )
 
     def _curves(self, fault: Fault, better: Model | None) -> dict[str, Any]:
-        model, baseline, holds = fault.model, self._evidence.baseline, fault.holds
-        is_calibration, there = fault.kind == "calibration", " there" if fault.slice else ""
-        is_regression = fault.kind == "regression" and baseline is not None
-        if baseline is not None and is_regression:
-            for paired in (model, baseline):
-                holds &= paired.rows.source.expr.is_not_null()
-        lines = [self._line(model, holds, f"{model.name}{there}", "fault")]
-        if baseline is not None and is_regression:
-            lines.append(self._line(baseline, holds, f"{baseline.name} (baseline){there}", "other"))
-        elif fault.slice:
-            elsewhere = ~holds.fill_null(False)
-            lines.append(self._line(model, elsewhere, f"{model.name} elsewhere", "reference"))
-        if better is not None and not (is_regression and better is baseline):
-            lines.append(self._line(better, holds, f"{better.name}{there}", "other"))
-        return {"kind": "calibration" if is_calibration else "roc", "lines": lines}
-
-    def _line(self, model: Model, holds: pl.Expr, label: str, role: str) -> dict[str, Any]:
-        self.regions.append(Region(model, holds))
-        return _line(model, label, role, len(self.regions) - 1)
+        model, holds, there = fault.model, fault.holds, " there" if fault.slice else ""
+        baseline = self._evidence.baseline if fault.kind == "regression" else None
+        outside = ~holds.fill_null(False)
+        if baseline is not None:
+            holds &= model.rows.shared_with(baseline.rows).present
+            others = [(baseline, holds, f"{baseline.name} (baseline){there}", "other")]
+        elif fault.kind == "change":
+            earlier = self._slice_of(fault) & outside & pl.col(TIME).is_not_null()
+            others = [(model, earlier, f"{model.name}{there} before", "reference")]
+            there += " since"
+        else:
+            others = [(model, outside, f"{model.name} elsewhere", "reference")] * bool(fault.slice)
+        if better is not None and better is not baseline:
+            others.append((better, holds, f"{better.name}{there}", "other"))
+        lines = []
+        for scorer, rows, label, role in [(model, holds, f"{model.name}{there}", "fault"), *others]:
+            lines.append(_line(scorer, label, role, len(self.regions)))
+            self.regions.append(Region(scorer, rows))
+        return {"kind": "roc" if fault.metric == "roc_auc" else "calibration", "lines": lines}
 
     def _over_time(self, fault: Fault, better: Model | None) -> dict[str, Any]:
-        holds, lines = self._evidence.study.slices.holds(fault.slice), []
+        lines, there = [], " there" if fault.slice else ""
         for model, role in ((fault.model, "fault"), (better, "other")):
             if model is not None:
-                self.tracks.append(Track(model, fault.metric, holds))
-                label = f"{model.name}{' there' if fault.slice else ''}"
-                lines.append(_line(model, label, role, len(self.tracks) - 1))
-        assert self._evidence.periods is not None
-        start = pl.Series([fault.period], dtype=self._evidence.periods.dtype)
-        return {"kind": "time", "lines": lines, "changes": wording.axis_positions(start)}
+                lines.append(_line(model, f"{model.name}{there}", role, len(self.tracks)))
+                self.tracks.append(Track(model, fault.metric, self._slice_of(fault)))
+        return {"kind": "time", "lines": lines}
+
+    def _slice_of(self, fault: Fault) -> pl.Expr:
+        """In all periods."""
+        return self._evidence.study.slices.holds(fault.slice)
 
 
 def place_of(evidence: Evidence, fault: Fault) -> Markup:

@@ -65,6 +65,7 @@ async function drawChart(figure, { caption, legend, x, y, layers, aspect }) {
     canvas,
     element("ul", { class: "legend" }, ...legend.map(legendEntry)),
   );
+  if (layers.every(({ data }) => data.values?.length === 0)) return canvas.append("There is nothing to draw.");
   const width = Math.max(figure.clientWidth, 260);
   const tips = [];
   for (const { data } of layers) {
@@ -76,7 +77,7 @@ async function drawChart(figure, { caption, legend, x, y, layers, aspect }) {
     padding: { left: 2, top: 6, right: 8, bottom: 2 },
     autosize: { type: "fit", contains: "padding" },
     encoding: { x: { field: "x", ...x }, y: { field: "y", ...y } },
-    layer: layers,
+    layer: layers.filter(({ data }) => data.values?.length !== 0),
     config: CHART_THEME,
   };
   const tooltip = (_handler, event, item, value) => (value ? showTip(tips[item.datum.tip - 1], event) : hideTip());

@@ -15,12 +15,6 @@ function faultChart({ kind, lines, changes }, page) {
   return kind === "roc" ? tradeOffChart(ROC, sampled) : calibrationChart(sampled, page);
 }
 
-function drawFault(figure, page) {
-  const fault = page.faults[figure.dataset.fault];
-  if (fault.kind !== "time" || page.timeline) return drawChart(figure, faultChart(fault, page));
-  return figure.append(element("p", { class: "note" }, "There are too many periods to draw."));
-}
-
 function linkGapsToTable(table) {
   for (const button of document.querySelectorAll("[data-check] button")) {
     button.addEventListener("click", () => {
@@ -51,7 +45,7 @@ async function start() {
   const explorer = new Explorer(page);
   linkGapsToTable(new SliceTable(page, (slice, model) => explorer.pick(slice, model)));
   await Promise.all([
-    ...[...document.querySelectorAll("[data-fault]")].map((figure) => drawFault(figure, page)),
+    ...page.faults.map((fault, index) => drawChart(byId(`fault-${index}`), faultChart(fault, page))),
     ...(page.timeline ? drawTimelines(page) : []),
     explorer.show(0, page.leader),
   ]);
