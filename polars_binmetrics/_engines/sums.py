@@ -26,7 +26,7 @@ class Adder:
             (job.rows, t) for job, named in zip(jobs, terms, strict=True) for t in named.values()
         ]
         self._terms = [term.per_row(rows).alias(str(i)) for i, (rows, term) in enumerate(each)]
-        is_count = np.array([term.is_count(rows) for rows, term in each])
+        is_count = np.array([term.is_count(rows) for rows, term in each], np.bool_)
         self._floats, counts = np.flatnonzero(~is_count), np.flatnonzero(is_count)
         self._counts = [counts[at : at + _BITS] for at in range(0, len(counts), _BITS)]
 

@@ -64,13 +64,15 @@ class SliceTable {
   }
 
   #heading(column) {
-    const button = element("button", {}, column.name);
+    const button = element("button", { class: "on-screen" }, column.name);
     button.addEventListener("click", () => {
       const last = this.#sort.column === column ? SORTS.indexOf(this.#sort.order) : -1;
       this.#sort = { column, order: SORTS[(last + 1) % SORTS.length] };
       this.#refresh();
     });
     column.heading = columnHeading(button, column.isText ? "name" : "");
+    // Chromium repeats a table's head on every printed page, but without its buttons.
+    column.heading.append(element("span", { class: "on-paper" }, column.name));
     return column.heading;
   }
 
@@ -156,6 +158,7 @@ class SliceTable {
     const slices = new Set(this.#rows.map(this.#sliceOf));
     const places = [slices.delete(0) && "overall", slices.size && `in ${counted(slices.size, "slice")}`];
     const isFiltered = total < this.#page.table.n.length;
+    this.#filters.classList.toggle("on-screen", !isFiltered);
     const listed = `Showing ${count(first + 1)} to ${count(last)} of ${counted(total, "result")}`;
     byId("listed").textContent = total
       ? `${listed}${isFiltered ? " that match" : ""}, ${places.filter(Boolean).join(" and ")}.`
