@@ -101,7 +101,8 @@ def place_of(evidence: Evidence, fault: Fault) -> Markup:
     place = say("on <b>{}</b>", evidence.names[fault.slice]) if fault.slice else Markup("overall")
     if fault.period is None or evidence.periods is None:
         return place
-    since = say("from <b>{}</b> on", period_name(evidence.periods, fault.period))
+    template = "since period <b>{}</b>" if isinstance(fault.period, int) else "since <b>{}</b>"
+    since = say(template, period_name(evidence.periods, fault.period))
     return say("{} {}", place, since) if fault.slice else since
 
 
@@ -112,7 +113,8 @@ def _line(model: Model, label: str, role: str, source: int) -> dict[str, Any]:
 def _reference(fault: Fault) -> str:
     if fault.reference_value is None:
         return ""
+    due = "for guessing" if fault.kind == "ranking" else "if calibrated"
     whose = {"change": "before", "regression": "for the baseline"}.get(
-        fault.kind, "elsewhere" if fault.slice else "if calibrated"
+        fault.kind, "elsewhere" if fault.slice else due
     )
     return f"{wording.number(fault.reference_value)} {whose}"

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_binmetrics._diagnosis.measuring import IF_TRUE
 from polars_binmetrics._report.evidence import Evidence, can_answer
 from polars_binmetrics._study import wording
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.nominal import RATIO
+from polars_binmetrics._study.nominal import RATIO, SLOPE
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Measure, Values
 from polars_binmetrics._study.slicings import Slicing
@@ -49,7 +48,7 @@ def timeline(evidence: Evidence, further: Sequence[Track]) -> Timeline | None:
         {
             "model": track.model.position,
             "metric": wording.metric_name(track.metric),
-            "ideal": IF_TRUE.get(track.metric),
+            "ideal": 1.0 if track.metric in (RATIO, SLOPE) else None,
             **answer.head(len(starts))["n", "too_small", "value", "ci_low", "ci_high"].to_dict(),
         }
         for track, answer in zip(tracks, answers, strict=True)
@@ -61,7 +60,7 @@ def timeline(evidence: Evidence, further: Sequence[Track]) -> Timeline | None:
         "overall": found[: len(overall)],
         "tracks": found[len(overall) :],
     }
-    return Timeline(data, max(answer["n"][len(starts) :].sum() for answer in answers))
+    return Timeline(data, max(sum(answer["n"][len(starts) :]) for answer in answers))
 
 
 def can_draw(evidence: Evidence, track: Track) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -91,7 +92,7 @@ def _upsets(evidence: Evidence, faults: Sequence[Fault]) -> Iterator[Markup]:
     pairs = [overall.comparisons(rival, leader, confidence, ["roc_auc"])[0] for rival in rivals]
     values = [[Values(m.where(fault.holds)) for m in measures] for fault in local]
     duels = [[pair.where(fault.holds) for pair in pairs] for fault in local]
-    overall.ask([question for asked in (*values, *duels) for question in asked])
+    overall.ask([*chain(*values), *chain(*duels)])
     for fault, own, paired in zip(local, values, duels, strict=True):
         auc, *others = (answer["value"][0] for answer in overall.ask(own))
         tested = compared(overall, paired, confidence, len(local) * len(rivals))

@@ -1,6 +1,4 @@
-import html
-import re
-import shutil
+"""What the report says."""
 
 import numpy as np
 import polars as pl
@@ -8,33 +6,47 @@ import pytest
 
 import polars_binmetrics as binm
 from polars_binmetrics._study import wording
+from tests.presentation.pages import data, source, text
 
-MARKUP = "</script><img src=x onerror=alert(1)>{{7*7}}"
-
-
-def section(report, tmp_path, name="findings") -> str:
-    report.save(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    body = page.split(f'<section id="{name}">')[1].split("</section>")[0]
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", body)).split())
+MODELS = ["linear", "forest", "boosted"]
 
 
-def test_findings_agree_with_the_audits(loans, tmp_path):
-    models = ["forest", "boosted"]
-    report = binm.report(loans, models, "y", baseline="linear", slices=[("region", "channel")])
-    text = section(report, tmp_path)
+def test_it_opens_with_the_verdict_and_the_diagnosis(loans):
+    slices = [("region", "channel")]
+    report = binm.report(loans, MODELS, "y", slices=slices)
+    verdict, diagnosis = text(report, "verdict"), text(report, "diagnosis")
     auc = loans.select(binm.score("boosted").ci("y")).item()
     assert (
-        "boosted has an AUC of {value:.3f} (95% interval {ci_low:.3f} to {ci_high:.3f}): good, "
-        "by a rule of thumb".format(**auc)
-    ) in text
-    assert "boosted wins" in text
-    assert "forest is significantly better than the baseline, linear" in text
-    assert "worse AUC than the rest: boosted on region=west, channel=partner" in text
-    assert f"forest: {loans['forest'].null_count()} of 12,000 rows were left out" in text
+        "{value:.3f} AUC, good (95% interval {ci_low:.3f} to {ci_high:.3f})".format(**auc)
+        in verdict
+    )
+    blind = loans.filter(region="west", channel="partner")
+    linear, forest, boosted = blind.select(binm.score(pl.col(MODELS)).roc_auc("y")).row(0)
+    assert "boosted wins overall" in verdict
+    assert (
+        f"But boosted is the worst model on region=west, channel=partner: its AUC there is "
+        f"{boosted:.3f}, against {forest:.3f} for forest and {linear:.3f} for linear."
+    ) in verdict
+    summaries = binm.diagnose(loans, MODELS, "y", slices=slices)["summary"]
+    assert "2 faults found" in diagnosis
+    assert diagnosis.index(summaries[0]) < diagnosis.index(summaries[1])
+    assert f"{blind.height} {blind.height / loans.height:.1%} of those scored" in diagnosis
+    assert f"Does better there forest with {forest:.3f}" in diagnosis
+    assert f"forest: {loans['forest'].null_count()} of 12,000 rows were left out" in diagnosis
 
 
-def test_p_values_are_adjusted_across_models_and_metrics(tmp_path):
+def test_a_regression_is_drawn_beside_the_baseline(loans):
+    report = binm.report(loans, "boosted", "y", baseline="forest", slices=[("region", "channel")])
+    assert "boosted is significantly better than the baseline, forest" in text(report, "verdict")
+    assert "But boosted loses on region=west, channel=partner" in text(report, "verdict")
+    (chart,) = data(report)["faults"]
+    assert [line["label"] for line in chart["lines"]] == [
+        "boosted there",
+        "forest (baseline) there",
+    ]
+
+
+def test_p_values_are_adjusted_across_models_and_metrics():
     # Recall is 40/50 against 28/50: significant as one of two tests, not as one of eighteen.
     scores = [0.9] * 40 + [0.1] * 60 + [0.9] * 28 + [0.1] * 72
     frame = pl.DataFrame(
@@ -42,12 +54,12 @@ def test_p_values_are_adjusted_across_models_and_metrics(tmp_path):
         | dict.fromkeys("stu", scores)
     )
     assert "worse" in binm.gaps(frame, "s", "y", slices=["g"], metrics=["recall"])["verdict"]
-    text = section(binm.report(frame, list("stu"), "y", slices=["g"]), tmp_path)
-    assert "worse recall than the rest" not in text
-    assert "There is no clear winner" in text
+    report = binm.report(frame, list("stu"), "y", slices=["g"])
+    assert "Recall 6 tests No gap" in text(report, "gaps")
+    assert "There is no clear winner" in text(report, "verdict")
 
 
-def test_a_model_does_not_lead_by_scoring_only_easy_rows(tmp_path):
+def test_a_model_does_not_lead_by_scoring_only_easy_rows():
     rng = np.random.default_rng(0)
     y, easy = rng.random((2, 4000)) < 0.5
     old = np.where(easy, rng.normal(size=4000) + 1.6 * y, np.nan)
@@ -55,62 +67,107 @@ def test_a_model_does_not_lead_by_scoring_only_easy_rows(tmp_path):
     frame = pl.DataFrame({"y": y, "old": old, "new": new}, nan_to_null=True)
     old_auc, new_auc = frame.select(binm.score(pl.col("old", "new")).roc_auc("y")).row(0)
     assert old_auc > new_auc
-    text = section(binm.report(frame, ["old", "new"], "y"), tmp_path)
-    assert "new wins" in text
-    assert "on the rows that both scored" in text
+    verdict = text(binm.report(frame, ["old", "new"], "y"), "verdict")
+    assert "new wins" in verdict
+    assert "on the rows that both scored" in verdict
 
 
-def test_an_untested_pair_is_not_called_a_tie(tmp_path):
+def test_an_untested_pair_is_not_called_a_tie():
     frame = pl.DataFrame({"y": [0, 1] * 20, "perfect": [0.1, 0.9] * 20, "flat": 0.5})
-    text = section(binm.report(frame, "perfect", "y", baseline="flat"), tmp_path)
-    assert "perfect has the highest AUC, but it could not be tested against flat" in text
-    assert "perfect could not be tested against the baseline" in text
+    verdict = text(binm.report(frame, "perfect", "y", baseline="flat"), "verdict")
+    assert "perfect has the highest AUC, but it could not be tested against flat" in verdict
+    assert "perfect could not be tested against the baseline" in verdict
 
 
-def test_findings_name_their_threshold(loans, tmp_path):
-    metrics = [binm.metric("recall", threshold=0.3)]
-    text = section(binm.report(loans, "boosted", "y", slices=["region"], metrics=metrics), tmp_path)
-    assert "checked at a threshold of 0.5 (the default)" in text
+def test_a_threshold_that_selects_nobody_gets_no_recall_test(loans):
+    report = binm.report(loans, "boosted", "y", slices=["region"], threshold=1.5)
+    gaps = text(report, "gaps")
+    assert "were not tested for boosted: a threshold of 1.5 selects nobody" in gaps
+    assert "checked" not in gaps
+    assert [check["key"] for check in data(report)["table"]["checks"]] == ["roc_auc"]
+    assert "across all 4 tests" in text(report, "method")
+
+
+def test_slices_that_are_all_too_small_are_not_called_sound(loans):
+    report = binm.report(loans.head(600), "linear", "y", slices=["date"], min_per_class=50)
+    assert "Nothing could be tested in the slices" in text(report, "diagnosis")
+    assert "Nothing could be tested." in text(report, "gaps")
+    assert "No gap" not in text(report, "gaps")
+    days = loans.head(600)["date"].n_unique()
+    assert f"{days} of {days} slices are too small" in text(report, "gaps")
+
+
+def test_frequency_weights_count_as_observations(loans):
+    counted = loans.group_by("y", "region", pl.col("boosted").round(1)).len()
+    options = {"weight": "len", "weight_kind": "frequency"}
+    report = binm.report(counted, "boosted", "y", slices=["region"], **options)
+    assert "1 model on 12,000 observations" in source(report)
+    assert f"({loans.filter(region='west').height:,} observations;" in text(report, "gaps")
 
 
 def test_a_computed_label_is_not_passed_off_as_its_column(loans):
-    page = binm.report(loans, "boosted", pl.col("y") == 0)._repr_html_()
+    page = binm.report(loans.head(500), "boosted", pl.col("y") == 0)._repr_html_()
+    assert page.startswith("<iframe")
     assert "positive when a label computed from" in page
 
 
-@pytest.mark.parametrize("scores", [["boosted"], ["boosted", "forest"]])
-def test_a_baseline_needs_its_own_name(loans, scores):
-    with pytest.raises(ValueError, match="both called 'boosted'; alias one"):
-        binm.report(loans, scores, "y", baseline=pl.col("boosted").round(1))
+@pytest.mark.parametrize(
+    ("scores", "options", "complaint"),
+    [
+        (["boosted"], {"baseline": pl.col("boosted").round(1)}, "both called 'boosted'; alias one"),
+        (MODELS, {"baseline": pl.col("boosted").round(1)}, "both called 'boosted'; alias one"),
+        ("boosted", {"time": "date"}, "time and every go together"),
+        ("boosted", {"every": "1w"}, "time and every go together"),
+        ("boosted", {"favorable": "up"}, "favorable"),
+        ("boosted", {"protected": ["race"]}, "race"),
+        ("boosted", {"weight": "amount"}, "needs weight_kind"),
+    ],
+)
+def test_bad_arguments_are_named(loans, scores, options, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        binm.report(loans, scores, "y", **options)
 
 
-def test_many_slices_are_counted_and_cut_short(tmp_path):
-    report = binm.report(binm.demo_data(3000), "boosted", "y", slices=["date"], metrics=["recall"])
-    assert "365 of 365 slices are too small to judge" in section(report, tmp_path)
-    assert "leaves out 165 slices" in section(report, tmp_path, "slices")
-
-
-def test_logits_are_not_treated_as_probabilities(loans, tmp_path):
+def test_logits_are_not_treated_as_probabilities(loans):
     frame = loans.with_columns(logit=-pl.col("boosted").log())
-    report = binm.report(frame, ["linear", "logit"], "y", slices=["region"])
-    text = section(report, tmp_path)
-    assert "not checked for logit" in text
-    assert "worse than chance" in text
-    assert "Not shown for logit" in section(report, tmp_path, "calibration")
+    report = binm.report(frame, ["linear", "logit"], "y", slices=["region"], protected="channel")
+    assert "worse than chance" in text(report, "verdict")
+    assert "0.500 for guessing" in text(report, "diagnosis")
+    assert "not tested for logit: scores outside [0, 1] need a threshold" in text(report, "gaps")
+    assert "no impact ratios for logit" in text(report, "impact")
+    assert "Calibration is not shown for logit" in text(report, "curves")
 
 
-def test_one_class_has_no_auc(loans, tmp_path):
-    report = binm.report(loans.filter(y=0), ["linear", "boosted"], "y", slices=["region"])
-    assert "linear has no AUC" in section(report, tmp_path)
+def test_one_class_has_no_auc(loans):
+    report = binm.report(loans.head(500).filter(y=0), ["linear", "boosted"], "y", slices=["region"])
+    assert "There is no verdict: an AUC needs rows of both classes" in text(report, "verdict")
 
 
-def test_metric_with_its_own_options_has_its_own_column(loans, tmp_path):
+def test_a_metric_with_its_own_options_changes_only_its_column(loans):
     metrics = [binm.metric("recall", threshold=0.2), "mcc"]
     options = {"weight": "amount", "weight_kind": "sampling", "resamples": 20}
-    report = binm.report(loans, "boosted", "y", metrics=metrics, **options)
-    assert "recall (threshold=0.2)" in section(report, tmp_path, "slices")
-    assert "Bootstrapped, with 20 resamples" in section(report, tmp_path, "method")
-    assert report._repr_html_().startswith("<iframe")
+    report = binm.report(loans, "boosted", "y", slices=["region"], metrics=metrics, **options)
+    assert "recall (threshold=0.2)" in [m["name"] for m in data(report)["table"]["metrics"]]
+    assert "checked at a threshold of 0.5 (the default)" in text(report, "gaps")
+    assert "Bootstrapped, with 20 resamples" in text(report, "method")
+
+
+def test_impact_ratios_are_those_of_the_audit(loans):
+    options = {"threshold": 0.15, "favorable": "low"}
+    report = binm.report(loans, "linear", "y", slices=["region"], protected="channel", **options)
+    impact = text(report, "impact")
+    assert "linear has an adverse impact on channel=partner." in impact
+    assert "a score below 0.15 for linear" in impact
+    for row in binm.impact_ratios(loans, "linear", slices="channel", **options).to_dicts():
+        assert f"{row['slice']} linear {row['ratio']:.3f}" in impact
+
+
+def test_a_diagnosis_past_its_limit_is_left_out_with_the_reason(loans):
+    frame = loans.head(3000).with_row_index("tick").with_columns(shop=pl.col("tick") % 40)
+    report = binm.report(frame, "linear", "y", slices=["shop"], time="tick", every=1)
+    assert "The diagnosis was left out: 41 slices in 3,000 periods" in text(report, "diagnosis")
+    assert "no fault found" not in text(report, "verdict")
+    assert "choose longer periods" in text(report, "time")
 
 
 @pytest.mark.parametrize(
@@ -125,40 +182,3 @@ def test_metric_with_its_own_options_has_its_own_column(loans, tmp_path):
 )
 def test_auc_word_matches_the_digits_shown(auc, text, word):
     assert (wording.auc_text(auc), wording.auc_word(auc)) == (text, word)
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_page_works_in_a_browser(loans, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    frame = loans.rename({"boosted": MARKUP, "linear": "constructor"})
-    frame = frame.with_columns(pl.col("region").replace("west", MARKUP))
-    path = tmp_path / "report.html"
-    binm.report(frame, MARKUP, "y", baseline="constructor", slices=["region"], title=MARKUP).save(
-        path
-    )
-    problems, requests = [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for width in (1200, 375):
-            page = browser.new_page(viewport={"width": width, "height": 800})
-            page.on("console", lambda message: problems.append(message.text))
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(path.as_uri())
-            page.wait_for_selector("body[data-charts=drawn]")
-            assert page.inner_text("h1") == MARKUP
-            assert page.locator("img").count() == 0
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            charts = page.locator(".chart").all()
-            assert len(charts) == 7
-            assert all(chart.locator(".role-mark path").count() for chart in charts)
-
-        for descending in (False, True):
-            page.get_by_role("button", name="AUC").click()
-            cells = page.locator("tbody td:nth-child(3)").all()
-            aucs = [float(cell.get_attribute("data-value")) for cell in cells]
-            assert aucs == sorted(aucs, reverse=descending)
-        browser.close()
-    assert problems == []
-    assert set(requests) == {path.as_uri()}

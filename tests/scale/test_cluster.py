@@ -12,6 +12,7 @@ from dask.distributed import Client, LocalCluster, WorkerPlugin
 from dask.utils import key_split
 
 import polars_binmetrics as binm
+from tests.presentation import pages
 from tests.scale.samples import CLOSED_FORM, EVERY_METRIC, TINY, assert_same, predictions
 
 
@@ -33,6 +34,15 @@ def client(tmp_path_factory):
 def assert_as_in_memory(client, frame, score="p", memory_limit=TINY, **options):
     found = binm.evaluate(frame, score, "y", client=client, memory_limit=memory_limit, **options)
     assert_same(found, binm.evaluate(frame, score, "y", **options))
+
+
+def test_the_report_has_the_same_counts_and_words(client, files):
+    options = {"slices": ["segment"], "metrics": ["recall"]}
+    found, expected = (
+        binm.report(files[:2], "p", "y", client=c, **options) for c in (client, None)
+    )
+    assert pages.text(found, "verdict", "diagnosis") == pages.text(expected, "verdict", "diagnosis")
+    assert pages.data(found) == pages.close_to(pages.data(expected))
 
 
 def test_every_metric_of_smooth_and_tied_scores(client, files):

@@ -33,7 +33,7 @@ function timeChart(lines, changes, page, aspect) {
     : { type: "quantitative", scale: { zero: false, nice: false, padding: 6 }, axis: { format: "d", tickMinStep: 1 } };
   return {
     caption: `${metric} by period`,
-    legend: changes.length ? [...lines, { role: "change", label: "start of the drop" }] : lines,
+    legend: changes.length ? [...lines, { role: "change", label: "start of the change" }] : lines,
     x: { ...x, title: null },
     y: { type: "quantitative", title: metric, scale: { zero: false } },
     layers: [...layers, hoverLayer(pointsOf.flat())],

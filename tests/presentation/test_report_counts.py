@@ -1,0 +1,78 @@
+"""The counts behind the report's curves are exact, and the same on every engine."""
+
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+import pytest
+
+import polars_binmetrics as binm
+from polars_binmetrics._report import curves
+from tests.presentation.pages import close_to, data, text
+
+BOOSTED = pl.col("boosted")
+SCORES = {
+    "tied": BOOSTED.round(1).cast(pl.Float32),
+    "decimal": BOOSTED.cast(pl.Decimal(9, 3)),
+    "huge": (BOOSTED * 500).cast(pl.Int64) + 2**60,
+    "endless": pl.when(BOOSTED > 0.9).then(np.inf).otherwise(BOOSTED.log()),
+    "forest": pl.col("forest"),
+}
+
+
+def selected(sheet: dict, cuts: int, group: int = 0) -> dict:
+    """The true and false positives at each cut."""
+    return {
+        cell: np.reshape(sheet[name], (-1, cuts + 1))[group, ::-1].cumsum()[-2::-1]
+        for cell, name in (("tp", "positives"), ("fp", "negatives"))
+    }
+
+
+def test_counts_and_bins_equal_the_expressions(loans, monkeypatch):
+    monkeypatch.setattr(curves, "_MOST_FINE_CURVES", 0)
+    frame = loans.head(3000).with_columns(**SCORES, w=pl.col("amount") / 7)
+    options = {"weight": "w", "weight_kind": "sampling"}
+    page = data(binm.report(frame, list(SCORES), "y", slices=["channel"], **options))
+    group = page["curves"]["slices"].index(page["table"]["names"].index("channel=web"))
+    for name, found in zip(SCORES, page["curves"]["models"], strict=True):
+        score, cuts = binm.score(name), np.array([Decimal(cut) for cut in found["cuts"]])
+        for rows, sheet, own, at in (
+            (frame, found["overall"], cuts, 0),
+            (frame.filter(channel="web"), found["slices"], cuts[found["sliceCuts"]], group),
+        ):
+            table = rows.select(score.threshold_table("y", thresholds=own, weight="w")).item()
+            for cell, counts in selected(sheet, len(own), at).items():
+                assert counts[::-1] == pytest.approx(table.struct[cell].to_list(), rel=1e-8), name
+            if name in ("huge", "endless"):
+                assert sheet["bins"] is None
+                continue
+            curve = rows.select(score.calibration_curve("y", weight="w")).item().struct.unnest()
+            bins = pl.DataFrame(sheet["bins"], strict=False).slice(10 * at, 10).drop_nulls("mean")
+            expected = curve["n", "mean_score", "positive_rate"].to_numpy()
+            assert bins["mass", "mean", "rate"].to_numpy() == pytest.approx(expected, rel=1e-4)
+    assert {f"{tenth / 10:g}" for tenth in range(11)} <= {*page["curves"]["models"][0]["cuts"]}
+
+
+def test_a_memory_limit_changes_nothing_but_what_it_names(monkeypatch):
+    monkeypatch.setattr("polars_binmetrics._engines.budget._MIN_BATCH_ROWS", 3000)
+    frame = binm.demo_data(6000).sort("region")
+    options = {"slices": ["region"], "time": "date", "every": "1q", "protected": "channel"}
+    whole = binm.report(frame, "forest", "y", metrics=["recall"], **options)
+    options |= {"memory_limit": "1MB", "metrics": ["calibration_slope", "average_precision"]}
+    pieces = binm.report(frame, "forest", "y", **options)
+    left_out = text(pieces, "diagnosis")
+    assert "Calibration slope was left out: it needs a regression" in left_out
+    assert "The interval of average precision was left out: it needs a bootstrap" in left_out
+    found = data(pieces)
+    assert found["table"]["metrics"].pop()["key"] == "average_precision"
+    assert found == close_to(data(whole))
+    assert text(pieces, "verdict", "impact", "gaps") == text(whole, "verdict", "impact", "gaps")
+
+
+def test_past_their_limit_curves_go_to_the_weakest_slices(loans, monkeypatch):
+    monkeypatch.setattr(curves, "_MOST_CURVES", 2)
+    report = binm.report(loans, "boosted", "y", slices=[("region", "channel")])
+    page = data(report)
+    names, (first, _) = page["table"]["names"], page["curves"]["slices"]
+    assert (len(names), names[first]) == (13, "region=west, channel=partner")
+    assert "2 of 12 slices have curves" in text(report, "curves")
