@@ -54,7 +54,7 @@ def opened(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(opened, frame):
-    slices = ["town", "age_band", ("region", "channel")]
+    slices = ["town", "channel", ("region", "channel")]
     options = {"time": "date", "every": "1mo", "protected": "town", "title": MARKUP}
     models = ["boosted", MARKUP, "constructor"]
     return opened(binm.report(frame, models, "y", slices=slices, **options))[0]
@@ -199,7 +199,7 @@ def test_print_repeats_headings_and_drops_the_tooltip(page):
     of_table = ["".join(sheet.split()) for sheet in sheets if sheet.count(" to ") > 40]
     assert len(of_table) > 1
     assert all("SliceModelAUCRecall" in sheet for sheet in of_table)
-    assert "Showing1to72of72" in "".join("".join(sheets).split())
+    assert "Showing1to69of69" in "".join("".join(sheets).split())
 
 
 def test_a_phone_keeps_each_rows_model_in_view(page):
