@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-_DIGITS = 9
+# A float keeps whichever of these is more: the page adds weights up, and shows two decimals.
+_DIGITS, _DECIMALS = 9, 5
 
 
 def packed(data: Mapping[str, Any]) -> str:
@@ -30,6 +31,8 @@ def _listed(values: Any) -> list[Any]:
         if is_whole.all() and (column.abs() < 2**53).all():
             column = column.cast(pl.Int64)
         else:
-            column = column.zip_with(is_whole, column.round_sig_figs(_DIGITS))
+            is_large = column.abs() >= 10 ** (_DIGITS - _DECIMALS)
+            rounded = column.round(_DECIMALS).zip_with(is_large, column.round_sig_figs(_DIGITS))
+            column = column.zip_with(is_whole, rounded)
     listed: list[Any] = column.to_list()
     return listed

@@ -44,7 +44,7 @@ function lineLayer({ model, role }, points) {
 
 function pointLayer({ model }, points, size) {
   const opacity = { condition: { test: "datum.isThin", value: 0.3 }, value: 1 };
-  return layer(points, { type: "circle", color: colourOf(model), size, clip: true }, { opacity });
+  return layer(points, { type: "circle", color: colourOf(model), size }, { opacity });
 }
 
 /** Wide invisible points that carry the tooltips. */

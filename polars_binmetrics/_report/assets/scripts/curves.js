@@ -75,33 +75,33 @@ function binPoints({ label, sample }, { mass, level }) {
   }));
 }
 
-/** To one digit, and to 1 from a half on. */
+/** To the next number of one digit, and to 1 from a half on. */
 function roundedUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return value > 0 && value <= 0.5 ? Math.ceil(value / unit) * unit : 1;
+  return value > 0 && value < 0.5 ? (Math.floor(value / unit) + 1) * unit : 1;
 }
 
 function calibrationChart(allLines, page) {
   const lines = allLines.filter((line) => line.sample.bins);
-  const pointsOf = lines.map((line) => binPoints(line, page));
+  const everyBin = lines.map((line) => binPoints(line, page));
   const solid = (points) => points.filter((point) => !point.isThin);
   // A nearly empty bin must not squeeze the others into a corner.
-  const spanned = pointsOf.flatMap((points) => (solid(points).length ? solid(points) : points));
+  const spanned = everyBin.flatMap((points) => (solid(points).length ? solid(points) : points));
   const end = roundedUp(Math.max(0, ...spanned.flatMap((point) => [point.x, point.y])));
+  const pointsOf = everyBin.map((points) => points.filter((point) => Math.max(point.x, point.y) <= end));
   const bars = { y: { field: "low" }, y2: { field: "high" } };
   const layers = lines.flatMap((line, index) => {
     const points = pointsOf[index];
-    const bounded = solid(points).filter((point) => point.low !== null);
+    const bounded = line.role === "other" ? [] : solid(points).filter((point) => point.low !== null);
     const rule = { type: "rule", color: colourOf(line.model), opacity: 0.55, clip: true };
     return [layer(bounded, rule, bars), lineLayer(line, solid(points)), pointLayer(line, points, 34)];
   });
-  const inView = pointsOf.flat().filter((point) => Math.max(point.x, point.y) <= end);
   return {
     caption: "Calibration",
     legend: lines,
     x: axisOver("Mean score", [0, end]),
     y: axisOver("Share of positives", [0, end]),
-    layers: [diagonal(end), ...layers, hoverLayer(inView)],
+    layers: [diagonal(end), ...layers, hoverLayer(pointsOf.flat())],
     aspect: SQUARE,
   };
 }
