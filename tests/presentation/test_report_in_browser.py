@@ -120,7 +120,7 @@ def test_the_counts_of_gaps_agree_with_their_list(page):
     listed = rows(page)
     assert len(listed) == gaps > slices == len({row[0].removesuffix(" fault") for row in listed})
     assert all(row[4].endswith("worse") for row in listed)
-    assert f"{gaps} results that match, in {slices} slices" in page.inner_text("#listed")
+    assert f"{gaps} matching results, in {slices} slices" in page.inner_text("#listed")
     press(page, "#clear")
 
 
@@ -147,6 +147,7 @@ def test_the_threshold_is_marked_and_others_can_be_read(page, frame):
     pick(page, BLIND)
     assert len(marks()) == 1
     press(page, "[name=threshold]", "PageDown")
+    page.keyboard.press("Enter")
     assert len(marks()) == 2
     blind = frame.filter(region="west", channel="partner")
     shown = rows(page, "#counts")
@@ -246,7 +247,7 @@ def test_each_of_a_thousand_slices_can_be_reached(opened):
 
     page.focus("[name=search]")
     page.keyboard.insert_text("shop=999")
-    for key in ("Tab", "ArrowDown", "ArrowDown"):
+    for key in ("Enter", "Tab", "ArrowDown", "ArrowDown"):
         page.keyboard.press(key)
     ((name, model, auc, *_),) = rows(page)
     expected = shops.filter(shop=999).select(binm.score("forest").roc_auc("y", weight="amount"))
@@ -257,4 +258,4 @@ def test_each_of_a_thousand_slices_can_be_reached(opened):
     press(page, "#clear")
     page.select_option("[name=verdict]", "too small")
     small = binm.evaluate(shops, models, "y", slices=["shop"], metrics="roc_auc")["too_small"].sum()
-    assert f"of {small:,} results that match" in page.inner_text("#listed")
+    assert f"of {small:,} matching results" in page.inner_text("#listed")

@@ -38,7 +38,15 @@ function linkSections() {
   }
 }
 
+function keepFormsLocal() {
+  // Enter in a field would submit its form, which reloads the page.
+  for (const field of document.querySelectorAll("input, select")) {
+    field.addEventListener("keypress", (event) => event.key === "Enter" && event.preventDefault());
+  }
+}
+
 async function start() {
+  keepFormsLocal();
   linkSections();
   startTooltips();
   const page = await unpacked();

@@ -26,7 +26,6 @@ class SliceTable {
     const headings = element("tr", {}, ...this.#columns.map((column) => this.#heading(column)));
     byId("slice-table").append(element("thead", {}, headings), this.#body);
     this.#filters.addEventListener("input", () => this.#refresh());
-    this.#filters.addEventListener("submit", (event) => event.preventDefault());
     byId("clear").addEventListener("click", () => this.filter({}));
     byId("previous").addEventListener("click", () => this.#turn(-PAGE_ROWS));
     byId("next").addEventListener("click", () => this.#turn(PAGE_ROWS));
@@ -159,9 +158,9 @@ class SliceTable {
     const places = [slices.delete(0) && "overall", slices.size && `in ${counted(slices.size, "slice")}`];
     const isFiltered = total < this.#page.table.n.length;
     this.#filters.classList.toggle("on-screen", !isFiltered);
-    const listed = `Showing ${count(first + 1)} to ${count(last)} of ${counted(total, "result")}`;
+    const listed = `Showing ${count(first + 1)} to ${count(last)} of ${counted(total, isFiltered ? "matching result" : "result")}`;
     byId("listed").textContent = total
-      ? `${listed}${isFiltered ? " that match" : ""}, ${places.filter(Boolean).join(" and ")}.`
+      ? `${listed}, ${places.filter(Boolean).join(" and ")}.`
       : "Nothing matches.";
     // A disabled button would drop the keyboard's focus.
     byId("previous").setAttribute("aria-disabled", first === 0);
