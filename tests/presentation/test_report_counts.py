@@ -69,6 +69,23 @@ def test_a_memory_limit_changes_nothing_but_what_it_names(monkeypatch):
     assert text(pieces, "verdict", "impact", "gaps") == text(whole, "verdict", "impact", "gaps")
 
 
+def test_low_scores_get_bins_of_their_own_range(loans):
+    found = data(binm.report(loans.head(2000), BOOSTED / 25, "y"))["curves"]["models"][0]
+    assert found["edges"] == pytest.approx(np.arange(1, 10) * 0.005)
+    assert sum(found["overall"]["bins"]["mass"]) == 2000
+
+
+def test_a_change_of_slope_in_pieces_is_drawn_before_and_since(loans):
+    linear, is_late = pl.col("linear"), pl.col("date").dt.month() > 6
+    odds = (linear / (1 - linear)) ** 3 * 12
+    score = pl.when(is_late).then(odds / (1 + odds)).otherwise(linear).alias("s")
+    page = data(binm.report(loans, score, "y", time="date", every="1q", memory_limit="50MB"))
+    (chart,) = page["faults"]
+    assert [line["label"] for line in chart["lines"]] == ["s since", "s before"]
+    sizes = [sum(region["bins"]["mass"]) for region in page["curves"]["regions"]]
+    assert sizes == [loans.filter(is_late).height, loans.filter(~is_late).height]
+
+
 def test_past_their_limit_curves_go_to_the_weakest_slices(loans, monkeypatch):
     monkeypatch.setattr(curves, "_MOST_CURVES", 2)
     report = binm.report(loans, "boosted", "y", slices=[("region", "channel")])

@@ -95,6 +95,7 @@ class SliceTable {
       const verdict = check.verdict[row];
       if ((isBaseline ? "roc_auc" : check.key) !== metric.key) continue;
       isSmall ||= verdict === "too small";
+      if (verdict === "not tested") cell.append(element("div", {}, flag(verdict, isBaseline ? "no baseline test" : verdict)));
       if (check.p_adjusted[row] === null) continue;
       const other = `${number(check.reference_value[row])} ${isBaseline ? "for the baseline" : "in the rest"}`;
       tips.push(`Against ${other}: ${verdict} (${pValue(check.p_adjusted[row])})`);
