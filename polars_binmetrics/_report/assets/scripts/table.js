@@ -26,7 +26,6 @@ class SliceTable {
     const headings = element("tr", {}, ...this.#columns.map((column) => this.#heading(column)));
     byId("slice-table").append(element("thead", {}, headings), this.#body);
     this.#filters.addEventListener("input", () => this.#refresh());
-    this.#filters.addEventListener("submit", (event) => event.preventDefault());
     byId("clear").addEventListener("click", () => this.filter({}));
     byId("previous").addEventListener("click", () => this.#turn(-PAGE_ROWS));
     byId("next").addEventListener("click", () => this.#turn(PAGE_ROWS));
@@ -64,13 +63,15 @@ class SliceTable {
   }
 
   #heading(column) {
-    const button = element("button", {}, column.name);
+    const button = element("button", { class: "on-screen" }, column.name);
     button.addEventListener("click", () => {
       const last = this.#sort.column === column ? SORTS.indexOf(this.#sort.order) : -1;
       this.#sort = { column, order: SORTS[(last + 1) % SORTS.length] };
       this.#refresh();
     });
     column.heading = columnHeading(button, column.isText ? "name" : "");
+    // Chromium repeats a table's head on every printed page, but without its buttons.
+    column.heading.append(element("span", { class: "on-paper" }, column.name));
     return column.heading;
   }
 
@@ -94,6 +95,7 @@ class SliceTable {
       const verdict = check.verdict[row];
       if ((isBaseline ? "roc_auc" : check.key) !== metric.key) continue;
       isSmall ||= verdict === "too small";
+      if (verdict === "not tested") cell.append(element("div", {}, flag(verdict, isBaseline ? "no baseline test" : verdict)));
       if (check.p_adjusted[row] === null) continue;
       const other = `${number(check.reference_value[row])} ${isBaseline ? "for the baseline" : "in the rest"}`;
       tips.push(`Against ${other}: ${verdict} (${pValue(check.p_adjusted[row])})`);
@@ -156,9 +158,10 @@ class SliceTable {
     const slices = new Set(this.#rows.map(this.#sliceOf));
     const places = [slices.delete(0) && "overall", slices.size && `in ${counted(slices.size, "slice")}`];
     const isFiltered = total < this.#page.table.n.length;
-    const listed = `Showing ${count(first + 1)} to ${count(last)} of ${counted(total, "result")}`;
+    this.#filters.classList.toggle("on-screen", !isFiltered);
+    const listed = `Showing ${count(first + 1)} to ${count(last)} of ${counted(total, isFiltered ? "matching result" : "result")}`;
     byId("listed").textContent = total
-      ? `${listed}${isFiltered ? " that match" : ""}, ${places.filter(Boolean).join(" and ")}.`
+      ? `${listed}, ${places.filter(Boolean).join(" and ")}.`
       : "Nothing matches.";
     // A disabled button would drop the keyboard's focus.
     byId("previous").setAttribute("aria-disabled", first === 0);
