@@ -23,6 +23,8 @@ FAULTS: dict[str, w.Plant] = {
     "segment collapses": w.collapse,
     "segment regresses": w.regression,
 }
+FIRST_SEED = 1000
+"""The method's constants were chosen on lower seeds."""
 BOTH = [w.timed, w.with_baseline]
 MANY = {"levels": {"region": 30, "channel": 20}, "rows": 60_000}
 RARE, WIDE, LARGE = {"centre": -5.0}, {"reach": 1.5}, {"rows": 1_000_000}
@@ -98,14 +100,17 @@ def is_exact(name: str, seed: int, *, show_misses: bool = False) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--misses", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     for name in SCENARIOS:
         if any(word in name for word in given.words):
-            runs = max(given.runs // 4, 1) if "1M" in name else given.runs
-            exact = sum(is_exact(name, seed, show_misses=given.misses) for seed in range(runs))
+            runs = max(given.runs // (4 if "1M" in name else 1), 1)
+            exact = sum(
+                is_exact(name, seed, show_misses=given.misses)
+                for seed in range(FIRST_SEED, FIRST_SEED + runs)
+            )
             print(f"{name:55} {exact / runs:6.1%} of {runs}", flush=True)
 
 

@@ -76,9 +76,9 @@ class LineGaps:
             np.fmax(side.unit, side.mean_weight * both.unit / both.mean_weight) / side.information
             for side in (own, other)
         )
-        noise = self._noise(information / unit / design.level)
+        likely, noise = self._noise(information / unit / design.level)
         (ratio_gap, level_share), (slope_gap, slope_share) = self._level(noise), self._slope()
-        tolerance = LOG_TOLERANCE + _TOLERANCE_PER_NOISE * noise
+        tolerance = LOG_TOLERANCE + _TOLERANCE_PER_NOISE * likely
         whole = self.gains[0] / unit / design.level, self.gains[1] / unit / design.slope
         level, slope = whole[0] * level_share**2, whole[1] * slope_share**2
         freedom = np.fmin(design.freedom, np.minimum(own.freedom, other.freedom))
@@ -113,14 +113,14 @@ class LineGaps:
     def is_of_slope(self) -> Booleans:
         return self.own_error.is_of_slope(*self.gains)
 
-    def _noise(self, precision: Floats) -> float:
-        """The most of the gaps between base rates that noise in all scores may have lost.
+    def _noise(self, precision: Floats) -> Floats:
+        """The share of the gaps between base rates that noise has lost: likely, and at most.
 
         A flat curve suggests noise, as do levels that follow the base rates in several columns.
         Any slicing whose levels do not follow them rules it out.
         """
         if self.slices is None:
-            return 0.0
+            return np.zeros(2)
         gap, apart = self.own.level - self.other.level, self._apart
         pull, information = (
             np.bincount(self.slices.slicing_of, or_else(precision * apart * factor + 0 * gap, 0.0))
@@ -130,7 +130,8 @@ class LineGaps:
         columns = [len(slicing.keys) == 1 for slicing in self.slices.slicings]
         is_widespread = self.overall.is_clear[0] and (share > margin)[columns].sum() > 1
         most = _ALL_LOST if is_widespread else min(2 * self._flattening, _ALL_LOST)
-        return float(np.fmin.reduce(_NOISE_SLACK * (share + margin), initial=most).clip(0))
+        bounds = share + margin / _NOISE_Z, _NOISE_SLACK * (share + margin)
+        return np.asarray(np.fmin.reduce(bounds, axis=1, initial=most).clip(0))
 
     @property
     def _apart(self) -> Floats:

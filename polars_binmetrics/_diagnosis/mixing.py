@@ -1,4 +1,4 @@
-"""Whether a gap in AUC comes from how segments of unequal base rates are mixed."""
+"""How much of a gap in AUC comes from how segments of unequal base rates are mixed."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.study import MAX_SLICES_TESTED
 
 
-def explains(exam: Examination, region: Region, aside: Sequence[Region], auc: AucGaps) -> bool:
-    """It does if the gap goes when only rows that agree in every slice column are compared.
+def allowance(exam: Examination, region: Region, aside: Sequence[Region], auc: AucGaps) -> float:
+    """The part of the gap that goes when only rows that agree in every slice column are compared.
 
     Pairs across segments are easy, so even true probabilities rank better where there are more.
     """
     regions = exam.regions
     has_further_keys = regions.depths[region.slice] < len(regions.keys)
     if not has_further_keys or regions.most_segments() > MAX_SLICES_TESTED:
-        return False
+        return 0.0
     measure = regions.without(exam.separation.measure, aside)
 
     def read(sums: Sums) -> Sums:
@@ -41,8 +41,10 @@ def explains(exam: Examination, region: Region, aside: Sequence[Region], auc: Au
         segment = found.filter(Parts.of(study.slices).value == side)
         value, se, mass = segment.filter(pl.col("se").is_not_nan()).to_numpy().T
         if 2 * mass.sum() <= segment["mass"].sum():
-            return False
+            return 0.0
         means.append(np.average(value, weights=mass))
         variance += ((mass * se / mass.sum()) ** 2).sum()
-    gap, within, margin = -auc.difference.item(), means[1] - means[0], 2 * np.sqrt(variance)
-    return bool(within < min(auc.least + margin, gap / 2, gap - margin))
+    gap, within = -auc.difference.item(), means[1] - means[0]
+    # The two share most of their error. What is left grows as the segments get small.
+    error = np.sqrt(max(variance - (gap / auc.z.item()) ** 2, 0))
+    return float(gap - within + error) if gap - within > 2 * error else 0.0

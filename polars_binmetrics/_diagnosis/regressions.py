@@ -10,7 +10,7 @@ import numpy as np
 from polars_binmetrics._diagnosis import harm
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.regions import Region
-from polars_binmetrics._diagnosis.search import MOST_ROUNDS
+from polars_binmetrics._diagnosis.search import MOST_ROUNDS, with_lead
 from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Floats
@@ -55,13 +55,15 @@ def comparison(exam: Examination, aside: Sequence[Region] = ()) -> Comparison:
 def with_regressions(exam: Examination, leads: Sequence[Lead]) -> list[Lead]:
     """The leads, renamed where the baseline is free of them, and further ones."""
     drops = _drops(exam, [])
-    found = [_renamed(lead, drops) for lead in leads]
+    found: list[Lead] = []
+    for lead in leads:
+        found = with_lead(found, _renamed(lead, drops), exam.regions)
     for _ in range(MOST_ROUNDS):
         if aside := [lead.region for lead in found]:
             drops = _drops(exam, aside)
         if (index := _worst(drops, exam.alpha)) is None:
             break
-        found.append(drops.lead(index, aside))
+        found = with_lead(found, drops.lead(index, aside), exam.regions)
         if index == 0:
             break
     return found
@@ -74,7 +76,7 @@ def _renamed(lead: Lead, drops: Drops) -> Lead:
         return lead
     if drops.beyond[index] < _LEAST_IN_A_SLICE:
         return lead
-    return lead._replace(kind="regression", metric=AUC)
+    return lead._replace(kind="regression", metric=AUC, size=float(drops.drop[index]))
 
 
 def _worst(drops: Drops, alpha: float) -> int | None:

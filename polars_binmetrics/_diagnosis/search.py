@@ -6,7 +6,7 @@ Its parents, its children and every other slice that shares those rows then have
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ _LEFT_WHEN_CURED = 0.3
 _ALIKE = 0.6
 # Slices that stand out by being right would make all others look wrong. They are set aside if
 # they are this many times as strong as any fault, and together hold at most this share.
-_EXCEPTION_LEAD, _MOST_IN_EXCEPTIONS = 1.1, 0.4
+_EXCEPTION_LEAD, _MOST_IN_EXCEPTIONS = 1.1, 0.45
 _POOR_AUC = 0.6
 
 
@@ -62,13 +62,13 @@ def searched(exam: Examination) -> Search:
             room -= masses[exception]
         elif (lead := turn.best()) is not None:
             aside.append(lead.region)
-            leads = _with(leads, lead, exam.regions)
+            leads = with_lead(leads, lead, exam.regions)
         else:
             return Search(leads, aside, is_tested, is_complete=True)
     return Search(leads, aside, is_tested, is_complete=False)
 
 
-def _with(leads: Sequence[Lead], new: Lead, regions: Regions) -> list[Lead]:
+def with_lead(leads: Sequence[Lead], new: Lead, regions: Regions) -> list[Lead]:
     """A slice that keeps sliding is one fault, and so is a parent that is as bad as its child."""
     inside, kept = regions.inside(new.region.slice), []
     for old in leads:
@@ -157,7 +157,10 @@ class _Round:
         is_true = lines is not None and not contrasts.is_fault(lines.signs)[index]
         may_be_mixing = is_true or (lines is None and contrasts is self.steps)
         region = contrasts.region(index)
-        return not (may_be_mixing and mixing.explains(self.exam, region, contrasts.aside, exact))
+        if not may_be_mixing:
+            return True
+        further = mixing.allowance(self.exam, region, contrasts.aside, exact)
+        return contrasts.confirms(replace(exact, allowance=np.maximum(exact.allowance, further)))
 
     def _choice(self) -> tuple[Contrasts, int] | None:
         static, steps = self.static, self.steps
