@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._cli.diagnosis import Findings, findings_of, refuse_as_gate
+from polars_binmetrics._cli.diagnosis import findings_of, refuse_as_gate
 from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import note
@@ -18,6 +18,7 @@ from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._report.api import Report, build
 from polars_binmetrics._report.evidence import Inquiry
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._source import Files
 from polars_binmetrics._study.arguments import Settings
 from polars_binmetrics._study.impact import protected_impact
@@ -73,10 +74,7 @@ def answers_to(flags: Flags, source: Files, client: Any) -> Answers:
     if inquiry is not None:
         note("Building the report")
         title = flags.title or f"Model audit: {source.described(folders=False)}"
-        if isinstance(findings, str):
-            page = build(inquiry, title, f"The diagnosis was left out: {findings}.")
-        else:
-            page = build(inquiry, title, findings.diagnosis)
+        page = build(inquiry, title, findings)
     return Answers(findings, evaluation, small_slices, comparison, impact, outcomes, page)
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from polars_binmetrics._cli.diagnosis import Findings
+from polars_binmetrics._cli.diagnosis import with_remedy
 from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import say
 from polars_binmetrics._cli.untested import Untested
 from polars_binmetrics._diagnosis.findings import Diagnosis
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._study.wording import (
     count,
     counted,
@@ -32,8 +33,10 @@ def show_findings(findings: Findings | str) -> None:
     if diagnosis.faults:
         order = ", the most harmful first" * (len(diagnosis.faults) > 1)
         say(f"Diagnosis: {counted(len(diagnosis.faults), 'fault')}{order}", "bold red")
-    elif len(findings.untested) == len(diagnosis.models):
+    elif findings.is_inconclusive:
         say("Diagnosis: inconclusive, since too little could be tested", "bold yellow")
+    elif findings.untested:
+        say("Diagnosis: no fault found, but not every model could be tested", "bold yellow")
     else:
         say("Diagnosis: no fault found", "bold")
     listed = zip(diagnosis.faults, findings.alternatives, strict=True)
@@ -42,8 +45,8 @@ def show_findings(findings: Findings | str) -> None:
         if other is not None:
             value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
             say(f"     {other.model} does better on those rows ({value}).")
-    for model, reason in findings.untested.items():
-        say(f"  {model} cannot be cleared: {reason}.", "yellow")
+    for model, doubt in findings.untested.items():
+        say(f"  {model} cannot be cleared: {with_remedy(doubt)}.", "yellow")
     for line in diagnosis.left_out:
         say(f"  {line}", "yellow")
     if diagnosis.slices_untested:

@@ -10,13 +10,12 @@ from typing import Any, Literal
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._diagnosis.diagnosing import diagnosed
-from polars_binmetrics._diagnosis.findings import Diagnosis
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput, TooManySlices, WrongType
 from polars_binmetrics._extras import require
 from polars_binmetrics._report.atomic import replacing
 from polars_binmetrics._report.evidence import Inquiry
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import (
@@ -141,19 +140,19 @@ def report(
     periods = None if every is None else Periods.of(study.engine, every)
     inquiry = Inquiry(study, confidence, bootstrap=True, periods=periods, favorable=favorable)
     study.ask(inquiry.questions)
-    diagnosis: Diagnosis | str
+    findings: Findings | str
     try:
-        diagnosis = diagnosed(study, confidence, periods)
+        findings = Findings.of(study, confidence, periods)
     except TooManySlices as error:
-        diagnosis = f"The diagnosis was left out: {error.cause}."
-    return build(inquiry, title or "Model audit", diagnosis)
+        findings = error.cause
+    return build(inquiry, title or "Model audit", findings)
 
 
-def build(inquiry: Inquiry, title: str, diagnosis: Diagnosis | str) -> Report:
-    """`diagnosis` is that of the inquiry's study, or the sentence that says why there is none."""
+def build(inquiry: Inquiry, title: str, findings: Findings | str) -> Report:
+    """`findings` are those of the inquiry's study, or the reason why there are none."""
     from polars_binmetrics._report.page import render
 
-    return Report(title, render(inquiry.evidence(), title, diagnosis))
+    return Report(title, render(inquiry.evidence(), title, findings))
 
 
 def require_extra() -> None:

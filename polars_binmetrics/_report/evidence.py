@@ -53,6 +53,8 @@ class Evidence:
     baseline: Model | None
     leader: Model | None
     """The highest AUC on the rows that every model scored: alone, one may have had easy rows."""
+    leads_on: str
+    """What limits that claim, as the end of a sentence."""
     values: pl.DataFrame
     """`evaluate`'s rows."""
     tests: pl.DataFrame
@@ -127,7 +129,7 @@ class Inquiry:
         counts = dict(zip(self._counts, study.ask([*self._counts.values()]), strict=True))
         one_sided = {model: side for model, found in counts.items() if (side := _one_side(found))}
         overall = study.on(study.slicings[:1])
-        leader = self._leader(overall, values)
+        leader, leads_on = _leader(overall, values)
         return Evidence(
             study=study,
             confidence=self._confidence,
@@ -136,6 +138,7 @@ class Inquiry:
             names=slice_names(study.slices.described, study.slicings),
             baseline=self._baseline,
             leader=leader,
+            leads_on=leads_on,
             values=values,
             tests=self._tests(one_sided),
             against_leader=self._against_leader(overall, leader),
@@ -209,17 +212,23 @@ class Inquiry:
         # The data chose the leader, so any pair of models could have been the one tested.
         return compared(overall, rivals, self._confidence, comb(len(overall.models), 2))
 
-    def _leader(self, overall: Study, values: pl.DataFrame) -> Model | None:
-        """By the AUC on shared rows or, if those give none, on each model's own."""
-        models, aucs = overall.models, values.filter(IS_OVERALL, metric="roc_auc")
-        best = aucs["value"].arg_max()
-        if len(models) > 1 and aucs["n_missing"].sum():
-            shared = pl.all_horizontal(model.rows.source.expr.is_not_null() for model in models)
-            measures = [overall.measures(model, ["roc_auc"])[0] for model in models]
-            questions = [Values(m.where(shared)) for m in measures]
-            on_shared = _table(overall, questions)["value"].arg_max()
-            best = best if on_shared is None else on_shared
-        return None if best is None else models[best]
+
+def _leader(overall: Study, values: pl.DataFrame) -> tuple[Model | None, str]:
+    """A few rows must not decide: neither a model's own, nor those that the models share."""
+    aucs = values.filter(IS_OVERALL, metric="roc_auc")
+    aucs = aucs.filter(~pl.col("too_small") | pl.col("too_small").all())
+    models = [model for model in overall.models if model.name in aucs["model"]]
+    is_everyone = len(models) == len(overall.models)
+    limits = "" if is_everyone else " of the models with enough rows"
+    if len(models) > 1 and aucs["n_missing"].sum():
+        shared = pl.all_horizontal(model.rows.source.expr.is_not_null() for model in models)
+        measures = [overall.measures(model, ["roc_auc"])[0] for model in models]
+        on_shared = _table(overall, [Values(measure.where(shared)) for measure in measures])
+        if not on_shared["too_small"].any():
+            aucs = on_shared
+            limits += f" on the rows that {'every model' if is_everyone else 'they all'} scored"
+    best = aucs["value"].arg_max()
+    return None if best is None else models[best], limits
 
 
 def can_answer(study: Study, measure: Measure, purpose: Purpose) -> bool:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import polars as pl
 from markupsafe import Markup
 
-from polars_binmetrics._diagnosis.alternatives import alternatives
-from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
+from polars_binmetrics._diagnosis.findings import Alternative, Fault
 from polars_binmetrics._report.evidence import Evidence
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.phrases import say
 from polars_binmetrics._report.tallies import Region
 from polars_binmetrics._report.timeline import Track, can_draw, period_name
@@ -33,15 +33,15 @@ class Card(NamedTuple):
 class Cards:
     """The faults, and the rows that their charts need counted."""
 
-    def __init__(self, evidence: Evidence, diagnosis: Diagnosis | None) -> None:
+    def __init__(self, evidence: Evidence, findings: Findings | None) -> None:
         self._evidence = evidence
         self._models = {model.name: model for model in evidence.study.models}
         self.regions: list[Region] = []
         self.tracks: list[Track] = []
         self.cards: list[Card] = []
-        if diagnosis and diagnosis.faults:
-            better = alternatives(evidence.study, diagnosis, evidence.confidence)
-            self.cards = [self._card(*pair) for pair in zip(diagnosis.faults, better, strict=True)]
+        if findings:
+            pairs = zip(findings.diagnosis.faults, findings.alternatives, strict=True)
+            self.cards = [self._card(*pair) for pair in pairs]
 
     def _card(self, fault: Fault, alternative: Alternative | None) -> Card:
         better = None if alternative is None else self._models[alternative.model]

@@ -10,12 +10,12 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from polars_binmetrics._diagnosis.findings import Diagnosis
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._report import gaps, phrases, vega
 from polars_binmetrics._report.curves import curve_data
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.faults import Cards
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.forests import forest
 from polars_binmetrics._report.impact import impact
 from polars_binmetrics._report.payload import packed
@@ -31,10 +31,10 @@ _STYLES = ("theme", "page", "tables", "charts", "print")
 _SCRIPTS = ("text", "tooltip", "chart", "counts", "curves", "timeline", "explorer", "table", "main")
 
 
-def render(evidence: Evidence, title: str, diagnosis: Diagnosis | str) -> str:
+def render(evidence: Evidence, title: str, findings: Findings | str) -> str:
     study = evidence.study
-    found = None if isinstance(diagnosis, str) else diagnosis
-    faults = found.faults if found else ()
+    found = None if isinstance(findings, str) else findings
+    faults = found.diagnosis.faults if found else ()
     cards, checks = Cards(evidence, found), gaps.checks(evidence)
     by_interest = slices_by_interest(evidence, faults)
     with naming_read_failures():
@@ -61,9 +61,9 @@ def render(evidence: Evidence, title: str, diagnosis: Diagnosis | str) -> str:
         observations=everyone["n"] + everyone["n_missing"],
         slice_count=len(by_interest),
         verdict=verdict(evidence, found),
-        diagnosis=found,
-        no_diagnosis=None if found else diagnosis,
-        is_judgeable=not all(evidence.overall(name)["too_small"] for name in evidence.models),
+        findings=found,
+        no_diagnosis=None if found else findings,
+        has_small_slices=evidence.values.filter(metric="roc_auc")["too_small"].any(),
         cards=cards.cards,
         timeline=over_time,
         most_periods=MOST_PERIODS,

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import polars as pl
 from markupsafe import Markup
 
-from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
+from polars_binmetrics._diagnosis.findings import Fault
 from polars_binmetrics._report.evidence import IS_OVERALL, Evidence, compared
 from polars_binmetrics._report.faults import place_of
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.phrases import interval, named, say
 from polars_binmetrics._study import wording
 from polars_binmetrics._study.inputs import Model
@@ -28,8 +29,8 @@ class Standing(NamedTuple):
     interval: str
     role: str
     remarks: list[Markup]
-    faults: int | None
-    """None if the model was not diagnosed."""
+    health: str
+    is_faulty: bool
 
 
 class Verdict(NamedTuple):
@@ -40,13 +41,13 @@ class Verdict(NamedTuple):
     standings: list[Standing]
 
 
-def verdict(evidence: Evidence, diagnosis: Diagnosis | None) -> Verdict:
+def verdict(evidence: Evidence, findings: Findings | None) -> Verdict:
     models = sorted(evidence.study.models, key=lambda model: _rank(evidence, model))
     return Verdict(
         _headline(evidence),
-        list(_upsets(evidence, diagnosis.faults if diagnosis else ())),
+        list(_upsets(evidence, findings.diagnosis.faults if findings else ())),
         list(_against_baseline(evidence)),
-        [_standing(evidence, model, diagnosis) for model in models],
+        [_standing(evidence, model, findings) for model in models],
     )
 
 
@@ -59,26 +60,29 @@ def _headline(evidence: Evidence) -> Markup:
     if leader is None:
         return Markup("There is no verdict: an AUC needs rows of both classes.")
     if rivals.is_empty():
-        auc = evidence.overall(leader.name)["value"]
-        template = "<b>{}</b> has an AUC of {}: {}, by a rule of thumb."
+        overall = evidence.overall(leader.name)
+        if overall["too_small"]:
+            template = "There is no verdict: <b>{}</b> has too few {}s of one class."
+            return say(template, leader.name, evidence.independent_unit)
+        auc, template = overall["value"], "<b>{}</b> has an AUC of {}: {}, by a rule of thumb."
         return say(template, leader.name, wording.auc_text(auc), wording.auc_word(auc))
     unbeaten = rivals.filter(pl.col("verdict") != "worse")
     if unbeaten.is_empty():
         template = "<b>{}</b> wins overall: its AUC is significantly higher than {}."
         others = "every other model's" if rivals.height > 1 else "the other model's"
         return say(template, leader.name, others)
-    is_tested = pl.col("p_adjusted").is_not_null()
+    is_tested, is_ahead = pl.col("p_adjusted").is_not_null(), pl.col("verdict") == "better"
     doubts = [
         say(template, named(models))
         for template, condition in (
-            ("is not significantly better than {}", is_tested),
+            ("is significantly worse than {} on the rows that both scored", is_ahead),
+            ("is not significantly better than {}", is_tested & ~is_ahead),
             ("could not be tested against {}", ~is_tested),
         )
         if (models := unbeaten.filter(condition)["model"].to_list())
     ]
-    rows = " on the rows that every model scored" if rivals["n_missing"].sum() else ""
     template = "There is no clear winner: <b>{}</b> has the highest AUC{}, but it {}."
-    return say(template, leader.name, rows, Markup(", and ").join(doubts))
+    return say(template, leader.name, evidence.leads_on, Markup(", and ").join(doubts))
 
 
 def _upsets(evidence: Evidence, faults: Sequence[Fault]) -> Iterator[Markup]:
@@ -135,10 +139,8 @@ def _difference(evidence: Evidence, row: dict[str, Any], sign: int = 1) -> str:
     return f"{size}{rows} ({interval(row, evidence.confidence, sign)}; {test})"
 
 
-def _standing(evidence: Evidence, model: Model, diagnosis: Diagnosis | None) -> Standing:
-    auc, faults = evidence.overall(model.name), None
-    if diagnosis and model in diagnosis.models:
-        faults = sum(fault.model is model for fault in diagnosis.faults)
+def _standing(evidence: Evidence, model: Model, findings: Findings | None) -> Standing:
+    auc, health = evidence.overall(model.name), _health(model, findings)
     roles = {
         "leader": model is evidence.leader and len(evidence.models) > 1,
         "baseline": model is evidence.baseline,
@@ -146,7 +148,7 @@ def _standing(evidence: Evidence, model: Model, diagnosis: Diagnosis | None) -> 
     role = ", ".join(name for name, holds in roles.items() if holds)
     if auc["value"] is None:
         remark = Markup("It has no AUC, which needs rows of both classes.")
-        return Standing(model, "", "", "", role, [remark], faults)
+        return Standing(model, "", "", "", role, [remark], *health)
     return Standing(
         model,
         wording.auc_text(auc["value"]),
@@ -154,8 +156,16 @@ def _standing(evidence: Evidence, model: Model, diagnosis: Diagnosis | None) -> 
         interval(auc, evidence.confidence),
         role,
         list(_remarks(evidence, auc)),
-        faults,
+        *health,
     )
+
+
+def _health(model: Model, findings: Findings | None) -> tuple[str, bool]:
+    if findings is None or model not in findings.diagnosis.models:
+        return "not diagnosed", False
+    if faults := sum(fault.model is model for fault in findings.diagnosis.faults):
+        return wording.counted(faults, "fault"), True
+    return "not tested" if model.name in findings.untested else "no fault found", False
 
 
 def _remarks(evidence: Evidence, auc: dict[str, Any]) -> Iterator[Markup]:

@@ -86,6 +86,18 @@ def test_without_a_kind_of_weight_there_is_a_table_but_no_diagnosis(run):
             "--time, --baseline or a --slice",
         ),
         (
+            lambda rows: rows.with_columns(pl.col("s").round()),
+            "--time day --every 100y",
+            "Diagnosis: inconclusive",
+            "nothing to compare",
+        ),
+        (
+            lambda rows: rows.with_columns(few=pl.when(pl.int_range(pl.len()) < 12).then("s")),
+            "--score few",
+            "Diagnosis: no fault found, but not every model could be tested",
+            "audit more data",
+        ),
+        (
             lambda rows: rows.with_row_index("id"),
             "--slice id --time day --every 1d",
             "No diagnosis: 4,001 slices in 56 periods",

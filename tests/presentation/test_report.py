@@ -97,6 +97,24 @@ def test_slices_that_are_all_too_small_are_not_called_sound(loans):
     assert f"{days} of {days} slices are too small" in text(report, "gaps")
 
 
+@pytest.mark.parametrize("score", [pl.col("linear").log(), (pl.col("linear") > 0.3).cast(pl.Int8)])
+def test_a_model_with_nothing_to_test_is_not_cleared(loans, score):
+    report = binm.report(loans.head(2000), score, "y", time="date", every="100y")
+    assert "no fault" not in text(report, "verdict", "diagnosis").lower()
+    assert "linear cannot be cleared: its scores are not probabilities" in text(report, "diagnosis")
+    assert "No change could be tested for" in text(report, "time")
+
+
+def test_a_model_with_few_rows_neither_leads_nor_picks_the_leader(loans):
+    few = pl.when(pl.int_range(pl.len()) < 12).then("y")
+    frame = loans.head(2000).with_columns(few=few, lucky=few.otherwise("linear"))
+    report = binm.report(frame, ["few", "lucky", "boosted"], "y")
+    assert "boosted has the highest AUC of the models with enough rows" in text(report, "verdict")
+    assert "few not tested" in text(report, "verdict")
+    assert "few cannot be cleared: it has under 10 rows of a class" in text(report, "diagnosis")
+    assert "There is no verdict: few has too few" in text(binm.report(frame, "few", "y"), "verdict")
+
+
 def test_frequency_weights_count_as_observations(loans):
     counted = loans.group_by("y", "region", pl.col("boosted").round(1)).len()
     options = {"weight": "len", "weight_kind": "frequency"}
