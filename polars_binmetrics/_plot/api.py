@@ -327,8 +327,9 @@ def forest(result: pl.DataFrame) -> Chart:
     ----------
     result
         From `evaluate` or `calibration`, whose values are drawn; from `compare`, `gaps`,
-        `worst_slices` or `leaderboard`, whose differences are; or from `impact_ratios`. Beyond 60
-        slices, the chart keeps the significant and the largest, and says so.
+        `worst_slices` or `leaderboard`, whose differences are; from `impact_ratios`; or from
+        `diagnose`, whose values are drawn beside their references. Beyond 60 slices, the chart
+        keeps the significant and the largest, and says so.
 
     Examples
     --------

@@ -9,13 +9,14 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics._errors import InvalidInput, WrongType
-from polars_binmetrics._plot import style
+from polars_binmetrics._plot import style, wrapping
 from polars_binmetrics._plot.selection import left_out, slices_that_matter
 from polars_binmetrics._plot.shapes import verdict_shape
 
 _MOST_ROWS = 1200
 _MOST_SLICES = 60
 _MOST_BOARDS = 12
+_LINE_HEIGHT = 13
 _REQUIRED = ("slice_by", "slice", "model", "metric", "n", "too_small", "value")
 _NUMBER_TIPS = (
     *("value", "baseline_value", "reference_value", "difference", "ratio"),
@@ -36,13 +37,22 @@ def forest(result: pl.DataFrame) -> style.Chart:
     if {"period", "difference"} <= {*result.columns}:
         raise InvalidInput("forest has no room for periods", "draw this with binm.plot.over_time")
     if result.is_empty():
-        return panel(result, "No slices to draw")
+        return style.nothing(f"No {'faults' if _is_diagnosis(result) else 'slices'} to draw")
     result = result.with_columns(pl.col("slice", "model").cast(pl.String))
+    if _is_diagnosis(result):
+        result = _as_faults(result)
     panels = _by_slice(result) if "rank" in result.columns else _by_metric(result)
     if len(panels) == 1:
         return panels[0]
-    own_legends = alt.Resolve(scale={"color": "independent", "shape": "independent"})
-    return alt.VConcatChart(vconcat=panels, resolve=own_legends)
+    own_scales = alt.Resolve(scale=dict.fromkeys(("color", "shape", "yOffset"), "independent"))
+    return alt.VConcatChart(vconcat=panels, resolve=own_scales)
+
+
+def _as_faults(result: pl.DataFrame) -> pl.DataFrame:
+    """A slice can have faults of several kinds, so each kind gets a row of its own."""
+    period = cs.by_name("period", require_all=False).cast(pl.String)
+    kind = pl.concat_str("kind", period, separator=" since ", ignore_nulls=True)
+    return result.with_columns(slice=pl.format("{} ({})", "slice", kind), verdict=pl.lit("worse"))
 
 
 def _by_metric(result: pl.DataFrame) -> list[alt.LayerChart]:
@@ -50,7 +60,7 @@ def _by_metric(result: pl.DataFrame) -> list[alt.LayerChart]:
     shown = slices_that_matter(result, max(1, min(_MOST_SLICES, _MOST_ROWS // rows_per_slice)))
     models = result["model"].unique(maintain_order=True).to_list()
     return [
-        panel(rows, str(metric), left_out(result, shown), models)
+        _panel(rows, str(metric), left_out(result, shown), models)
         for (metric,), rows in shown.group_by("metric", maintain_order=True)
     ]
 
@@ -63,15 +73,12 @@ def _by_slice(board: pl.DataFrame) -> list[alt.LayerChart]:
         notes = [] if panels else left_out(board, shown)
         if rows.height > _MOST_SLICES:
             notes.append(f"Showing the first {_MOST_SLICES} of {rows.height:,} models")
-        panels.append(panel(rows.head(_MOST_SLICES), f"{metric}: {name}", notes))
+        panels.append(_panel(rows.head(_MOST_SLICES), f"{metric}: {name}", notes))
     return panels
 
 
-def panel(
-    rows: pl.DataFrame,
-    heading: str,
-    notes: list[str] | None = None,
-    models: list[str] | None = None,
+def _panel(
+    rows: pl.DataFrame, heading: str, notes: list[str], models: list[str] | None = None
 ) -> alt.LayerChart:
     """One metric's rows. `models` fixes the colours, so that they agree between charts."""
     field, axis_title, neutral = _axis(rows)
@@ -99,12 +106,13 @@ def panel(
     # A domain of its own keeps the row of a slice whose value is undefined.
     slices = alt.Scale(domain=data[row].unique(maintain_order=True).to_list())
     labels = alt.Axis(
-        labelLimit=240,
-        # A line for each key. A comma inside a bin's name is no break.
-        labelExpr="split(datum.label, regexp(', (?=[^,]*=)'))",
         labelBaseline="middle",
+        labelLineHeight=_LINE_HEIGHT,
+        # Vega centres a label's first line on its row, so the others would run into the next.
+        labelOffset=alt.ExprRef(f"(1 - length({wrapping.LINES})) * {_LINE_HEIGHT / 2}"),
         grid=True,
         tickBand="extent",
+        **wrapping.LABEL,
     )
     base = alt.Chart().encode(
         y=alt.Y(f"{row}:N", title=None, scale=slices, axis=labels),
@@ -119,9 +127,15 @@ def panel(
             *style.number_tips(*tips),
         ],
     )
-    notes = list(notes or [])
-    layers = []
-    if neutral is not None:
+    notes, layers = [*notes], []
+    if _is_diagnosis(rows):
+        reference = alt.X("reference_value:Q", title=axis_title)
+        layers.append(
+            base.mark_rule(strokeDash=[1, 3], aria=False).encode(x=x, x2="reference_value")
+        )
+        layers.append(base.mark_point(size=60, aria=False).encode(x=reference))
+        notes.append("Hollow: the value that the fault is held against")
+    elif neutral is not None:
         layers.append(style.reference_line().encode(x=alt.datum(neutral)))
     elif data["is_overall"].any() and not data["is_overall"].all():
         overall = alt.Chart().transform_filter("datum.is_overall")
@@ -136,14 +150,15 @@ def panel(
     )
     if undefined := data[field].null_count():
         notes.append(f"{undefined:,} undefined or infinite value(s) have no point")
-    lines = data[row].str.count_matches(", [^,]*=").to_list()
-    step = max(0 if is_board else 9 * len(drawn) + 12, 13 * max(lines, default=0) + 20)
+    step = max(
+        0 if is_board else 9 * len(drawn) + 12, _LINE_HEIGHT * wrapping.most_lines(data[row]) + 7
+    )
     return alt.LayerChart(
         data=data,
         layer=layers,
         title=style.title(heading, notes),
         width=420,
-        height=step * max(1, data[row].n_unique()),
+        height=step * data[row].n_unique(),
     )
 
 
@@ -165,6 +180,10 @@ def _axis(rows: pl.DataFrame) -> _Axis:
     if "p_value" in columns and columns.isdisjoint(("reference_value", "baseline_value")):
         return _Axis("value", "Value (1 is calibrated)", 1)
     return _Axis("value", "Value")
+
+
+def _is_diagnosis(result: pl.DataFrame) -> bool:
+    return {"kind", "reference_value"} <= {*result.columns}
 
 
 def _is_impact(result: pl.DataFrame) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import altair as alt
 import polars as pl
 
-from polars_binmetrics._plot import style
+from polars_binmetrics._plot import style, wrapping
 
 _PANELS_PER_ROW = 3
 
@@ -30,7 +30,7 @@ def arranged(
         panel,
         type="nominal",
         sort=alt.EncodingSortField("panel_order", op="min"),
-        header=alt.Header(title=None, labelFontSize=12, labelLimit=side),
+        header=alt.Header(title=None, labelFontSize=12, **wrapping.LABEL),
     )
     cell = alt.LayerChart(data=data, layer=layers, width=side, height=side)
     return cell.facet(facet, columns=_PANELS_PER_ROW, title=title)

@@ -40,10 +40,7 @@ def over_time(result: pl.DataFrame) -> style.Chart:
             f"but this frame lacks the columns {', '.join(missing)}"
         )
     if result.is_empty():
-        nothing = alt.Chart(alt.InlineData(values=[])).mark_point()
-        return alt.LayerChart(
-            layer=[nothing], title=style.title("No changes to draw"), width=_WIDTH
-        )
+        return style.nothing("No changes to draw")
     result = result.with_columns(pl.col("slice", "model", "metric", "verdict").cast(pl.String))
     shown = slices_that_matter(result, _MOST_SLICES)
     shown = shown.with_columns(at=axis_positions(shown["period"])).sort("at", maintain_order=True)

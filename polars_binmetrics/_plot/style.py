@@ -9,6 +9,8 @@ import altair as alt
 import polars as pl
 import polars.selectors as cs
 
+from polars_binmetrics._plot import wrapping
+
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.VConcatChart
 
 # Okabe and Ito's colour-blind-safe palette, with the yellow last as it is faint on white.
@@ -16,6 +18,7 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 GREY = "#767676"
 NUMBER = ",.4~r"
 COUNT = ",.10~r"
+_LEGEND_LETTERS = 66
 # Vega looks values up in plain JavaScript objects, which all have these keys.
 _OBJECT_MEMBER = (
     r"^(constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
@@ -31,7 +34,10 @@ def colour_scale(values: Sequence[str]) -> alt.Scale:
 
 
 def colour(field: str, values: Sequence[str]) -> alt.Color:
-    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=180, symbolOpacity=1)
+    columns = min(3, max(1, _LEGEND_LETTERS // max([1, *map(len, values)])))
+    legend = alt.Legend(
+        orient="top", title=None, columns=columns, symbolOpacity=1, **wrapping.LABEL
+    )
     return alt.Color(field, type="ordinal", scale=colour_scale(values), legend=legend)
 
 
@@ -60,6 +66,11 @@ def diagonal() -> alt.Chart:
 def title(text: str, notes: Sequence[str] = ()) -> alt.Title:
     heading, *lines = inert(pl.Series([text, *notes]))
     return alt.Title(heading, subtitle=lines or alt.Undefined, anchor="start", subtitleColor=GREY)
+
+
+def nothing(heading: str) -> alt.LayerChart:
+    blank = alt.Chart(alt.InlineData(values=[])).mark_point()
+    return alt.LayerChart(layer=[blank], title=title(heading), width=420)
 
 
 def drawable(data: pl.DataFrame) -> pl.DataFrame:

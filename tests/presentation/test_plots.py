@@ -1,4 +1,5 @@
 import json
+import re
 
 import polars as pl
 import pytest
@@ -107,3 +108,29 @@ def test_forest_draws_every_kind_of_result(loans):
 def test_forest_says_what_it_leaves_out(loans):
     result = binm.evaluate(loans, "boosted", "y", metrics=["recall"], slices=["date"])
     assert "Showing 60 of 366 slices" in binm.plot.forest(result).to_json()
+
+
+def test_names_are_wrapped_whole_and_not_at_commas(loans):
+    long = "a town whose name goes on " * 3 + "and ends"
+    towns = pl.col("channel").replace({"web": long, "partner": "Paris, state=TX"})
+    frame = loans.head(300).with_columns(town=towns)
+    for chart in (
+        binm.plot.roc(frame, "boosted", "y", by="town"),
+        binm.plot.confusion(frame, "boosted", "y", by="town"),
+        binm.plot.forest(binm.evaluate(frame, "boosted", "y", slices="town", metrics="recall")),
+    ):
+        lines = re.findall(r">([^<]+)</t", svg(chart))
+        assert "town=Paris, state=TX" in lines
+        assert f"town={long}" in " ".join(lines)
+        assert f"town={long}" not in lines
+
+
+def test_forest_draws_each_fault_beside_its_reference(loans):
+    result = binm.diagnose(loans, ["forest", "boosted"], "y", slices=[("region", "channel")])
+    chart = binm.plot.forest(result)
+    assert "overall (calibration)" in svg(chart)
+    assert "region=west, channel=partner (ranking)" in chart.to_json()
+    assert '"field": "reference_value"' in json.dumps(
+        chart.vconcat[0].layer[1].encoding.x.to_dict()
+    )
+    assert vl_convert.vegalite_to_png(binm.plot.forest(result.clear()).to_dict())

@@ -45,14 +45,14 @@ def test_over_time_draws_shifts():
         binm.plot.over_time(found.drop("period"))
 
 
-def test_forest_breaks_labels_between_keys_only():
+def test_forest_keeps_a_short_label_on_one_line():
     frame = weeks(rows=200).with_columns(band=pl.lit("(0, 1]"))
     drawn = svg(
         binm.plot.forest(
             binm.evaluate(frame, "p", "y", metrics="brier", slices=[("band", "segment")])
         )
     )
-    assert ">band=(0, 1]<" in drawn and ">segment=a<" in drawn
+    assert ">band=(0, 1], segment=a<" in drawn
 
 
 def test_forest_draws_ratios_boards_and_calibration():
