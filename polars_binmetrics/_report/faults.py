@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from polars_binmetrics._diagnosis.findings import Alternative, Fault
 from polars_binmetrics._report.evidence import Evidence
-from polars_binmetrics._report.findings import Findings
+from polars_binmetrics._report.findings import Findings, is_partial
 from polars_binmetrics._report.phrases import say
 from polars_binmetrics._report.tallies import Region
 from polars_binmetrics._report.timeline import Track, can_draw, period_name
@@ -25,6 +25,7 @@ class Card(NamedTuple):
     reference: str
     affected: str
     share: str
+    is_partial: bool
     alternative: Alternative | None
     chart: dict[str, Any]
     """Its lines point into the `regions` or `tracks` of its `Cards`."""
@@ -59,6 +60,7 @@ class Cards:
             _reference(fault),
             wording.count(fault.observations),
             wording.rounded_percent(fault.share),
+            is_partial(fault),
             alternative,
             chart,
         )

@@ -46,6 +46,14 @@ def test_a_regression_is_drawn_beside_the_baseline(loans):
     ]
 
 
+def test_a_hidden_fault_says_which_rows_its_chart_counts(loans):
+    linear, is_north = pl.col("linear"), pl.col("region") == "north"
+    score = pl.when(is_north).then(linear / 2).otherwise((linear * 1.25).clip(0, 1))
+    diagnosis = text(binm.report(loans, score, "y", slices=["region"]), "diagnosis")
+    assert "2 faults found" in diagnosis
+    assert diagnosis.count("The chart does count the rows of other findings") == 1
+
+
 def test_p_values_are_adjusted_across_models_and_metrics():
     # Recall is 40/50 against 28/50: significant as one of two tests, not as one of eighteen.
     scores = [0.9] * 40 + [0.1] * 60 + [0.9] * 28 + [0.1] * 72
