@@ -37,6 +37,11 @@ def show_findings(findings: Findings | str) -> None:
         say("Diagnosis: inconclusive, since too little could be tested", "bold yellow")
     elif findings.untested:
         say("Diagnosis: no fault found, but not every model could be tested", "bold yellow")
+    elif diagnosis.slices_untested and not diagnosis.slices_tested:
+        say(
+            "Diagnosis: nothing could be tested in the slices; no fault found overall",
+            "bold yellow",
+        )
     else:
         say("Diagnosis: no fault found", "bold")
     listed = zip(diagnosis.faults, findings.alternatives, strict=True)

@@ -156,3 +156,8 @@ def test_a_report_is_written_under_a_memory_limit(run):
     page = Path("r.html").read_text(encoding="utf-8")
     assert "&lt;Q1&gt; loans" in page
     assert "day=2025-02" in page
+
+
+def test_slices_that_are_all_too_small_are_not_called_sound(run, healthy):
+    healthy.head(500).with_row_index("id").write_parquet("in.parquet")
+    assert run(f"{AUDIT} --slice id").stdout.startswith("Diagnosis: nothing could be tested in")
