@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_binmetrics._diagnosis.overall import ECE
 from polars_binmetrics._report.evidence import Evidence, can_answer
 from polars_binmetrics._study import wording
 from polars_binmetrics._study.inputs import Model
@@ -64,6 +65,8 @@ def timeline(evidence: Evidence, further: Sequence[Track]) -> Timeline | None:
 
 
 def can_draw(evidence: Evidence, track: Track) -> bool:
+    if track.metric == ECE:  # It grows as rows get fewer, so a period's would overstate the fault.
+        return False
     study, periods = evidence.study, evidence.periods
     has_room = periods is not None and len(periods.observed) <= MOST_PERIODS
     return has_room and can_answer(study, _measure(study, track), "interval")

@@ -86,6 +86,16 @@ def test_a_change_of_slope_in_pieces_is_drawn_before_and_since(loans):
     assert sizes == [loans.filter(is_late).height, loans.filter(~is_late).height]
 
 
+def test_a_change_in_calibration_error_is_drawn_before_and_since(loans):
+    linear, is_late = pl.col("linear"), pl.col("date").dt.month() > 6
+    is_certain = is_late & ~linear.is_between(0.07, 0.6)
+    score = pl.when(is_certain).then(linear.round()).otherwise(linear).alias("s")
+    report = binm.report(loans, score, "y", time="date", every="1q")
+    assert "Calibration error" in text(report, "diagnosis")
+    (chart,) = data(report)["faults"]
+    assert [line["label"] for line in chart["lines"]] == ["s since", "s before"]
+
+
 def test_past_their_limit_curves_go_to_the_weakest_slices(loans, monkeypatch):
     monkeypatch.setattr(curves, "_MOST_CURVES", 2)
     report = binm.report(loans, "boosted", "y", slices=[("region", "channel")])

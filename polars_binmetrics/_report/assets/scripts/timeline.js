@@ -23,7 +23,8 @@ function timeChart(lines, changes, page, aspect) {
     const solid = pointsOf[index].filter((point) => !point.isThin);
     const area = { type: "area", color: colourOf(line.model), opacity: 0.14 };
     const size = Math.max(4, Math.min(28, 600 / at.length));
-    return [layer(solid, area, band), lineLayer(line, solid), pointLayer(line, pointsOf[index], size)];
+    const banded = solid.some((point) => point.low !== null) ? solid : [];
+    return [layer(banded, area, band), lineLayer(line, solid), pointLayer(line, pointsOf[index], size)];
   });
   if (ideal !== null) layers.unshift(guideLine([at[0], at.at(-1)].map((x) => ({ x, y: ideal }))));
   const rule = { type: "rule", color: "var(--bad)", strokeDash: [5, 3], strokeWidth: 1.5 };
