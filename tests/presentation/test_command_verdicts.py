@@ -86,6 +86,18 @@ def test_without_a_kind_of_weight_there_is_a_table_but_no_diagnosis(run):
             "--time, --baseline or a --slice",
         ),
         (
+            lambda rows: rows.with_columns(pl.col("s").round()),
+            "--time day --every 100y",
+            "Diagnosis: inconclusive",
+            "nothing to compare",
+        ),
+        (
+            lambda rows: rows.with_columns(few=pl.when(pl.int_range(pl.len()) < 12).then("s")),
+            "--score few",
+            "Diagnosis: no fault found, but not every model could be tested",
+            "audit more data",
+        ),
+        (
             lambda rows: rows.with_row_index("id"),
             "--slice id --time day --every 1d",
             "No diagnosis: 4,001 slices in 56 periods",
@@ -144,3 +156,8 @@ def test_a_report_is_written_under_a_memory_limit(run):
     page = Path("r.html").read_text(encoding="utf-8")
     assert "&lt;Q1&gt; loans" in page
     assert "day=2025-02" in page
+
+
+def test_slices_that_are_all_too_small_are_not_called_sound(run, healthy):
+    healthy.head(500).with_row_index("id").write_parquet("in.parquet")
+    assert run(f"{AUDIT} --slice id").stdout.startswith("Diagnosis: nothing could be tested in")

@@ -46,6 +46,14 @@ def test_a_regression_is_drawn_beside_the_baseline(loans):
     ]
 
 
+def test_a_hidden_fault_says_which_rows_its_chart_counts(loans):
+    linear, is_north = pl.col("linear"), pl.col("region") == "north"
+    score = pl.when(is_north).then(linear / 2).otherwise((linear * 1.25).clip(0, 1))
+    diagnosis = text(binm.report(loans, score, "y", slices=["region"]), "diagnosis")
+    assert "2 faults found" in diagnosis
+    assert diagnosis.count("The chart does count the rows of other findings") == 1
+
+
 def test_p_values_are_adjusted_across_models_and_metrics():
     # Recall is 40/50 against 28/50: significant as one of two tests, not as one of eighteen.
     scores = [0.9] * 40 + [0.1] * 60 + [0.9] * 28 + [0.1] * 72
@@ -95,6 +103,24 @@ def test_slices_that_are_all_too_small_are_not_called_sound(loans):
     assert "No gap" not in text(report, "gaps")
     days = loans.head(600)["date"].n_unique()
     assert f"{days} of {days} slices are too small" in text(report, "gaps")
+
+
+@pytest.mark.parametrize("score", [pl.col("linear").log(), (pl.col("linear") > 0.3).cast(pl.Int8)])
+def test_a_model_with_nothing_to_test_is_not_cleared(loans, score):
+    report = binm.report(loans.head(2000), score, "y", time="date", every="100y")
+    assert "no fault" not in text(report, "verdict", "diagnosis").lower()
+    assert "linear cannot be cleared: its scores are not probabilities" in text(report, "diagnosis")
+    assert "No change could be tested for" in text(report, "time")
+
+
+def test_a_model_with_few_rows_neither_leads_nor_picks_the_leader(loans):
+    few = pl.when(pl.int_range(pl.len()) < 12).then("y")
+    frame = loans.head(2000).with_columns(few=few, lucky=few.otherwise("linear"))
+    report = binm.report(frame, ["few", "lucky", "boosted"], "y")
+    assert "boosted has the highest AUC of the models with enough rows" in text(report, "verdict")
+    assert "few not tested" in text(report, "verdict")
+    assert "few cannot be cleared: it has under 10 rows of a class" in text(report, "diagnosis")
+    assert "There is no verdict: few has too few" in text(binm.report(frame, "few", "y"), "verdict")
 
 
 def test_frequency_weights_count_as_observations(loans):
