@@ -9,7 +9,7 @@ from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import say
 from polars_binmetrics._cli.untested import Untested
 from polars_binmetrics._diagnosis.findings import Diagnosis
-from polars_binmetrics._report.findings import Findings, is_partial
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._study.wording import (
     count,
     counted,
@@ -49,7 +49,6 @@ def show_findings(findings: Findings | str) -> None:
         say(f"  {rank}. {fault.summary}")
         if other is not None:
             value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
-            value += ", counting those of other findings" * is_partial(fault)
             say(f"     {other.model} does better on those rows ({value}).")
     for model, doubt in findings.untested.items():
         say(f"  {model} cannot be cleared: {with_remedy(doubt)}.", "yellow")

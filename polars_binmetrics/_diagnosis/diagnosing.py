@@ -117,13 +117,16 @@ def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, p
     )
     if lead.symptom is not None:
         sentence = with_symptom(sentence, measured(exam, lead.symptom).row(0, named=True))
+    aside = map(regions.holds, lead.aside)
+    counted = ~pl.any_horizontal(aside) if figures["is_partial"] else pl.lit(True)
     fault = Fault(
         model=exam.model,
         kind=lead.kind,
         slice=index,
         label=figures["slice"],
         period=figures.get("period"),
-        holds=regions.holds(lead.region),
+        holds=regions.holds(lead.region) & counted,
+        counted=counted,
         metric=figures["metric"],
         value=figures["value"],
         reference_value=figures["reference_value"],

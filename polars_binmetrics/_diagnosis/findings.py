@@ -34,6 +34,8 @@ class Fault:
     """Of a change: the start of its first period, in the time's dtype. Else None."""
     holds: pl.Expr
     """Whether a row of the study's frame is one of the fault's."""
+    counted: pl.Expr
+    """False for the rows of other findings, if its figures leave those out. `holds` does too."""
     metric: str
     """`roc_auc`, `observed_expected_ratio`, `calibration_slope` or `ece`."""
     value: float | None

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from polars_binmetrics._diagnosis.findings import Alternative, Fault
 from polars_binmetrics._report.evidence import Evidence
-from polars_binmetrics._report.findings import Findings, is_partial
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.phrases import say
 from polars_binmetrics._report.tallies import Region
 from polars_binmetrics._report.timeline import Track, can_draw, period_name
@@ -25,7 +25,6 @@ class Card(NamedTuple):
     reference: str
     affected: str
     share: str
-    is_partial: bool
     alternative: Alternative | None
     chart: dict[str, Any]
     """Its lines point into the `regions` or `tracks` of its `Cards`."""
@@ -60,7 +59,6 @@ class Cards:
             _reference(fault),
             wording.count(fault.observations),
             wording.rounded_percent(fault.share),
-            is_partial(fault),
             alternative,
             chart,
         )
@@ -68,7 +66,7 @@ class Cards:
     def _curves(self, fault: Fault, better: Model | None) -> dict[str, Any]:
         model, holds, there = fault.model, fault.holds, " there" if fault.slice else ""
         baseline = self._evidence.baseline if fault.kind == "regression" else None
-        outside = ~holds.fill_null(False)
+        outside = ~holds.fill_null(False) & fault.counted
         if baseline is not None:
             holds &= model.rows.shared_with(baseline.rows).present
             others = [(baseline, holds, f"{baseline.name} (baseline){there}", "other")]
@@ -96,7 +94,7 @@ class Cards:
 
     def _slice_of(self, fault: Fault) -> pl.Expr:
         """In all periods."""
-        return self._evidence.study.slices.holds(fault.slice)
+        return self._evidence.study.slices.holds(fault.slice) & fault.counted
 
 
 def place_of(evidence: Evidence, fault: Fault) -> Markup:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from polars_binmetrics._diagnosis.alternatives import alternatives
 from polars_binmetrics._diagnosis.bins import Bins
 from polars_binmetrics._diagnosis.diagnosing import diagnosed
-from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
+from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis
 from polars_binmetrics._metrics.request import metric
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import Periods
@@ -43,11 +43,6 @@ class Findings:
     @property
     def is_inconclusive(self) -> bool:
         return len(self.untested) == len(self.diagnosis.models)
-
-
-def is_partial(fault: Fault) -> bool:
-    """Whether its figures leave out some of the rows that `holds`. Only its sentence tells."""
-    return ", not counting those of other findings)" in fault.summary
 
 
 def _untested(study: Study, diagnosis: Diagnosis, periods: Periods | None) -> dict[str, Doubt]:

@@ -46,12 +46,13 @@ def test_a_regression_is_drawn_beside_the_baseline(loans):
     ]
 
 
-def test_a_hidden_fault_says_which_rows_its_chart_counts(loans):
+def test_a_hidden_fault_is_drawn_on_the_rows_of_its_figures(loans):
     linear, is_north = pl.col("linear"), pl.col("region") == "north"
     score = pl.when(is_north).then(linear / 2).otherwise((linear * 1.25).clip(0, 1))
-    diagnosis = text(binm.report(loans, score, "y", slices=["region"]), "diagnosis")
-    assert "2 faults found" in diagnosis
-    assert diagnosis.count("The chart does count the rows of other findings") == 1
+    regions = data(binm.report(loans, score, "y", slices=["region"]))["curves"]["regions"]
+    north = loans.filter(is_north).height
+    sizes = sorted(sum(region["bins"]["mass"]) for region in regions)
+    assert sizes == [north, *[loans.height - north] * 2]
 
 
 def test_p_values_are_adjusted_across_models_and_metrics():
