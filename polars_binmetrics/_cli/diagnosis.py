@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from polars_binmetrics._cli.errors import worded
+from polars_binmetrics._diagnosis.findings import Doubt
 from polars_binmetrics._errors import InvalidInput, MissingWeightKind, TooManySlices
-from polars_binmetrics._report.findings import Doubt, Findings
+from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.study import Study
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -13,9 +13,10 @@ from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.measuring import measured
 from polars_binmetrics._diagnosis.overall import CHANCE, INVERTED, lack_of_skill, miscalibration
+from polars_binmetrics._diagnosis.reach import Reach
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.regressions import with_regressions
-from polars_binmetrics._diagnosis.search import MOST_ROUNDS, Search, searched
+from polars_binmetrics._diagnosis.search import Search, searched
 from polars_binmetrics._diagnosis.sentences import summary, with_symptom
 from polars_binmetrics._errors import InputNote, TooManySlices
 from polars_binmetrics._inference.method import Purpose
@@ -29,10 +30,6 @@ from polars_binmetrics._study.study import MAX_SLICES_TESTED, Study
 _MOST_HARM_OF_A_SYMPTOM = 4
 _FIGURES = {"kind": pl.String, "value": pl.Float64, "reference_value": pl.Float64}
 _FIGURES |= {"p_adjusted": pl.Float64, "summary": pl.String}
-
-
-class IncompleteDiagnosis(InputNote):
-    pass
 
 
 @dataclass(frozen=True)
@@ -62,26 +59,27 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
     found: list[tuple[Fault, pl.DataFrame]] = []
     left_out: list[str] = []
     cautions: list[InputNote] = []
-    is_tested = np.zeros(len(regions.slices), np.bool_)
+    doubts, is_tested = {}, np.zeros(len(regions.slices), np.bool_)
     with naming_read_failures(), np.errstate(all="ignore"):
         for model, sizes in zip(models, counts, strict=True):
             rival = None if model is baseline else baseline
             exam = Examination(regions, model, rival, confidence, len(models))
             search = searched(exam)
-            found += [_fault(exam, lead, sizes["n"][0]) for lead in _leads(exam, search)]
+            leads, reach = _leads(exam, search), Reach(exam, search, sizes["too_small"][0])
+            found += [_fault(exam, lead, sizes["n"][0]) for lead in leads]
             is_tested |= search.is_tested
-            left_out += _left_out(exam)
-            cautions += _cautions(exam, search, is_small=sizes["too_small"][0])
+            left_out += reach.left_out()
+            cautions += reach.cautions()
+            if not leads and (doubt := reach.doubt()):
+                doubts[model.name] = doubt
     found.sort(key=lambda pair: -pair[0].harm)
     schema = study.table(counts[:1]).schema | _FIGURES
     schema |= {} if periods is None else {"period": periods.dtype}
     table = pl.concat([pl.DataFrame(schema=schema), *(row.select(*schema) for _, row in found)])
     tested = int(is_tested[1:].sum())
     faults, untested = [fault for fault, _ in found], len(is_tested) - 1 - tested
-    left_out += [f"{note.cause[0].upper()}{note.cause[1:]}." for note in cautions]
-    return Diagnosis(
-        table, faults, models, tested, untested, list(dict.fromkeys(left_out)), cautions
-    )
+    left_out = list(dict.fromkeys(left_out))
+    return Diagnosis(table, faults, models, tested, untested, left_out, cautions, doubts)
 
 
 def _leads(exam: Examination, search: Search) -> Sequence[Lead]:
@@ -145,30 +143,6 @@ def _moment(period: pl.Series, name: str) -> str:
     if period.dtype == pl.Datetime:
         return str(period.dt.to_string("%F %T%.f")[0]).removesuffix(" 00:00:00")
     return str(readable(period)[0])
-
-
-def _left_out(exam: Examination) -> Iterator[str]:
-    if exam.straight is None:
-        name = exam.model.name
-        yield f"The calibration of {name} was not tested: its scores are not probabilities."
-    if exam.regions.periods is not None and not exam.has_time:
-        yield "No change was looked for: all rows lie in one period."
-
-
-def _cautions(exam: Examination, search: Search, *, is_small: bool) -> Iterator[InputNote]:
-    name = exam.model.name
-    if is_small:
-        units = "clusters" if exam.regions.study.sampling.is_clustered else "rows"
-        yield IncompleteDiagnosis(
-            f"the ranking of {name} was not tested: it has fewer than "
-            f"{exam.min_per_class:,} {units} of a class",
-            "bring more of them before you take it for healthy",
-        )
-    if not search.is_complete:
-        yield IncompleteDiagnosis(
-            f"the search of {name} stopped after {MOST_ROUNDS} findings, and there may be more",
-            "mend these first, or slice more coarsely",
-        )
 
 
 def _refuse_too_many(regions: Regions) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -20,6 +20,12 @@ class Alternative(NamedTuple):
     model: str
     value: float
     """Of the fault's metric."""
+
+
+class Doubt(NamedTuple):
+    reason: str
+    needs_rows: bool
+    """Or else something to be compared with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,5 +69,7 @@ class Diagnosis:
     slices_untested: int
     left_out: Sequence[str]
     """A sentence for each kind of test that could not be made, with the reason."""
-    cautions: Sequence[InputNote] = ()
+    cautions: Sequence[InputNote]
     """Those of them without which the bare table would mislead."""
+    doubts: Mapping[str, Doubt]
+    """The models that show no fault, but were too little tested to be cleared."""

@@ -40,7 +40,8 @@ def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
     if lead.aside:
         part = _figures(exam, lead, lead.aside)
         gaps = [(row["value"] - row["reference_value"]).item() for row in (whole, part)]
-        if gaps[1] and (gaps[0] is None or gaps[0] / gaps[1] < _LEAST_SHOWN):
+        is_alike = whole["metric"].equals(part["metric"]) and gaps[0] is not None
+        if gaps[1] and not (is_alike and gaps[0] / gaps[1] >= _LEAST_SHOWN):
             return part.with_columns(is_partial=True)
     return whole.with_columns(is_partial=False)
 
@@ -65,7 +66,7 @@ def _figures(exam: Examination, lead: Lead, aside: Sequence[Region]) -> pl.DataF
         return found
     own, other = slopes(regions.study, measure, regions.side(region))
     other = DUE[SLOPE] if region == Region(0) else other
-    if own is None or (other and abs(own / other - 1) < LOG_TOLERANCE):
+    if own is None or any(abs(own - near) < LOG_TOLERANCE * abs(near) for near in (other or 1, 1)):
         # The fault lies in scores of 0 or 1, which a slope leaves out.
         shown = found.select((pl.col("value") / pl.col("reference_value")).log().abs()).item()
         is_shown = shown is not None and shown > LOG_TOLERANCE

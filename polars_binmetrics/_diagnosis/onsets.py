@@ -62,16 +62,17 @@ def onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
     return Onsets(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _before(values: Floats) -> Floats:
+def before_each(values: Floats) -> Floats:
+    """Of slices by periods: the sums before each period but the first."""
     return values[:, :-1].cumsum(axis=1)
 
 
-def _after(values: Floats) -> Floats:
+def from_each(values: Floats) -> Floats:
     return values[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
 
 def _onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
-    sides = dated.map(_before), dated.map(_after)
+    sides = dated.map(before_each), dated.map(from_each)
     least = max(separation.min_per_class, 1)
     tracks = [_of_auc(*sides, separation, dated.total[:, 1:] > 0)]
     is_split = np.minimum.reduce([*sides[0].observations, *sides[1].observations]) >= least
@@ -106,7 +107,9 @@ def _of_lines(dated: Tally, curve: Curve, least: int) -> _Track:
     # All scores of a slice may be alike, and their arms mere rounding.
     information[..., 1] *= information[..., 1] > 1e-12 * information[..., 0]
     weight = or_else(lines.unit * lines.mass, 0.0).sum(1) / lines.mass.sum(1)
-    sides = [(add(pull), add(information) / weight[:, None, None]) for add in (_before, _after)]
+    sides = [
+        (add(pull), add(information) / weight[:, None, None]) for add in (before_each, from_each)
+    ]
     levels = [np.where(i > 0, pull / weight[:, None, None] / i, np.nan) for pull, i in sides]
     is_sizeable = 2 * np.minimum(sides[0][1], sides[1][1])[..., 0] >= least
     variances = (1 / information for _, information in sides)

@@ -8,16 +8,16 @@ import numpy as np
 
 from polars_binmetrics._diagnosis import design, harm
 from polars_binmetrics._diagnosis.curve import KNOTS, Curve
-from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE, Departure, departure, have_enough
+from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE, departure, have_enough
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.lines import Lines
+from polars_binmetrics._diagnosis.placing import placed
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._study.nominal import RATIO, SLOPE
-from polars_binmetrics._study.references import the_rest
 
 ECE, CHANCE = "ece", 0.5
 INVERTED = 0.45
@@ -26,9 +26,6 @@ INVERTED = 0.45
 _SOME_SKILL, _NO_SKILL = 0.55, 0.505
 # The mean error of a bent curve that matters, as a share of the rarer class.
 _LEAST_ERROR = 0.15
-# A slice holds the whole fault if the other rows would show this chi-squared, were they alike, and
-# show less than this share of it.
-_TELLING, _LEFT_WHEN_CURED = 25, 0.1
 
 
 def lack_of_skill(exam: Examination, aside: Sequence[Region]) -> Lead | None:
@@ -79,26 +76,10 @@ def miscalibration(exam: Examination, aside: Sequence[Region]) -> Lead | None:
         is_of_slope = errors.is_of_slope(errors.level_gain * ratio_matters, errors.slope_gain)
         metric = SLOPE if slope_matters and is_of_slope else RATIO
         found = Lead(Region(0), "calibration", metric, p_line, 0.0, cost, aside)
-        return _placed(exam, exam.straight, found, errors, (level + slope).item())
+        return placed(exam, exam.straight, found, (errors.deviance / (level + slope)).item())
     if p_bent < exam.alpha and clears(error, np.sqrt((bent - parts).clip(0)), _LEAST_ERROR):
         return Lead(Region(0), "calibration", ECE, p_bent, 0.0, cost, aside)
     return None
-
-
-def _placed(
-    exam: Examination, straight: Curve, lead: Lead, whole: Departure, strength: float
-) -> Lead:
-    """In one slice, if the rest is true. The curve bends to a slice whose scores lie apart."""
-    own = exam.tallier.without(lead.aside).map(lambda mass: mass.sum(axis=1))
-    share = 1 - own.total / own.total[0]
-    wanted = (share * strength > _TELLING) & have_enough(own, straight, exam.min_per_class)
-    rest = departure([own.rest(the_rest(exam.regions.slices))], straight, wanted)
-    if not (is_cured := rest.deviance < _LEFT_WHEN_CURED * share * whole.deviance).any():
-        return lead
-    errors = departure([own], straight, is_cured)
-    index = int(np.nanargmax(errors.deviance))
-    is_of_slope = errors.is_of_slope(errors.level_gain, errors.slope_gain)[index]
-    return lead._replace(region=Region(index), metric=SLOPE if is_of_slope else RATIO)
 
 
 def _bent_error(whole: Tally, straight: Curve) -> tuple[Floats, Floats]:

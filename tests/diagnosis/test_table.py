@@ -144,7 +144,10 @@ def test_rows_without_a_time_count_in_all_but_changes(broken):
 
 @pytest.mark.parametrize(
     ("rows", "options", "words"),
-    [(15, {}, "10 rows of a class"), (2000, {"cluster_by": "region"}, "10 clusters of a class")],
+    [
+        (15, {}, "10 rows of a class"),
+        (2000, {"cluster_by": "region"}, "10 clusters with rows of a class"),
+    ],
 )
 def test_an_empty_table_that_rests_on_no_test_says_so(loans, rows, options, words):
     with pytest.warns(UserWarning, match=f"boosted was not tested.*{words}"):
@@ -173,3 +176,12 @@ def test_a_search_that_is_cut_short_says_so(loans, monkeypatch):
 def test_refusals(loans, options, words):
     with pytest.raises(ValueError, match=words):
         binm.diagnose(loans, "boosted", "y", **options)
+
+
+def test_a_fault_in_scores_of_0_and_1_is_not_given_as_a_slope(loans):
+    linear, is_late = pl.col("linear"), pl.col("date") >= date(2025, 7, 1)
+    rounded = pl.when(is_late & ~linear.is_between(0.08, 0.65)).then(linear.round())
+    score = rounded.otherwise(linear).alias("s")
+    (row,) = binm.diagnose(loans, score, "y", time="date", every="1q").to_dicts()
+    assert (row["kind"], row["period"], row["metric"]) == ("change", date(2025, 7, 1), "ece")
+    assert row["value"] > row["reference_value"]
