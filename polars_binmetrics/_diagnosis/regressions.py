@@ -9,6 +9,7 @@ import numpy as np
 
 from polars_binmetrics._diagnosis import harm
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.kinds import KIND_Z
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.search import MOST_ROUNDS, with_lead
 from polars_binmetrics._diagnosis.signs import clears
@@ -20,7 +21,6 @@ from polars_binmetrics._study.questions import Comparison, FromSums
 from polars_binmetrics._study.references import the_rest
 
 _LEAST_OVERALL, _LEAST_IN_A_SLICE = 0.005, 0.01
-_KIND_Z = 3.0
 
 
 class Drops(NamedTuple):
@@ -71,7 +71,7 @@ def with_regressions(exam: Examination, leads: Sequence[Lead]) -> list[Lead]:
 
 def _renamed(lead: Lead, drops: Drops) -> Lead:
     index = lead.region.slice
-    is_new = min(drops.z[index], drops.z_beyond[index]) > _KIND_Z
+    is_new = min(drops.z[index], drops.z_beyond[index]) > KIND_Z
     if lead.kind == "change" or lead.metric == RATIO or not is_new:
         return lead
     if drops.beyond[index] < _LEAST_IN_A_SLICE:
