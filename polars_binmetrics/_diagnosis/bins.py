@@ -84,8 +84,8 @@ def _cells(engine: Engine, rows: Rows, scale: pl.Expr) -> pl.DataFrame:
         "cell": scale.round_sig_figs(_DIGITS),
         "least": scale,
         "lowest": rows.probability,
-        "tp": rows.positive * pl.lit(1.0) * weight,
-        "fp": ~rows.positive * pl.lit(1.0) * weight,
+        "tp": rows.positive.cast(pl.Float64) * weight,
+        "fp": (~rows.positive).cast(pl.Float64) * weight,
     }
 
     def added(cells: pl.LazyFrame) -> pl.DataFrame:
