@@ -13,14 +13,12 @@ from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.overall import CHANCE, ECE
-from polars_binmetrics._diagnosis.regions import Region, computed_key
+from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.regressions import comparison
-from polars_binmetrics._diagnosis.tallies import Tally, tally_question
+from polars_binmetrics._diagnosis.tallies import Tally, row_masses
 from polars_binmetrics._kernel.logistic import has_logit
 from polars_binmetrics._study.nominal import RATIO, SLOPE
-from polars_binmetrics._study.parts import Parts
 from polars_binmetrics._study.questions import Gaps, Measure, Values
-from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.study import Study
 
 DUE = {RATIO: 1.0, SLOPE: 1.0, ECE: 0.0, AUC: CHANCE}
@@ -28,7 +26,7 @@ DUE = {RATIO: 1.0, SLOPE: 1.0, ECE: 0.0, AUC: CHANCE}
 # The share of the gap that was found which all rows must show.
 _LEAST_SHOWN = 0.5
 # Steps of log odds this fine leave an error of about 1e-7 in a slope.
-_STEPS_PER_LOGIT = 1000
+_STEPS_PER_LOGIT, _WIDEST = 1000, 30
 
 
 def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
@@ -81,15 +79,22 @@ def _figures(exam: Examination, lead: Lead, aside: Sequence[Region]) -> pl.DataF
 
 def slopes(study: Study, measure: Measure, side: pl.Expr) -> list[float | None]:
     """Where `side` is true, and where false. Finely binned rows give them on any engine."""
-    score = measure.rows.probability
-    step = (logit_of(score) * _STEPS_PER_LOGIT).cast(pl.Int32, strict=False)
-    study = study.on([Slicing((computed_key("step", step), computed_key("side", side)))])
-    inner = measure.without_clusters().where(has_logit(score))
-    (masses,) = study.ask([tally_question(inner, of_probabilities=True)])
-    found = []
-    for wanted in (True, False):
-        cells = masses.filter(Parts.of(study.slices).value == wanted)
-        tally = Tally({column.name: column.to_numpy()[None] for column in cells})
+    score, sides = measure.rows.probability, 2
+    rows = measure.rows.where(has_logit(score) & side.is_not_null())
+    steps = (logit_of(score).clip(-_WIDEST, _WIDEST) + _WIDEST) * _STEPS_PER_LOGIT
+    parts = side.not_().cast(pl.Int32), steps.cast(pl.Int32, strict=False)
+    place = {f"place {axis}": part.fill_null(0) for axis, part in enumerate(parts)}
+    masses = row_masses(rows, measure.method.sampling, of_probabilities=True)
+    shape = sides, 2 * _WIDEST * _STEPS_PER_LOGIT + 1
+
+    def read(batch: pl.DataFrame) -> Tally:
+        found = batch.select(**masses, **place)
+        own = Tally({name: found[name].to_numpy() for name in masses})
+        return own.added(tuple(found[name].to_numpy() for name in place), shape)
+
+    whole, found = study.engine.gather(read, Tally.merged, list(study.inputs.sources)), []
+    for index in range(sides):
+        tally = whole[[index]][:, whole.mass[index] > 0]
         lines = Lines.of(tally, Curve.straight((0.0, 1.0)))
         slope = lines.fit(free_slope=True).slope.item()
         found.append(None if np.isnan(slope) else slope)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 
 from polars_binmetrics._diagnosis.bins import Bins
 from polars_binmetrics._diagnosis.regions import Region, Regions, meeting
-from polars_binmetrics._diagnosis.tallies import Tally, tally_question, tally_terms
+from polars_binmetrics._diagnosis.tallies import Tally, row_masses, tally_question
 from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._study.questions import Measure
 from polars_binmetrics._study.slices import Encoded, Numbering, Slices, numbered
@@ -56,7 +55,7 @@ class Tallier:
         for slicing in self._regions.slices.slicings:
             number, slices = numbered([cells.keys[key] for key in slicing.keys], len(cells.bin))
             parts.append(
-                _added(masses, (number, cells.period, cells.bin), (len(slices), *self._shape))
+                masses.added((number, cells.period, cells.bin), (len(slices), *self._shape))
             )
         return Tally.joined(parts)
 
@@ -86,8 +85,8 @@ class Tallier:
             regions.slices,
             regions.keys,
         )
-        terms = tally_terms(self._measure.method.sampling, of_probabilities=bins.are_probabilities)
-        masses = {name: t.per_row(rows).cast(pl.Float64).fill_null(0) for name, t in terms.items()}
+        sampling = self._measure.method.sampling
+        masses = row_masses(rows, sampling, of_probabilities=bins.are_probabilities)
         place = {"period": regions.period_number, "bin": bins.key.value}
 
         def read(batch: pl.DataFrame) -> Tally:
@@ -100,18 +99,8 @@ class Tallier:
             for index, codes in enumerate(slices.codes):
                 number = position[numbering.slices.offsets[index] :][numbering.slice_of_rows(index)]
                 parts.append(
-                    _added(own, (number - slices.offsets[index], *where), (len(codes), *shape))
+                    own.added((number - slices.offsets[index], *where), (len(codes), *shape))
                 )
             return Tally.joined(parts)
 
-        return regions.study.engine.gather(read, _merged, list(regions.study.inputs.sources))
-
-
-def _added(masses: Tally, places: tuple[Integers, ...], shape: tuple[int, ...]) -> Tally:
-    place = np.ravel_multi_index(places, shape)
-    added = masses.map(lambda mass: np.asarray(np.bincount(place, mass, prod(shape)), float))
-    return added.map(lambda mass: mass.reshape(shape))
-
-
-def _merged(parts: Sequence[Tally]) -> Tally:
-    return Tally({name: np.add(*(part.masses[name] for part in parts)) for name in parts[0].masses})
+        return regions.study.engine.gather(read, Tally.merged, list(regions.study.inputs.sources))

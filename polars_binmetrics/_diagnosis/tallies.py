@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from polars_binmetrics._inference.others import Others
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.sums import Summed, Term
+from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.questions import FromSums, Measure
 
 _GROUPS_AT_ONCE = 2_000
@@ -35,6 +38,16 @@ class Tally:
     def joined(cls, parts: Sequence[Tally], axis: int = 0) -> Tally:
         names = parts[0].masses
         return cls({n: np.concatenate([part.masses[n] for part in parts], axis) for n in names})
+
+    @classmethod
+    def merged(cls, parts: Sequence[Tally]) -> Tally:
+        return cls({n: np.sum([part.masses[n] for part in parts], 0) for n in parts[0].masses})
+
+    def added(self, places: tuple[Integers, ...], shape: tuple[int, ...]) -> Tally:
+        """From a list of masses, and each one's place along every axis."""
+        place = np.ravel_multi_index(places, shape)
+        flat = self.map(lambda mass: np.asarray(np.bincount(place, mass, prod(shape)), float))
+        return flat.map(lambda mass: mass.reshape(shape))
 
     def rest(self, others: Others) -> Tally:
         return self.map(lambda mass: others.rest(mass.T).T)
@@ -77,7 +90,7 @@ def in_parts(groups: Integers, size: int = 1) -> list[Integers]:
 
 def tally_question(measure: Measure, *, of_probabilities: bool) -> FromSums:
     """A column for each mass."""
-    terms = tally_terms(measure.method.sampling, of_probabilities=of_probabilities)
+    terms = _terms(measure.method.sampling, of_probabilities=of_probabilities)
 
     def read(sums: Sums) -> Sums:
         return {name: sums[name] for name in terms}
@@ -85,7 +98,12 @@ def tally_question(measure: Measure, *, of_probabilities: bool) -> FromSums:
     return FromSums(measure, [Summed(terms, read)], read)
 
 
-def tally_terms(sampling: Sampling, *, of_probabilities: bool) -> dict[str, Term]:
+def row_masses(rows: Rows, sampling: Sampling, *, of_probabilities: bool) -> dict[str, pl.Expr]:
+    terms = _terms(sampling, of_probabilities=of_probabilities)
+    return {name: t.per_row(rows).cast(pl.Float64).fill_null(0) for name, t in terms.items()}
+
+
+def _terms(sampling: Sampling, *, of_probabilities: bool) -> dict[str, Term]:
     powers = {"": 1, "^0": 0, "^2": 2} if sampling.has_unequal_observations else {"": 1}
     terms = {f"tp{s}": Term(lambda rows: rows.positive, True, p) for s, p in powers.items()}
     terms |= {f"fp{s}": Term(lambda rows: ~rows.positive, True, p) for s, p in powers.items()}
