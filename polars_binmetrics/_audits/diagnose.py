@@ -11,7 +11,6 @@ from polars_binmetrics._diagnosis.diagnosing import diagnosed
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput
-from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import (
     Columns,
@@ -21,7 +20,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
-from polars_binmetrics._study.periods import TIME, Every, Periods
+from polars_binmetrics._study.periods import Every, Periods, optional_time
 
 
 def diagnose(
@@ -89,13 +88,8 @@ def diagnose(
             "diagnose takes no metrics: each kind of fault has its own",
             "leave metrics out, or search a metric of your choice with worst_slices",
         )
-    if (time is None) != (every is None):
-        raise InvalidInput(
-            "time and every go together", "pass both, such as time='date', every='1w'"
-        )
-    carried = {} if time is None else {TIME: single_column("time", time)}
     given = score, label, slices, depth, threshold, weight, pos_label, cluster_by
-    columns = Columns(*given, baseline=baseline, carried=carried)
+    columns = Columns(*given, baseline=baseline, carried=optional_time(time, every))
     settings = Settings(None, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study(
         "diagnose", frame, columns, settings, ["gap"], memory_limit, client, defaults=[AUC]

@@ -109,7 +109,7 @@ def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, p
         period = periods.shown(periods.observed.gather(pl.Series([start], dtype=pl.Int64)))
         row, since = row.with_columns(period), _moment(period, periods.name)
     figures = row.drop("keys", strict=False).row(0, named=True)
-    unit = "observation" if regions.study.sampling.repeats_rows else "row"
+    unit = regions.study.sampling.unit
     sentence = summary(
         figures, since, exam.baseline.name if exam.baseline else None, unit, is_overall=not index
     )

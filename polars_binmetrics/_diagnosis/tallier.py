@@ -13,7 +13,7 @@ from polars_binmetrics._diagnosis.regions import Region, Regions, meeting
 from polars_binmetrics._diagnosis.tallies import Tally, row_masses, tally_question
 from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._study.questions import Measure
-from polars_binmetrics._study.slices import Encoded, Numbering, Slices, numbered
+from polars_binmetrics._study.slices import Encoded, numbered
 from polars_binmetrics._study.slicings import Key, Slicing
 
 _MOST_CELLS_IN_MEMORY, _MOST_CELLS_IN_PIECES = 1_000_000, 100_000
@@ -80,24 +80,18 @@ class Tallier:
 
     def _of_rows(self, aside: Sequence[Region]) -> Tally:
         regions, bins, shape = self._regions, self._bins, self._shape
-        rows, slices, keys = (
-            regions.without(self._measure, aside).rows,
-            regions.slices,
-            regions.keys,
-        )
+        rows, slices = regions.without(self._measure, aside).rows, regions.slices
         sampling = self._measure.method.sampling
         masses = row_masses(rows, sampling, of_probabilities=bins.are_probabilities)
         place = {"period": regions.period_number, "bin": bins.key.value}
 
         def read(batch: pl.DataFrame) -> Tally:
-            encoded = {key: Encoded.of(batch.select(key.value).to_series()) for key in keys}
-            numbering = Numbering(encoded, batch.height, slices.slicings, len(slices))
-            _, (_, position) = Slices.merged([slices, numbering.slices])
+            numbering, positions = slices.numbering(batch)
             found = batch.with_columns(**masses, **place)
             own = Tally({name: found[name].to_numpy() for name in masses})
             where, parts = [found[name].to_numpy() for name in place], []
             for index, codes in enumerate(slices.codes):
-                number = position[numbering.slices.offsets[index] :][numbering.slice_of_rows(index)]
+                number = positions[index][numbering.slice_of_rows(index)]
                 parts.append(
                     own.added((number - slices.offsets[index], *where), (len(codes), *shape))
                 )

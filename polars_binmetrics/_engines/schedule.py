@@ -14,8 +14,8 @@ from polars_binmetrics._reductions.sums import Summed, every_row
 from polars_binmetrics._reductions.swept import Sweep
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.engine import Job, Work
-from polars_binmetrics._study.slices import Encoded, Numbering
-from polars_binmetrics._study.slicings import Slicing, keys_in
+from polars_binmetrics._study.slices import Numbering
+from polars_binmetrics._study.slicings import Slicing
 
 KEPT_ROWS = "kept rows"
 
@@ -72,5 +72,4 @@ class Schedule:
         return cls(work.slicings, work.most_slices, adder, rankings, budget)
 
     def numbering(self, batch: pl.DataFrame) -> Numbering:
-        keys = {k: Encoded.of(batch.select(k.value).to_series()) for k in keys_in(self.slicings)}
-        return Numbering(keys, batch.height, self.slicings, self.most_slices)
+        return Numbering.of(batch, self.slicings, self.most_slices)

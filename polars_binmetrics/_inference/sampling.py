@@ -41,6 +41,11 @@ class Sampling:
         return self.weight_kind == "frequency"
 
     @property
+    def unit(self) -> str:
+        """What `n` counts."""
+        return "observation" if self.repeats_rows else "row"
+
+    @property
     def has_unequal_observations(self) -> bool:
         return self.weight_kind == "sampling"
 

@@ -11,12 +11,11 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._engines.opening import open_study
-from polars_binmetrics._errors import InvalidInput, TooManySlices, WrongType
+from polars_binmetrics._errors import TooManySlices, WrongType
 from polars_binmetrics._extras import require
 from polars_binmetrics._report.atomic import replacing
 from polars_binmetrics._report.evidence import Inquiry
 from polars_binmetrics._report.findings import Findings
-from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import (
     Columns,
@@ -26,7 +25,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
-from polars_binmetrics._study.periods import TIME, Every, Periods
+from polars_binmetrics._study.periods import Every, Periods, optional_time
 
 
 class Report:
@@ -126,13 +125,11 @@ def report(
     require_extra()
     _options.confidence_level(confidence)
     _options.choice("favorable", favorable, ("high", "low"))
-    if (time is None) != (every is None):
-        raise InvalidInput("time and every go together", "pass both, such as every='1w'")
     columns = Columns(
         *(score, label, slices, depth, threshold, weight, pos_label, cluster_by),
         baseline=baseline,
         protected=protected,
-        carried={} if time is None else {TIME: single_column("time", time)},
+        carried=optional_time(time, every),
     )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     # No purpose is declared, since the inquiry leaves out what an audit would refuse in pieces.

@@ -80,8 +80,7 @@ class Evidence:
 
     @property
     def unit(self) -> str:
-        """What `n` counts."""
-        return "observation" if self.study.sampling.repeats_rows else "row"
+        return self.study.sampling.unit
 
     @property
     def independent_unit(self) -> str:

@@ -15,9 +15,8 @@ from polars_binmetrics._report.grids import CALIBRATION_BINS, Grid
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import comparable
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.slices import Encoded, Numbering, Slices
-from polars_binmetrics._study.slicings import keys_in
-from polars_binmetrics._study.study import MAX_SLICES_EVALUATED, Study
+from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.study import Study
 
 
 class Region(NamedTuple):
@@ -143,11 +142,8 @@ class _Counter:
 
     def read(self, batch: pl.DataFrame) -> list[Tally]:
         """A tally for each model, then for each region."""
-        slicings = self.slices.slicings
-        keys = {key: Encoded.of(batch.select(key.value).to_series()) for key in keys_in(slicings)}
-        numbering = Numbering(keys, batch.height, slicings, MAX_SLICES_EVALUATED)
-        _, (_, positions) = Slices.merged([self.slices, numbering.slices])
-        groups = np.split(self.group_of_slice[positions], numbering.slices.offsets[1:-1])
+        numbering, positions = self.slices.numbering(batch)
+        groups = [self.group_of_slice[of_slicing] for of_slicing in positions]
         by_slice, by_region = [], {}
         for model, grid in zip(self.models, self.grids, strict=True):
             rows = _Placed.of(batch, model.rows, grid, with_squares=self.with_squares)

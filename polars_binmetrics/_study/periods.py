@@ -17,7 +17,7 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InputNote, InvalidInput, InvalidOption, WrongType
-from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._rows.columns import Column, single_column
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.slicings import Key
@@ -55,6 +55,15 @@ class UnsuitedEvery(WrongType, InvalidInput):
 
 class NotATime(WrongType):
     pass
+
+
+def optional_time(time: str | pl.Expr | None, every: Every | None) -> dict[str, pl.Expr]:
+    """As `Columns.carried` takes it."""
+    if (time is None) != (every is None):
+        raise InvalidInput(
+            "time and every go together", "pass both, such as time='date', every='1w'"
+        )
+    return {} if time is None else {TIME: single_column("time", time)}
 
 
 class _Seen(NamedTuple):

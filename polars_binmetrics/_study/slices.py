@@ -133,6 +133,12 @@ class Slices:
         keys = [pl.DataFrame(fields).to_struct("keys")] if fields else []
         return pl.DataFrame([names[self.slicing_of], pl.concat(slice_labels(named)), *keys])
 
+    def numbering(self, batch: pl.DataFrame) -> tuple[Numbering, list[Integers]]:
+        """Of some of these slices' rows; and by slicing, where its slices stand among these."""
+        found = Numbering.of(batch, self.slicings, len(self))
+        _, (_, positions) = Slices.merged([self, found.slices])
+        return found, np.split(positions, found.slices.offsets[1:-1])
+
     @classmethod
     def merged(cls, parts: Sequence[Slices]) -> tuple[Slices, list[Integers]]:
         """The slices of several batches together, and where each batch's stand among them."""
@@ -169,6 +175,11 @@ class Numbering:
             count += len(codes[-1]) if slicing.keys else 0
             refuse_too_many(count, most, slicings, values)
         self.slices = Slices(slicings, values, codes)
+
+    @classmethod
+    def of(cls, batch: pl.DataFrame, slicings: Sequence[Slicing], most: int) -> Numbering:
+        keys = {key: Encoded.of(batch.select(key.value).to_series()) for key in keys_in(slicings)}
+        return cls(keys, batch.height, slicings, most)
 
     def slice_of_rows(self, slicing: int) -> Integers:
         """Computed again each time: holding thousands of crosses would take too much memory."""
