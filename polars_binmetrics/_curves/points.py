@@ -13,8 +13,8 @@ from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Booleans, Integers, group_sums, lengths_of
 from polars_binmetrics._kernel.steps import Steps
 from polars_binmetrics._kernel.sweep import Needs, SweptSteps, sweep
-from polars_binmetrics._reductions.aggregation import Groups, aggregation
 from polars_binmetrics._reductions.arithmetic import share_or_zero
+from polars_binmetrics._reductions.listing import Groups, listed
 from polars_binmetrics._reductions.samples import lists_of, struct_of
 from polars_binmetrics._reductions.swept import end_to_end
 from polars_binmetrics._rows.binary import Rows
@@ -57,7 +57,7 @@ def curve(
     def finish(groups: Groups) -> pl.Series:
         return points_of(groups, read).as_column(point)
 
-    return aggregation(rows, finish, pl.List(point), listed=[rows.score.expr])
+    return listed(rows, [rows.score.expr], finish, pl.List(point))
 
 
 def at_steps(

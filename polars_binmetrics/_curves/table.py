@@ -15,8 +15,10 @@ from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._kernel.steps import ScoredSteps
 from polars_binmetrics._kernel.sweep import blocks
 from polars_binmetrics._metrics.request import Request
-from polars_binmetrics._reductions.aggregation import Groups, aggregation
+from polars_binmetrics._reductions.aggregation import streamed
+from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.counts import Counts, cell_dtypes
+from polars_binmetrics._reductions.listing import listed
 from polars_binmetrics._reductions.sums import Term
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import Number, Threshold, comparable, threshold_number
@@ -81,7 +83,7 @@ def _streamed(
     finish: Callable[[Floats], pl.Series],
     dtype: pl.DataType,
 ) -> pl.Expr:
-    selects = [pl.lit(False), *(Threshold(t).selects(rows.score) for t in thresholds), pl.lit(True)]
+    selects = [pl.lit(False), *(Threshold(t).selects(rows) for t in thresholds), pl.lit(True)]
 
     def in_band(rows: Rows, band: int, positive: bool) -> pl.Expr:
         return (rows.positive if positive else ~rows.positive) & selects[band + 1] & ~selects[band]
@@ -92,11 +94,11 @@ def _streamed(
         for positive in (False, True)
     }
 
-    def from_sums(groups: Groups) -> pl.Series:
-        masses = np.stack(list(groups.sums.values()), axis=1)
+    def from_sums(sums: Sums) -> pl.Series:
+        masses = np.stack(list(sums.values()), axis=1)
         return finish(masses.reshape(-1, len(thresholds) + 1, 2))
 
-    return aggregation(rows, from_sums, dtype, totals={n: t.total(rows) for n, t in terms.items()})
+    return streamed(rows, {n: t.total(rows) for n, t in terms.items()}, from_sums, dtype)
 
 
 def _listed(
@@ -114,8 +116,8 @@ def _listed(
 
     # As an expression the search is not elementwise: it runs per group, and fails on a literal.
     band = score.map_batches(band_of, narrow, is_elementwise=True)
-    return aggregation(
-        rows, lambda groups: finish(_band_masses(groups.samples[0], bands)), dtype, listed=[band]
+    return listed(
+        rows, [band], lambda groups: finish(_band_masses(groups.samples[0], bands)), dtype
     )
 
 

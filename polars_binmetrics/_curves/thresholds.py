@@ -13,9 +13,9 @@ from polars_binmetrics._curves.points import Points, points_of
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._kernel.sweep import SweptSteps
 from polars_binmetrics._metrics.request import MetricLike, Request, request
-from polars_binmetrics._reductions.aggregation import Groups, aggregation
 from polars_binmetrics._reductions.arithmetic import only_if
 from polars_binmetrics._reductions.counts import Counts, cell_dtypes
+from polars_binmetrics._reductions.listing import Groups, listed
 from polars_binmetrics._reductions.samples import spread_over, struct_of
 from polars_binmetrics._rows.binary import Rows
 
@@ -80,4 +80,4 @@ def best_threshold(rows: Rows, objective: Request, limits: Sequence[Constraint])
         best = struct_of({**fields, "threshold": groups.scores[0].gather(fields["row"])}, dtype)
         return spread_over(best, has_one)
 
-    return aggregation(rows, finish, dtype, listed=[rows.score.expr])
+    return listed(rows, [rows.score.expr], finish, dtype)

@@ -19,7 +19,7 @@ _BITS = 8
 
 class Adder:
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self._guards = [job.guard for job in jobs]
+        self._checked = [job.checked_rows for job in jobs]
         terms = [job.terms for job in jobs]
         self._names = [list(named) for named in terms]
         each = [
@@ -35,9 +35,9 @@ class Adder:
 
     def sums(self, rows: pl.DataFrame, numbering: Numbering) -> Floats:
         """Terms by slices. Fails if the rows hold a bad value."""
-        codes = rows.select(g.codes().max().alias(str(i)) for i, g in enumerate(self._guards))
-        for guard, code in zip(self._guards, codes.row(0), strict=True):
-            guard.raise_for(code)
+        codes = rows.select(r.highest_code.alias(str(i)) for i, r in enumerate(self._checked))
+        for checked, code in zip(self._checked, codes.row(0), strict=True):
+            checked.guard.raise_for(code)
         patterns = [self._patterns(rows, terms) for terms in self._counts]
         floats, offsets = (
             rows.select(self._terms[i] for i in self._floats),

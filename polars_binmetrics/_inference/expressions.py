@@ -16,8 +16,9 @@ from polars_binmetrics._inference.misplacements import PairedSweep, Placement
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.request import request
-from polars_binmetrics._reductions.aggregation import Groups, aggregation, summary_with_rows
+from polars_binmetrics._reductions.aggregation import summary, summary_with_rows
 from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.listing import Groups, listed
 from polars_binmetrics._reductions.names import side_by_side
 from polars_binmetrics._reductions.samples import struct_of
 from polars_binmetrics._reductions.swept import Sweep, Swept
@@ -30,27 +31,27 @@ _COMPARISON = pl.Struct(
 
 
 def interval(rows: Rows, method: Method, level: Level, variant: str) -> pl.Expr:
-    ids = method.clusters(rows)
-    values = [] if ids is None else method.row_values(rows, None)
+    def finish(sums: Sums, clustered: Variance | None = None) -> pl.Series:
+        found = method.interval_of(method.estimate(sums), clustered, level, variant)
+        return struct_of(found._asdict(), _INTERVAL)
 
-    plans = method.interval_plans()
-    # With clusters, the sort that gives the sums also places each row.
-    placing = [plan for plan in plans if isinstance(plan, Swept) and ids is not None]
+    plans, ids = method.interval_plans(), method.clusters(rows)
+    if ids is None:
+        return summary(rows, plans, finish, _INTERVAL)
+    values = method.row_values(rows, None)
+    # The sort that gives the sums also places each row.
+    placing = [plan for plan in plans if isinstance(plan, Swept)]
 
-    def finish(sums: Sums, groups: Groups) -> pl.Series:
-        clustered, placed = None, None
+    def with_clusters(sums: Sums, groups: Groups) -> pl.Series:
+        placed = None
         if placing:
             placement, sweep = Placement(groups.samples[0]), Sweep(placing, rows.score.dtype)
             ranked = sweep.sums(groups.samples[0], pl.thread_pool_size(), placement.visit)
             sums, placed = side_by_side(sums, ranked), placement.found
-        if ids is not None:
-            clustered = _variance(method, groups, len(values), placed)
-        found = method.interval_of(method.estimate(sums), clustered, level, variant)
-        return struct_of(found._asdict(), _INTERVAL)
+        return finish(sums, _variance(method, groups, len(values), placed))
 
-    carried = [] if ids is None else [ids, *values]
     others = [plan for plan in plans if plan not in placing]
-    return summary_with_rows(rows, others, finish, _INTERVAL, carried)
+    return summary_with_rows(rows, others, with_clusters, _INTERVAL, [ids, *values])
 
 
 def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) -> pl.Expr:
@@ -68,11 +69,11 @@ def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) ->
         fields = {"difference": change.value, "se": se, **bounds, "p_value": p_value}
         return struct_of(fields, _COMPARISON)
 
-    return aggregation(
+    return listed(
         rows.shared_with(baseline),
+        [rows.score.expr, baseline.score.expr],
         finish,
         _COMPARISON,
-        listed=[rows.score.expr, baseline.score.expr],
         carried=[] if rows.cluster is None else [rows.cluster],
     )
 

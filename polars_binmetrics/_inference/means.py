@@ -29,7 +29,8 @@ from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.sums import Summed, Term, every_row
-from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.binary import AnyRows, Rows
+from polars_binmetrics._rows.elementwise import Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class _Powers:
     def terms(self, up_to: int) -> dict[str, Term]:
         """For the central moments up to the order `up_to`."""
 
-        def raised(rows: Rows, order: int) -> pl.Expr:
+        def raised(rows: AnyRows, order: int) -> Values:
             return self.loss.value(rows) ** order if order > 1 else self.loss.value(rows)
 
         terms = {}
@@ -59,7 +60,7 @@ class _Powers:
             power = self.sampling.power(weight_order)
             terms[self.key(0, weight_order)] = every_row(power)
             for order in range(1, weight_order + 1):
-                term = Term(partial(raised, order=order), weight_power=power)
+                term = replace(self.loss, value=partial(raised, order=order), weight_power=power)
                 terms[self.key(order, weight_order)] = term
         return terms
 

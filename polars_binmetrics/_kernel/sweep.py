@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
-from typing import Generic, NamedTuple, TypeVar
+from functools import reduce
+from itertools import accumulate, islice, pairwise
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from polars_binmetrics._kernel.arrays import Integers, lengths_of
+from polars_binmetrics._kernel.arrays import Floats, Integers, group_sums, lengths_of
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._kernel.threads import in_parallel
 from polars_binmetrics._kernel.totals import (
@@ -54,6 +56,29 @@ def blocks(offsets: Integers) -> list[range]:
     cuts = offsets.searchsorted(np.arange(0, offsets[-1], BLOCK_ROWS))
     edges = np.unique(np.concatenate([cuts, large, large + 1, [count]]))
     return [range(*span) for span in pairwise(edges.tolist())]
+
+
+def row_sums(
+    terms: Callable[[slice], Iterable[NDArray[Any]]], offsets: Integers, threads: int
+) -> Floats:
+    """Return each group's sums of the `terms` of each span of rows, as terms by groups.
+
+    A large group is cut from its own start, so no sum depends on the groups beside it.
+    """
+
+    def spans(groups: range) -> list[Integers]:
+        own = offsets[groups.start : groups.stop + 1]
+        if len(groups) != 1 or own[1] - own[0] <= BLOCK_ROWS:
+            return [own]
+        return list(map(np.array, pairwise([*range(own[0], own[1], BLOCK_ROWS), own[1]])))
+
+    def add(own: Integers) -> Floats:
+        within = own - own[0]
+        return np.array([group_sums(values, within) for values in terms(slice(own[0], own[-1]))])
+
+    each = [spans(groups) for groups in blocks(offsets)]
+    sums = iter(in_parallel(add, [own for block in each for own in block], threads))
+    return np.concatenate([reduce(np.add, islice(sums, len(block))) for block in each], axis=1)
 
 
 def sweep(

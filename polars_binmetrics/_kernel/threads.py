@@ -21,6 +21,9 @@ def in_parallel(
     The threads last for one call, because a pool would not survive `fork`. An error or Ctrl-C
     stops each of them after its current item.
     """
+    if len(items) == 1:
+        with np.errstate(all="ignore"):
+            return [function(items[0])]
     waiting = list(reversed(range(len(items))))
     results: dict[int, Result] = {}
     errors: list[BaseException] = []

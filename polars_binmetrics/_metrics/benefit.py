@@ -48,7 +48,7 @@ def _plan(cut: Threshold) -> tuple[Summed, CountsFormula | None]:
 
 def _with_own_thresholds(cut: Threshold, risk: pl.Expr) -> Summed:
     def gain(rows: Rows) -> pl.Expr:
-        positive, selected = rows.positive.cast(pl.Float64), cut.selects(rows.score)
+        positive, selected = rows.positive.cast(pl.Float64), cut.selects(rows)
         return pl.when(selected).then(benefit(positive, 1 - positive, risk))
 
     def is_no_risk(_rows: Rows) -> Problem:

@@ -8,7 +8,6 @@ from functools import partial
 from math import inf
 
 import numpy as np
-import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Floats
@@ -26,7 +25,8 @@ from polars_binmetrics._reductions.bins import (
 )
 from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
 from polars_binmetrics._reductions.swept import Swept
-from polars_binmetrics._rows.binary import Check, Rows, within_unit_interval
+from polars_binmetrics._rows.binary import AnyRows, Check, within_unit_interval
+from polars_binmetrics._rows.elementwise import Values, as_float, log
 
 DEFAULT_EPS = 2**-52
 NEEDS_PROBABILITIES = (
@@ -52,28 +52,28 @@ def checked_eps(eps: object) -> float:
     return _options.number("eps", eps, 0, 0.5, "[)")
 
 
-def surprise(true_class_probability: pl.Expr, eps: float) -> pl.Expr:
-    return -true_class_probability.clip(eps, 1 - eps).log()
+def surprise(true_class_probability: Values, eps: float) -> Values:
+    return -log(true_class_probability.clip(eps, 1 - eps))
 
 
 def mean_of(
-    name: str, loss: Callable[[Rows], pl.Expr], checks: tuple[Check, ...] = NEEDS_PROBABILITIES
+    name: str, loss: Callable[[AnyRows], Values], checks: tuple[Check, ...] = NEEDS_PROBABILITIES
 ) -> Summed:
-    terms = {name: Term(loss)}
+    terms = {name: Term(loss, on_arrays=True)}
     mean = Summed(terms, lambda means: means[name])
     return Summed({**terms, **MASS}, lambda sums: sums[name] / sums["mass"], checks, mean)
 
 
-def _residual(rows: Rows) -> pl.Expr:
-    return rows.positive.cast(pl.Float64) - rows.probability
+def _residual(rows: AnyRows) -> Values:
+    return as_float(rows.positive) - rows.probability
 
 
 def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
     eps = checked_eps(eps)
 
-    def loss(rows: Rows) -> pl.Expr:
-        score = rows.probability
-        return surprise(pl.when(rows.positive).then(score).otherwise(1 - score), eps)
+    def loss(rows: AnyRows) -> Values:
+        # The score of a positive and 1 less that of a negative, to the bit, without a branch.
+        return surprise(abs(as_float(rows.negative) - rows.probability), eps)
 
     return mean_of(f"log loss {eps}", loss)
 
@@ -109,8 +109,9 @@ def d2_brier() -> Summed:
 
 
 def observed_expected_ratio() -> Summed:
+    expected = Term(lambda rows: rows.probability, is_divisor=True, on_arrays=True)
     return Summed(
-        {**POSITIVE_MASS, "expected": Term(lambda rows: rows.probability, is_divisor=True)},
+        {**POSITIVE_MASS, "expected": expected},
         lambda sums: quotient(sums["positive_mass"], sums["expected"]),
         NEEDS_PROBABILITIES,
     )
@@ -129,10 +130,12 @@ def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
             checks=NEEDS_PROBABILITIES,
         )
 
-    def residual_in_bin(rows: Rows, index: int) -> pl.Expr:
-        return _residual(rows) * in_fixed_bin(rows.score, cuts, index).cast(pl.Float64)
+    def residual_in_bin(rows: AnyRows, index: int) -> Values:
+        return _residual(rows) * as_float(in_fixed_bin(rows, cuts, index))
 
-    gaps = {f"{name} {i}": Term(partial(residual_in_bin, index=i)) for i in range(count)}
+    gaps = {
+        f"{name} {i}": Term(partial(residual_in_bin, index=i), on_arrays=True) for i in range(count)
+    }
     return Summed(
         {**gaps, **MASS},
         lambda sums: sum(abs(sums[gap]) for gap in gaps) / sums["mass"],

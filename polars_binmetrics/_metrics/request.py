@@ -15,7 +15,7 @@ from polars_binmetrics._errors import DuplicateMetric, MissingMetricOptions, Wro
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.catalog import find_entry
 from polars_binmetrics._metrics.entry import CountsFormula, Entry, Priced
-from polars_binmetrics._reductions.aggregation import Plan, aggregation, checked_for, summary
+from polars_binmetrics._reductions.aggregation import Plan, checked_for, streamed, summary
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.counts import Counts, counted
 from polars_binmetrics._reductions.samples import column_of, struct_of
@@ -155,11 +155,11 @@ def value(rows: Rows, wanted: Request) -> pl.Expr:
     means = plan.of_means if isinstance(plan, Summed) and rows.weight is None else None
     if means is None:
         return summary(rows, [plan], lambda sums: column_of(wanted.value(sums)), pl.Float64())
-    return aggregation(
+    return streamed(
         checked_for(rows, [plan]),
-        lambda groups: column_of(wanted.entry.finished(means.formula(groups.sums))),
+        {name: term.mean(rows) for name, term in means.terms.items()},
+        lambda sums: column_of(wanted.entry.finished(means.formula(sums))),
         pl.Float64(),
-        totals={name: term.mean(rows) for name, term in means.terms.items()},
     )
 
 

@@ -17,7 +17,8 @@ from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._kernel.steps import ScoredSteps
 from polars_binmetrics._reductions.arithmetic import or_else
 from polars_binmetrics._reductions.swept import Binning
-from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._rows.binary import AnyRows
+from polars_binmetrics._rows.elementwise import Values
 
 Strategy = Literal["uniform", "quantile"]
 Edges = tuple[float, ...]
@@ -74,9 +75,10 @@ def inner_edges(bins: int | Edges, dtype: pl.DataType) -> Floats:
     return edges.astype(str(dtype).lower()).astype(np.float64)
 
 
-def in_fixed_bin(score: Column, bins: int | Edges, index: int) -> pl.Expr:
-    edges = [-np.inf, *inner_edges(bins, score.dtype).tolist(), np.inf]
-    return score.expr.cast(pl.Float64).is_between(edges[index], edges[index + 1], closed="right")
+def in_fixed_bin(rows: AnyRows, bins: int | Edges, index: int) -> Values:
+    edges = [-np.inf, *inner_edges(bins, rows.dtype).tolist(), np.inf]
+    score: Values = rows.probability
+    return (score > edges[index]) & (score <= edges[index + 1])
 
 
 def keras_binning(num_thresholds: int) -> Binning:

@@ -11,7 +11,8 @@ from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.steps import Steps
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.sums import Summed, Term
-from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._rows.binary import AnyRows, Rows
+from polars_binmetrics._rows.elementwise import Values
 from polars_binmetrics._rows.thresholds import Threshold
 
 
@@ -49,13 +50,13 @@ def cell_terms(threshold: Threshold, weight_power: int = 1) -> dict[str, Term]:
     """Terms for tp, fp, fn and tn, in that order. None is a difference, so empty cells are 0."""
 
     def cell(positive: bool, selected: bool) -> Term:
-        def holds(rows: Rows) -> pl.Expr:
-            selects = threshold.selects(rows.score)
-            return (rows.positive if positive else ~rows.positive) & (
+        def holds(rows: AnyRows) -> Values:
+            selects = threshold.selects(rows)
+            return (rows.positive if positive else rows.negative) & (
                 selects if selected else ~selects
             )
 
-        return Term(holds, is_boolean=True, weight_power=weight_power)
+        return Term(holds, True, weight_power, on_arrays=threshold.is_number)
 
     cells = (cell(True, True), cell(False, True), cell(True, False), cell(False, False))
     suffix = f"^{weight_power}@{threshold.key}"

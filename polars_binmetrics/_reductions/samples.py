@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from polars_binmetrics._errors import BadValues
 from polars_binmetrics._kernel.arrays import Booleans, Integers, group_of, offsets_of
 from polars_binmetrics._kernel.ranking import Sample
-
-_WIDE = (pl.Decimal, pl.Int128, pl.UInt128)
+from polars_binmetrics._rows.columns import is_wide
 
 
 def sample_of(
@@ -22,7 +21,7 @@ def sample_of(
     """Of rows without nulls; by default they are one group."""
     weights = None if weight is None else weight.to_numpy()
     offsets = np.array([0, len(scores)]) if offsets is None else offsets
-    if scores.dtype not in _WIDE:
+    if not is_wide(scores.dtype):
         return Sample(scores.to_numpy(), positive, weights, offsets)
     # NumPy has no 128-bit integers, and floats would tie distinct scores.
     stored = scores.to_physical()
@@ -38,7 +37,7 @@ def id_codes(ids: pl.Series) -> Integers:
             "the ids of clusters or groups contain NaN", "filter those rows out, or give them ids"
         )
     ids = ids.cast(pl.String) if ids.dtype == pl.Categorical else ids.to_physical()
-    if ids.dtype.is_integer() and ids.dtype not in _WIDE and not ids.is_empty():
+    if ids.dtype.is_integer() and not is_wide(ids.dtype) and not ids.is_empty():
         values = ids.fill_null(strategy="min").fill_null(0).to_numpy()
         if int(values.max()) - (lowest := int(values.min())) < 2 * len(values) and lowest < 2**62:
             return np.asarray(np.subtract(values, lowest, dtype=np.int64, casting="unsafe"))

@@ -6,10 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from polars_binmetrics._reductions.arithmetic import Sums
-from polars_binmetrics._rows.binary import Check, Rows
+from polars_binmetrics._rows.binary import AnyRows, Check, RowArrays, Rows
+from polars_binmetrics._rows.elementwise import Values
 from polars_binmetrics._rows.guards import byte
 
 
@@ -17,17 +20,34 @@ from polars_binmetrics._rows.guards import byte
 class Term:
     """The sum of `value` times the weight to the power `weight_power`, over the kept rows."""
 
-    value: Callable[[Rows], pl.Expr]
+    value: Callable[[Any], Values]
     is_boolean: bool = False
     weight_power: int = 1
     is_divisor: bool = False
+    on_arrays: bool = False
+    """Whether `value` takes `RowArrays` as well as `Rows`. It then reads no other column."""
+
+    def runs_on_arrays(self, rows: Rows) -> bool:
+        return self.on_arrays and rows.score.dtype.is_float()
+
+    def of_arrays(self, rows: RowArrays) -> NDArray[Any]:
+        """Return what each row adds, as `per_row` does."""
+        value: NDArray[Any] = self.value(rows)
+        weight = self._weight(rows)
+        if weight is None:
+            return value
+        # A power of a weight may be infinite, and 0 times that is NaN.
+        return np.where(value, weight, 0.0) if self.is_boolean else value * weight
+
+    def _weight(self, rows: AnyRows) -> Values:
+        if rows.weight is None or not self.weight_power:
+            return None
+        return rows.weight if self.weight_power == 1 else rows.weight**self.weight_power
 
     def per_row(self, rows: Rows) -> pl.Expr:
         """What each row adds; null or false where it adds nothing."""
-        value = self.value(rows)
-        weight = rows.weight if self.weight_power else None
-        if weight is not None and self.weight_power > 1:
-            weight = weight**self.weight_power
+        value: pl.Expr = self.value(rows)
+        weight = self._weight(rows)
         if not self.is_boolean:
             return pl.when(rows.kept).then(value if weight is None else value * weight)
         counted = rows.kept & value
@@ -71,10 +91,14 @@ class Summed:
     """
 
 
+def _present(rows: AnyRows) -> Values:
+    return rows.present
+
+
 def every_row(weight_power: int = 1) -> Term:
-    return Term(lambda rows: rows.present, is_boolean=True, weight_power=weight_power)
+    return Term(_present, True, weight_power, on_arrays=True)
 
 
 MASS = {"mass": every_row()}
-POSITIVE_MASS = {"positive_mass": Term(lambda rows: rows.positive, is_boolean=True)}
-NEGATIVE_MASS = {"negative_mass": Term(lambda rows: ~rows.positive, is_boolean=True)}
+POSITIVE_MASS = {"positive_mass": Term(lambda rows: rows.positive, True, on_arrays=True)}
+NEGATIVE_MASS = {"negative_mass": Term(lambda rows: rows.negative, True, on_arrays=True)}

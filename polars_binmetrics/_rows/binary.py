@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from polars_binmetrics._errors import BadValues, InvalidInput
 from polars_binmetrics._rows.columns import Column, single_column, with_dtypes
+from polars_binmetrics._rows.elementwise import Values
 from polars_binmetrics._rows.guards import Guard, Problem, nan_problems
 from polars_binmetrics._rows.ids import null_id_problem
-from polars_binmetrics._rows.labels import positive_rows
+from polars_binmetrics._rows.labels import binary_label
 from polars_binmetrics._rows.weights import checked_weight, weight_expression
 
 
@@ -22,47 +26,77 @@ class Rows:
 
     source: Column
     """The score as the caller gave it."""
-    positive: pl.Expr
+    label: Column
+    """Boolean, or numbers that `problems` hold to 0 and 1."""
     weight: pl.Expr | None
-    present: pl.Expr
-    """Rows without a null."""
     problems: tuple[Problem, ...]
+    mask: pl.Expr | None
+    """The rows that are present. None if the inputs are stored columns, and their nulls tell."""
     cluster: pl.Expr | None = None
     """The id of the unit that each row was sampled with."""
+    selections: dict[object, Values] = field(default_factory=dict, init=False)
+    """The rows that each threshold selects, which its four counts share."""
 
     @classmethod
     def of(cls, score: Column, label: Column, weight: Column | None, pos_label: object) -> Rows:
         refuse_label_as_score(score, label)
         score.numeric("score")
-        positive, problems = positive_rows(label, pos_label)
-        present = score.expr.is_not_null() & label.expr.is_not_null()
+        binary, problems = binary_label(label, pos_label)
         problems += nan_problems("score", score)
         value = None
         if weight is not None:
             value, weight_problems = checked_weight(weight)
-            present &= value.is_not_null()
             problems += weight_problems
-        return cls(score, positive, value, present, tuple(problems))
+        rows = cls(score, binary, value, tuple(problems), None)
+        if score.is_stored and label.is_stored and (weight is None or weight.is_stored):
+            return rows
+        return replace(rows, mask=rows.present)
 
     @cached_property
     def score(self) -> Column:
         """The score as numbers, in its own dtype."""
         return self.source.numeric("score")
 
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.score.dtype
+
     @cached_property
     def probability(self) -> pl.Expr:
-        return self.score.expr.cast(pl.Float64)
+        return self.score.as_float64
+
+    @cached_property
+    def positive(self) -> pl.Expr:
+        return self.label.expr if self.label.dtype == pl.Boolean else self.label.expr == 1
+
+    @cached_property
+    def negative(self) -> pl.Expr:
+        return ~self.positive
+
+    @cached_property
+    def present(self) -> pl.Expr:
+        """Rows without a null."""
+        if self.mask is not None:
+            return self.mask
+        present = self.source.expr.is_not_null() & self.label.expr.is_not_null()
+        return present if self.weight is None else present & self.weight.is_not_null()
 
     @cached_property
     def kept(self) -> pl.Expr:
         return self.present if self.weight is None else self.present & (self.weight > 0)
 
     def with_checks(self, checks: Iterable[Check]) -> Rows:
-        return replace(self, problems=(*self.problems, *(check(self) for check in checks)))
+        problems = [check(self) for check in dict.fromkeys(checks)]
+        return replace(self, problems=(*self.problems, *problems)) if problems else self
 
     @property
     def guard(self) -> Guard:
-        return Guard(self.present, self.problems)
+        return Guard(self.problems)
+
+    @property
+    def highest_code(self) -> pl.Expr:
+        """The aggregation that `guard.raise_for` reads."""
+        return self.guard.codes(self.present).max()
 
     def clustered_by(self, ids: pl.Expr | None) -> Rows:
         if ids is None:
@@ -71,27 +105,53 @@ class Rows:
         return replace(self, problems=problems, cluster=ids)
 
     def where(self, condition: pl.Expr) -> Rows:
-        return replace(self, present=self.present & condition)
+        return replace(self, mask=self.present & condition)
 
     def shared_with(self, other: Rows) -> Rows:
         """These rows, where the other model has a score too."""
         return replace(
             self,
-            present=self.present & other.source.expr.is_not_null(),
+            mask=self.present & other.source.expr.is_not_null(),
             problems=(*self.problems, *nan_problems("score", other.source)),
         )
 
 
+@dataclass(frozen=True, eq=False)
+class RowArrays:
+    """A block of kept rows with float scores, under the names that `Rows` gives them."""
+
+    score: NDArray[np.floating[Any]]
+    dtype: pl.DataType
+    """The score's."""
+    positive: NDArray[np.bool_]
+    weight: NDArray[np.float64] | None
+    selections: dict[object, Values] = field(default_factory=dict, init=False)
+
+    @property
+    def probability(self) -> NDArray[np.float64]:
+        return self.score.astype(np.float64, copy=False)
+
+    @property
+    def negative(self) -> NDArray[np.bool_]:
+        return ~self.positive
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return np.ones(len(self.score), np.bool_)
+
+
+AnyRows = Rows | RowArrays
 Check = Callable[[Rows], Problem]
 """A demand that only some metrics make."""
 
 
 def within_unit_interval(remedy: str, error: type[BadValues] = BadValues) -> Check:
     return lambda rows: Problem(
-        (rows.score.expr < 0) | (rows.score.expr > 1),
+        rows.score.expr,
         f"score {rows.source.name!r} has values outside [0, 1]",
         remedy,
         error,
+        lambda score: (score < 0) | (score > 1),
     )
 
 

@@ -27,6 +27,15 @@ class Column:
     def name(self) -> str:
         return name_of(self.expr)
 
+    @cached_property
+    def is_stored(self) -> bool:
+        """Whether it is a column of the frame, which has a value for each row of a group."""
+        return self.expr.meta.is_column()
+
+    @property
+    def as_float64(self) -> pl.Expr:
+        return self.expr if self.dtype == pl.Float64 else self.expr.cast(pl.Float64)
+
     def numeric(self, role: str) -> Column:
         """This column as numbers that order as it does; `role` names it in the error."""
         if self.dtype == pl.Boolean:
@@ -44,11 +53,18 @@ class Column:
         return self
 
     def is_same_column(self, other: Column) -> bool:
+        if self.is_stored and other.is_stored:
+            return self.name == other.name
         mine, theirs = self.expr.meta.undo_aliases(), other.expr.meta.undo_aliases()
         return (mine.meta.is_column() or mine.meta.eq(pl.element())) and mine.meta.eq(theirs)
 
     def _cast(self, dtype: pl.DataType) -> Column:
         return Column(self.expr.cast(dtype), dtype)
+
+
+def is_wide(dtype: pl.DataType) -> bool:
+    """Tell whether the dtype has 128 bits, which no NumPy array can hold."""
+    return isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
 
 
 def name_of(expr: pl.Expr) -> str:

@@ -17,33 +17,36 @@ from polars_binmetrics._errors import (
     WrongType,
     listed,
 )
-from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._rows.columns import Column, is_wide
 from polars_binmetrics._rows.guards import Problem, nan_problems
 
 
-def positive_rows(label: Column, pos_label: object) -> tuple[pl.Expr, list[Problem]]:
-    """A Boolean expression, null where the label is, and the label's possible problems."""
+def binary_label(label: Column, pos_label: object) -> tuple[Column, list[Problem]]:
+    """Return the label as Booleans or as numbers that must be 0 or 1, and its problems."""
     if label.dtype == pl.Null:
-        return label.expr.cast(pl.Boolean), []
+        return Column(label.expr.cast(pl.Boolean), pl.Boolean()), []
     problems = nan_problems("label", label)
     if pos_label is not None:
-        return label.expr == label_literal(label, pos_label, "pos_label"), problems
+        positive = label.expr == label_literal(label, pos_label, "pos_label")
+        return Column(positive, pl.Boolean()), problems
     if label.dtype == pl.Boolean:
-        return label.expr, []
+        return label, []
     if not label.dtype.is_numeric():
         raise UnnamedPositiveClass(
             f"label {label.name!r} has dtype {label.dtype}, so the positive class is unknown",
             "name it with pos_label",
         )
-    positive = label.expr == 1
     stray = Problem(
-        ~positive & (label.expr != 0),
+        label.expr,
         f"label {label.name!r} has values other than 0 and 1",
         "name the positive class with pos_label, filter those rows out, or check that score and "
         "label are not swapped",
         StrayLabels,
+        lambda values: (values != 0) & (values != 1),
     )
-    return positive, [*problems, stray]
+    if is_wide(label.dtype):
+        label = Column(label.expr == 1, pl.Boolean())
+    return label, [*problems, stray]
 
 
 def label_literal(label: Column, value: Any, option: str) -> pl.Expr:

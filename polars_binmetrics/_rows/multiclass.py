@@ -89,7 +89,9 @@ def true_class_rows(
     problems += weight_problems
     true_probability = Column(probabilities.list.get(position, null_on_oob=True), pl.Float64())
     wins = probabilities.list.arg_max() == position
-    return Rows(true_probability, wins, weight_value, present, tuple(problems))
+    return Rows(
+        true_probability, Column(wins, pl.Boolean()), weight_value, tuple(problems), present
+    )
 
 
 def each_class_rows(
@@ -135,7 +137,13 @@ def each_class_rows(
     problems += [*weight_problems, *_nan_in_any(score, scores)]
     # Each class has all the checks, since Polars may compute only the field that is read.
     return {
-        str(name): Rows(own, any_class(position == index), weight_value, present, tuple(problems))
+        str(name): Rows(
+            own,
+            Column(any_class(position == index), pl.Boolean()),
+            weight_value,
+            tuple(problems),
+            present,
+        )
         for index, (name, own) in enumerate(zip(names, scores, strict=True))
     }
 

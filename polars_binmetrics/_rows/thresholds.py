@@ -7,12 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral, Real
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from polars_binmetrics._errors import InvalidInput, MissingThreshold, WrongType
-from polars_binmetrics._rows.binary import Check, within_unit_interval
+from polars_binmetrics._rows.binary import AnyRows, Check, within_unit_interval
 from polars_binmetrics._rows.columns import (
     Column,
     expression_key,
@@ -20,6 +24,7 @@ from polars_binmetrics._rows.columns import (
     single_column,
     with_dtypes,
 )
+from polars_binmetrics._rows.elementwise import Values
 from polars_binmetrics._rows.guards import nan_problem
 
 Number = int | float | Decimal
@@ -40,7 +45,7 @@ class Threshold:
     @classmethod
     def of(cls, threshold: object) -> Threshold:
         if threshold is None:
-            return cls(DEFAULT_THRESHOLD, is_default=True)
+            return _DEFAULT
         if isinstance(threshold, str | pl.Expr):
             return cls(single_column("threshold", threshold))
         return cls(threshold_number(threshold))
@@ -59,16 +64,36 @@ class Threshold:
             return (lambda rows: nan_problem("threshold", name, cut.cast(pl.Float64)),)
         return (_DEFAULT_NEEDS_PROBABILITIES,) if self.is_default else ()
 
-    def selects(self, score: Column) -> pl.Expr:
+    @property
+    def is_number(self) -> bool:
+        return not isinstance(self.value, pl.Expr)
+
+    def selects(self, rows: AnyRows) -> Values:
         """Whether each row is predicted positive; null where the score or threshold is."""
+        if self not in rows.selections:
+            rows.selections[self] = self._selects(rows.score)
+        return rows.selections[self]
+
+    def _selects(self, score: Column | NDArray[Any]) -> Values:
         if isinstance(self.value, pl.Expr):
+            assert isinstance(score, Column)
             return with_dtypes([self.value], lambda columns: _meets_column(score, columns[0]))
+        if isinstance(score, np.ndarray):
+            return score >= score.dtype.type(float(self.value))
         if score.dtype.is_float():
-            return score.expr >= pl.lit(float(self.value), dtype=pl.Float64).cast(score.dtype)
+            return score.expr >= _float_literal(float(self.value), score.dtype)
         stored, lowest = score.expr.to_physical(), _lowest_selected(self.value, score.dtype)
         if lowest is None:
             return stored != stored  # False, and null where the score is.
         return stored >= pl.lit(lowest, dtype=pl.UInt128 if score.dtype == pl.UInt128 else None)
+
+
+_DEFAULT = Threshold(DEFAULT_THRESHOLD, is_default=True)
+
+
+@lru_cache(maxsize=64)
+def _float_literal(value: float, dtype: pl.DataType) -> pl.Expr:
+    return pl.lit(value, dtype=pl.Float64).cast(dtype)
 
 
 def threshold_number(value: object) -> Number:

@@ -25,11 +25,11 @@ def decile_edges(engine: Engine, rows: Rows) -> list[Edge]:
     """Ascending, with one on each side of a score that fills a decile. Empty without rows."""
     score, weight = rows.score.expr, pl.lit(1.0) if rows.weight is None else rows.weight
     guard = rows.guard
-    columns = list(dict.fromkeys(guard.codes().meta.root_names() + rows.kept.meta.root_names()))
+    columns = list(dict.fromkeys(rows.highest_code.meta.root_names() + rows.kept.meta.root_names()))
 
     def weighed(summarise: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
         def read(batch: pl.DataFrame) -> pl.DataFrame:
-            guard.raise_for(batch.select(guard.codes().max()).item())
+            guard.raise_for(batch.select(rows.highest_code).item())
             found = batch.filter(rows.kept).with_columns(score=score, mass=weight)
             return _added([summarise(found.select("score", "mass"))])
 

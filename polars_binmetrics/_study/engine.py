@@ -17,7 +17,6 @@ from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._reductions.sums import Term
 from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
-from polars_binmetrics._rows.guards import Guard
 from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Slicing
@@ -33,8 +32,8 @@ class Job:
     plans: Sequence[Plan | PairedSweep]
 
     @property
-    def guard(self) -> Guard:
-        return checked_for(self.rows, (p for p in self.plans if isinstance(p, Plan))).guard
+    def checked_rows(self) -> Rows:
+        return checked_for(self.rows, (p for p in self.plans if isinstance(p, Plan)))
 
     @property
     def terms(self) -> dict[str, Term]:

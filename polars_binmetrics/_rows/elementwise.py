@@ -1,0 +1,26 @@
+"""Operations that Polars and NumPy spell differently, so that a formula is written once for both.
+
+Arithmetic, comparisons, `&`, `|`, `~`, `abs` and `clip` are spelled alike.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+Values = Any
+"""One value a row: an expression, a Series or an array."""
+
+
+def as_float(values: Values) -> Values:
+    return values.astype(np.float64) if isinstance(values, np.ndarray) else values.cast(pl.Float64)
+
+
+def is_nan(values: Values) -> Values:
+    return np.isnan(values) if isinstance(values, np.ndarray) else values.is_nan()
+
+
+def log(values: Values) -> Values:
+    return np.log(values) if isinstance(values, np.ndarray) else values.log()
