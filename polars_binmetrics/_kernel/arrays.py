@@ -21,7 +21,7 @@ _COPIED_ONE_BY_ONE = 16
 
 def offsets_of(lengths: Integers) -> Integers:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, out=offsets[1:], dtype=np.int64)
     return offsets
 
 
@@ -41,8 +41,10 @@ def per_element(values: NDArray[Any], offsets: Integers) -> NDArray[Any]:
 
 def per_group(combine: np.ufunc, values: NDArray[Any], offsets: Integers, empty: float) -> Floats:
     """Combines each group's values, along the last axis."""
+    (filled,) = lengths_of(offsets).nonzero()
+    if len(filled) == len(offsets) - 1 > 0:
+        return np.asarray(combine.reduceat(values, offsets[:-1], axis=-1, dtype=np.float64))
     found = np.full((*values.shape[:-1], len(offsets) - 1), empty, np.float64)
-    filled = np.flatnonzero(lengths_of(offsets))
     if len(filled):
         found[..., filled] = combine.reduceat(values, offsets[filled], axis=-1, dtype=np.float64)
     return found

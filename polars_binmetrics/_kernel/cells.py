@@ -9,7 +9,7 @@ import numpy as np
 
 from polars_binmetrics._kernel import arrays
 from polars_binmetrics._kernel.arrays import Floats, Integers
-from polars_binmetrics._kernel.packing import Packing, order_keys
+from polars_binmetrics._kernel.packing import Keys, Packing
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
 
@@ -62,10 +62,11 @@ class Cells:
 
     def ranked(self, sample: Sample, threads: int) -> Ranked:
         """The rows with the cells as their groups, from one sort. Its own groups are not read."""
-        rows, keys = len(self.of_row), order_keys(sample.scores)
-        if not rows:
-            return Ranked(sample, np.zeros(len(self) + 1, np.int64), sample.positive, None, keys)
-        packing = Packing.of(int(keys.min()), int(keys.max()), len(self), rows, numbered=True)
+        if not (rows := len(self.of_row)):
+            offsets = np.zeros(len(self) + 1, np.int64)
+            return Ranked(sample, offsets, sample.positive, None, offsets[:0])
+        keys, lowest, highest = Keys.of(sample.scores)
+        packing = Packing.of(lowest, highest, len(self), rows, numbered=True)
         packed: Integers = np.empty(rows, packing.dtype)
         dtype, shift = packed.dtype, packing.depth_bits + packing.row_bits + 1
 

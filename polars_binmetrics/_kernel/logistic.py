@@ -75,9 +75,6 @@ def fit(sample: Sample, *, free_slope: bool, with_errors: bool, threads: int) ->
     def is_giant(groups: range) -> bool:
         return bool(sample.offsets[groups.stop] - sample.offsets[groups.start] > 2 * BLOCK_ROWS)
 
-    # glibc hands a step's arrays back to the system, and faults them in again, until a larger one
-    # has been freed (mallopt(3), M_MMAP_THRESHOLD). That would take 40% of the time.
-    np.empty(32 * BLOCK_ROWS)
     found = blocks(sample.offsets)
     small, giants = [g for g in found if not is_giant(g)], list(filter(is_giant, found))
     done = in_parallel(of_block, small, threads)

@@ -7,8 +7,7 @@ look tied are put right from their true scores.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +30,34 @@ def order_keys(scores: NDArray[Any]) -> Integers:
     return keys
 
 
-@dataclass(frozen=True)
-class Packing:
+class Keys(NamedTuple):
+    """The `order_keys` of one or more scores, with their range."""
+
+    values: Integers
+    lowest: int
+    highest: int
+
+    @classmethod
+    def of(cls, scores: NDArray[Any]) -> Keys:
+        is_float = scores.dtype.kind == "f"
+        keys = scores.view(f"i{scores.itemsize}") if is_float else scores
+        if (lowest := int(keys.min())) < 0 and is_float:
+            keys = order_keys(scores)
+            lowest = int(keys.min())
+        return cls(keys, lowest, int(keys.max()))
+
+    def with_zero_raised(self) -> Keys:
+        """Move a lowest key of 0 to just below the next: a float's 0 is 62 bits from the rest."""
+        below = int((self.values - 1).view(f"u{self.values.itemsize}").min())
+        return Keys(np.maximum(self.values, below), below, self.highest)
+
+
+def untie_groups(tied: Booleans, offsets: Integers) -> None:
+    """Mark the last row of each group as not tied with the first of the next."""
+    tied[offsets[(offsets > 0) & (offsets <= len(tied))] - 1] = False
+
+
+class Packing(NamedTuple):
     highest: int
     depth_bits: int
     lost_bits: int
@@ -74,10 +99,20 @@ class Packing:
         return int(packed.searchsorted(ceiling, side="right"))
 
     def unpack(
-        self, packed: Integers, scores: NDArray[Any], *, numbered: bool
+        self,
+        packed: Integers,
+        scores: NDArray[Any],
+        *,
+        numbered: bool,
+        offsets: Integers | None = None,
     ) -> tuple[Booleans, Booleans | None, Integers | None]:
-        """Of sorted integers: the labels, which rows tie with the next, and the rows' numbers."""
+        """Of sorted integers: the labels, which rows tie with the next, and the rows' numbers.
+
+        Give the `offsets` of groups that were sorted apart.
+        """
         tied = (packed[1:] ^ packed[:-1]) < self.dtype(2 << self.row_bits)
+        if offsets is not None:
+            untie_groups(tied, offsets)
         if self.lost_bits and tied.any():
             self._settle_ties(packed, tied, scores)
         positive = packed.astype(np.uint8)

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, offsets_of
-from polars_binmetrics._kernel.packing import Packing, order_keys
+from polars_binmetrics._kernel.packing import Keys, Packing, untie_groups
 from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
 
-_RANKED_AT_ONCE = 65_536
+_RANKED_AT_ONCE = 131_072
+_LONG_GROUP = 1_024
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,39 +59,60 @@ class Sample:
         """Some groups in order. A lone one comes in stretches of about `rows`, cut between ties."""
         start, stop = int(self.offsets[groups.start]), int(self.offsets[groups.stop])
         offsets = self.offsets[groups.start : groups.stop + 1] - start
-        scores, positive = self.scores[start:stop], self.positive[start:stop]
-        if start == stop:
-            return [Ranked(self, offsets, positive, None, np.zeros(0, np.int64))]
-        if len(groups) > 1:
-            rows = len(scores)
         numbered |= self.weight is not None
+        if start == stop:
+            return [Ranked(self, offsets, self.positive[:0], None, np.zeros(0, np.int64))]
+        if len(groups) > 1 or stop - start <= rows:
+            return [self._block(start, offsets, numbered=numbered)]
+        return self._large_group(slice(start, stop), rows, threads, numbered=numbered)
 
-        def keys_from(first: int) -> tuple[int, Integers, int, int]:
-            keys = order_keys(scores[first : first + rows])
-            return first, keys, int(keys.min()), int(keys.max())
+    def _block(self, start: int, offsets: Integers, *, numbered: bool) -> Ranked:
+        rows, groups = int(offsets[-1]), len(offsets) - 1
+        scores, positive = self.scores[start : start + rows], self.positive[start : start + rows]
+        # Long groups are sorted one by one, which is faster and leaves the score more bits.
+        apart = rows >= groups * _LONG_GROUP
+        packed_groups, keys = 1 if apart else groups, Keys.of(scores)
+        packing = Packing.of(keys.lowest, keys.highest, packed_groups, rows, numbered=numbered)
+        if packing.lost_bits and keys.lowest == 0:
+            keys = keys.with_zero_raised()
+            packing = Packing.of(keys.lowest, keys.highest, packed_groups, rows, numbered=numbered)
+        packed: Integers = np.empty(rows, packing.dtype)
+        packing.pack(keys.values, positive, 0, packed)
+        if apart:
+            for first, stop in pairwise(offsets.tolist()):
+                packed[first:stop].sort()
+        else:
+            packing.add_groups(packed, offsets)
+            packed.sort()
+        starts = offsets if apart and groups > 1 else None
+        labels, tied, order = packing.unpack(packed, scores, numbered=numbered, offsets=starts)
+        if order is not None and start:
+            order += start
+        return Ranked(self, offsets, labels, tied, order)
 
-        parts = in_parallel(keys_from, range(0, len(scores), rows), threads)
-        lowest, highest = min(part[2] for part in parts), max(part[3] for part in parts)
-        packing = Packing.of(lowest, highest, len(groups), len(scores), numbered=numbered)
-        packed = np.empty(len(scores), packing.dtype)
+    def _large_group(self, span: slice, rows: int, threads: int, *, numbered: bool) -> list[Ranked]:
+        scores, positive = self.scores[span], self.positive[span]
+        firsts = range(0, len(scores), rows)
+        parts = in_parallel(lambda first: Keys.of(scores[first : first + rows]), firsts, threads)
+        lowest, highest = min(keys.lowest for keys in parts), max(keys.highest for keys in parts)
+        packing = Packing.of(lowest, highest, 1, len(scores), numbered=numbered)
+        packed: Integers = np.empty(len(scores), packing.dtype)
 
-        def pack(part: tuple[int, Integers, int, int]) -> None:
-            first, keys, *_ = part
-            packing.pack(keys, positive[first : first + rows], first, packed[first : first + rows])
+        def pack(first: int) -> None:
+            part = slice(first, first + rows)
+            packing.pack(parts[first // rows].values, positive[part], first, packed[part])
 
-        in_parallel(pack, parts, threads)
+        in_parallel(pack, firsts, threads)
         parts.clear()
-        packing.add_groups(packed, offsets)
         sort_in_parallel(packed, threads)
 
-        def unpack(span: tuple[int, int]) -> Ranked:
-            labels, tied, order = packing.unpack(packed[slice(*span)], scores, numbered=numbered)
-            if order is not None and start:
-                order += start
-            own = offsets if len(groups) > 1 else np.array([0, len(labels)])
-            return Ranked(self, own, labels, tied, order)
+        def unpack(ends: tuple[int, int]) -> Ranked:
+            labels, tied, order = packing.unpack(packed[slice(*ends)], scores, numbered=numbered)
+            if order is not None and span.start:
+                order += span.start
+            return Ranked(self, np.array([0, len(labels)]), labels, tied, order)
 
-        cuts = {packing.end_of_tie(packed, row - 1) for row in range(rows, len(packed), rows)}
+        cuts = {packing.end_of_tie(packed, first - 1) for first in firsts[1:]}
         return in_parallel(unpack, list(pairwise(sorted({0, len(packed), *cuts}))), threads)
 
 
@@ -149,7 +171,7 @@ class Ranked:
         if self.tied is not None:
             levels = self._levels.take(positions)
             tied = levels[1:] == levels[:-1]
-            tied[offsets[(offsets > 0) & (offsets < len(packed))] - 1] = False
+            untie_groups(tied, offsets)
         order = self.rows.take(positions) if numbered else None
         return Ranked(self.sample, offsets, positive, tied, order)
 

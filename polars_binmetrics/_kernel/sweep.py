@@ -22,7 +22,8 @@ from polars_binmetrics._kernel.totals import (
     StepRows,
 )
 
-BLOCK_ROWS = 65_536
+BLOCK_ROWS = 131_072
+"""Smaller blocks fit a cache better, but their threads then spend longer passing on the GIL."""
 
 Result = TypeVar("Result")
 SweptSteps = RankedSteps | ContinuedSteps
@@ -115,6 +116,8 @@ def sweep(
 
         return Block(groups, in_parallel(read_stretch, range(len(masses)), threads))
 
+    if rows.offsets[-1] <= BLOCK_ROWS:
+        return in_parallel(read_block, [range(len(rows.offsets) - 1)], 1)
     # A group that would keep one thread busy long after the others gets all of them.
     giant = max(2 * BLOCK_ROWS, int(rows.offsets[-1]) // (2 * threads))
     found = blocks(rows.offsets)

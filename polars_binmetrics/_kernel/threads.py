@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ def in_parallel(
     The threads last for one call, because a pool would not survive `fork`. An error or Ctrl-C
     stops each of them after its current item.
     """
+    _keep_freed_blocks()
     if len(items) == 1:
         with np.errstate(all="ignore"):
             return [function(items[0])]
@@ -47,6 +49,15 @@ def in_parallel(
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(items))]
+
+
+@cache
+def _keep_freed_blocks() -> None:
+    """Free one array of 16 MB, so that glibc reuses smaller ones (mallopt(3), M_MMAP_THRESHOLD).
+
+    Until then it hands a block's arrays back to the system, and faults them in again for the next.
+    """
+    np.empty(2**21)
 
 
 def _raise_if_interrupted() -> None:

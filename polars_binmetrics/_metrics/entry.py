@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -82,6 +84,11 @@ class Entry:
     min_difference: float = 0.0
     """The least gap between slices that is worth a finding, unless the user names another."""
 
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        """The options of `define`."""
+        return dict(inspect.signature(self.define).parameters)
+
     @property
     def is_tested(self) -> bool:
         """Not if it is biased upward in small samples, so that no interval would be honest."""
@@ -89,4 +96,4 @@ class Entry:
 
     def finished(self, value: Floats) -> Floats:
         """Never outside the range through rounding."""
-        return np.clip(value, self.low, self.high)
+        return np.minimum(np.maximum(value, self.low), self.high)

@@ -13,13 +13,13 @@ from polars_binmetrics._metrics.request import Request, value
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._reductions.sums import POSITIVE_MASS, Summed
 from polars_binmetrics._rows.binary import Rows
-from polars_binmetrics._rows.elementwise import as_float
+from polars_binmetrics._rows.elementwise import as_number
 
 Average = Literal["macro", "weighted"] | None
 
 
 def multiclass_accuracy() -> Summed:
-    return mean_of("correct", lambda rows: as_float(rows.positive), checks=())
+    return mean_of("correct", lambda rows: as_number(rows.positive), checks=())
 
 
 def multiclass_log_loss(eps: float) -> Summed:

@@ -26,7 +26,7 @@ from polars_binmetrics._reductions.bins import (
 from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
 from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._rows.binary import AnyRows, Check, within_unit_interval
-from polars_binmetrics._rows.elementwise import Values, as_float, log
+from polars_binmetrics._rows.elementwise import Values, as_number, log
 
 DEFAULT_EPS = 2**-52
 NEEDS_PROBABILITIES = (
@@ -59,13 +59,13 @@ def surprise(true_class_probability: Values, eps: float) -> Values:
 def mean_of(
     name: str, loss: Callable[[AnyRows], Values], checks: tuple[Check, ...] = NEEDS_PROBABILITIES
 ) -> Summed:
-    terms = {name: Term(loss, on_arrays=True)}
+    terms = {name: Term(loss, on_arrays=True, keeps_nulls=True)}
     mean = Summed(terms, lambda means: means[name])
     return Summed({**terms, **MASS}, lambda sums: sums[name] / sums["mass"], checks, mean)
 
 
 def _residual(rows: AnyRows) -> Values:
-    return as_float(rows.positive) - rows.probability
+    return as_number(rows.positive) - rows.probability
 
 
 def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
@@ -73,7 +73,7 @@ def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
 
     def loss(rows: AnyRows) -> Values:
         # The score of a positive and 1 less that of a negative, to the bit, without a branch.
-        return surprise(abs(as_float(rows.negative) - rows.probability), eps)
+        return surprise(abs(as_number(rows.negative) - rows.probability), eps)
 
     return mean_of(f"log loss {eps}", loss)
 
@@ -131,7 +131,7 @@ def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
         )
 
     def residual_in_bin(rows: AnyRows, index: int) -> Values:
-        return _residual(rows) * as_float(in_fixed_bin(rows, cuts, index))
+        return _residual(rows) * as_number(in_fixed_bin(rows, cuts, index))
 
     gaps = {
         f"{name} {i}": Term(partial(residual_in_bin, index=i), on_arrays=True) for i in range(count)

@@ -129,6 +129,11 @@ def request(wanted: MetricLike, threshold: object = None) -> Request:
     return Request(entry, wanted._output, plan, cut, defined)
 
 
+def method_request(name: str, options: Mapping[str, Any]) -> Request:
+    """Resolve the metric of a `.binm` method, whose signature has checked the options' names."""
+    return request(Metric(find_entry(name), name, options))
+
+
 def requests(
     wanted: MetricLike | Iterable[MetricLike],
     threshold: object = None,
@@ -174,7 +179,7 @@ def values(rows: Rows, wanted: Sequence[Request]) -> pl.Expr:
 
 
 def _check_option_names(entry: Entry, options: Mapping[str, Any]) -> None:
-    parameters = inspect.signature(entry.define).parameters
+    parameters = entry.parameters
     allowed = [*parameters, *(["threshold"] if entry.kind == "threshold" else [])]
     if unknown := [name for name in options if name not in allowed]:
         takes = f"its options are {', '.join(allowed)}" if allowed else "it takes none"

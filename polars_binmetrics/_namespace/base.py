@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._metrics.request import metric, request, value
+from polars_binmetrics._metrics.request import method_request, value
 from polars_binmetrics._rows.binary import Rows, over_rows
 
 IntoColumn = str | pl.Expr
@@ -34,5 +34,5 @@ class Methods:
     def _scalar(
         self, name: str, label: IntoColumn, weight: IntoWeight, pos_label: object, **options: Any
     ) -> pl.Expr:
-        wanted = request(metric(name, **options))
+        wanted = method_request(name, options)
         return self._apply(name, label, weight, pos_label, lambda rows: value(rows, wanted))

@@ -51,12 +51,12 @@ def cell_terms(threshold: Threshold, weight_power: int = 1) -> dict[str, Term]:
 
     def cell(positive: bool, selected: bool) -> Term:
         def holds(rows: AnyRows) -> Values:
-            selects = threshold.selects(rows)
-            return (rows.positive if positive else rows.negative) & (
-                selects if selected else ~selects
-            )
+            # Both must hold. Unlike `&`, a comparison of Booleans is null if either of them is.
+            if selected:
+                return threshold.selects(rows) > (rows.negative if positive else rows.positive)
+            return threshold.selects(rows) < (rows.positive if positive else rows.negative)
 
-        return Term(holds, True, weight_power, on_arrays=threshold.is_number)
+        return Term(holds, True, weight_power, on_arrays=threshold.is_number, keeps_nulls=True)
 
     cells = (cell(True, True), cell(False, True), cell(True, False), cell(False, False))
     suffix = f"^{weight_power}@{threshold.key}"

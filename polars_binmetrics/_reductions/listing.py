@@ -149,7 +149,9 @@ class _Lists:
             else pl.when(self._rows.present).then(column)
             for index, column in enumerate(self._columns)
         ]
-        return [columns[0].len(), *(column.implode() for column in columns)]
+        lists = [column.implode() for column in columns]
+        # Beside lists, a plain `len` would make Polars build their struct group by group.
+        return [lists[0].list.len(), *lists]
 
     def present(self, flat: _Flat) -> _Flat:
         if self._mask is not None:

@@ -26,6 +26,8 @@ class Term:
     is_divisor: bool = False
     on_arrays: bool = False
     """Whether `value` takes `RowArrays` as well as `Rows`. It then reads no other column."""
+    keeps_nulls: bool = False
+    """Whether `value` is null wherever the score or the label is, and so needs no mask for them."""
 
     def runs_on_arrays(self, rows: Rows) -> bool:
         return self.on_arrays and rows.score.dtype.is_float()
@@ -47,6 +49,8 @@ class Term:
     def per_row(self, rows: Rows) -> pl.Expr:
         """What each row adds; null or false where it adds nothing."""
         value: pl.Expr = self.value(rows)
+        if self.keeps_nulls and rows.mask is None and rows.weight is None:
+            return value
         weight = self._weight(rows)
         if not self.is_boolean:
             return pl.when(rows.kept).then(value if weight is None else value * weight)
@@ -68,7 +72,8 @@ class Term:
 
     def mean(self, rows: Rows) -> pl.Expr:
         """Without weights: the total over a divisor that all terms of its `is_boolean` share."""
-        return (_bytes(self.per_row(rows)) if self.is_boolean else self.per_row(rows)).mean()
+        per_row = self.per_row(rows)
+        return (_bytes(per_row) if self.is_boolean else per_row).mean()
 
 
 def _bytes(holds: pl.Expr) -> pl.Expr:

@@ -135,4 +135,6 @@ class Sweep:
 def end_to_end(parts: Iterable[Sums]) -> dict[str, Floats]:
     """The sums of several runs of groups as those of one."""
     listed = list(parts)
+    if len(listed) == 1:
+        return dict(listed[0])
     return {name: np.concatenate([part[name] for part in listed], axis=-1) for name in listed[0]}

@@ -14,8 +14,9 @@ Values = Any
 """One value a row: an expression, a Series or an array."""
 
 
-def as_float(values: Values) -> Values:
-    return values.astype(np.float64) if isinstance(values, np.ndarray) else values.cast(pl.Float64)
+def as_number(holds: Values) -> Values:
+    """Return Booleans as 0 and 1. Polars casts them to bytes faster than to floats."""
+    return holds.view(np.uint8) if isinstance(holds, np.ndarray) else holds.cast(pl.UInt8)
 
 
 def is_nan(values: Values) -> Values:

@@ -38,11 +38,11 @@ class Guard:
         self.problems = list({(p.cause, p.remedy, p.error): p for p in problems}.values())
 
     def codes(self, present: pl.Expr) -> pl.Expr:
-        """Each row's code, or 0. Only the rows of `present` can be bad."""
+        """Each row's code, or 0. Only rows of `present` can have one."""
         code = byte(0)
         for index, problem in reversed(list(enumerate(self.problems))):
-            code = pl.when(present & problem.where).then(byte(_FIRST_CODE - index)).otherwise(code)
-        return code
+            code = pl.when(problem.where).then(byte(_FIRST_CODE - index)).otherwise(code)
+        return pl.when(present).then(code).otherwise(byte(0))
 
     def first_code(self, occur: Iterable[bool]) -> int:
         """Return the highest code, given whether each of `problems` occurs."""
