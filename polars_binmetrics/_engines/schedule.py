@@ -58,7 +58,8 @@ class Schedule:
         rankings = [Ranking(i, job.rows, s, job.paired, heirs.get(job.rows)) for i, job, s in swept]
         # The second read must find as many rows as the first.
         counted = Summed({KEPT_ROWS: every_row(0)}, lambda sums: sums[KEPT_ROWS])
-        adder = Adder([Job(job.rows, [*job.plans, counted]) for job in work.jobs])
+        jobs = [Job(job.rows, [*job.plans, counted]) for job in work.jobs]
+        adder = Adder(jobs, [job.terms for job in jobs])
         # Fine bins hold as much again as the steps do; a paired test adds a mass a slicing.
         masses = [len(r.masses) * (2 if r.sweep.binnings else 1) for r in rankings]
         budget = Budget.of(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from polars_binmetrics._metrics.entry import Needs
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.fitted import Fitted
-from polars_binmetrics._reductions.sums import Summed, Term
+from polars_binmetrics._reductions.sums import NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
 from polars_binmetrics._rows.binary import Rows
 
 CLUSTERS = "clusters"
@@ -46,7 +46,11 @@ class Usable:
             return cls(" with a logit", lambda rows: has_logit(rows.probability))
         if request.threshold is not None and isinstance(cut := request.threshold.value, pl.Expr):
             return cls(f"@{request.threshold.key}", lambda _rows: cut.is_not_null())
-        return cls("", lambda _rows: pl.lit(True))
+        return cls("", _all_rows)
+
+
+def _all_rows(_rows: Rows) -> pl.Expr:
+    return pl.lit(True)
 
 
 class RowCounts(NamedTuple):
@@ -68,9 +72,15 @@ class Sizes:
     def of(cls, request: Request, sampling: Sampling) -> Sizes:
         usable = Usable.of(request)
         holds, suffix, power = usable.holds, usable.suffix, int(sampling.repeats_rows)
+
+        def usable_rows(of_class: Term) -> Term:
+            if holds is _all_rows:
+                return replace(of_class, weight_power=power)
+            return Term(lambda rows: of_class.value(rows) & holds(rows), True, power)
+
         terms = {
-            f"positive rows{suffix}": Term(lambda rows: rows.positive & holds(rows), True, power),
-            f"negative rows{suffix}": Term(lambda rows: ~rows.positive & holds(rows), True, power),
+            f"positive rows{suffix}": usable_rows(POSITIVE_MASS["positive_mass"]),
+            f"negative rows{suffix}": usable_rows(NEGATIVE_MASS["negative_mass"]),
             f"rows left out{suffix}": _LeftOut(holds, True, power),
         }
         return cls(

@@ -39,18 +39,27 @@ def per_element(values: NDArray[Any], offsets: Integers) -> NDArray[Any]:
     return values if len(offsets) == 2 else values.repeat(lengths_of(offsets), axis=-1)
 
 
-def per_group(combine: np.ufunc, values: NDArray[Any], offsets: Integers, empty: float) -> Floats:
+def per_group(
+    combine: np.ufunc,
+    values: NDArray[Any],
+    offsets: Integers,
+    empty: float,
+    dtype: type = np.float64,
+) -> Floats:
     """Combines each group's values, along the last axis."""
     (filled,) = lengths_of(offsets).nonzero()
     if len(filled) == len(offsets) - 1 > 0:
-        return np.asarray(combine.reduceat(values, offsets[:-1], axis=-1, dtype=np.float64))
+        return np.asarray(combine.reduceat(values, offsets[:-1], axis=-1, dtype=dtype), np.float64)
     found = np.full((*values.shape[:-1], len(offsets) - 1), empty, np.float64)
     if len(filled):
-        found[..., filled] = combine.reduceat(values, offsets[filled], axis=-1, dtype=np.float64)
+        found[..., filled] = combine.reduceat(values, offsets[filled], axis=-1, dtype=dtype)
     return found
 
 
 def group_sums(values: NDArray[Any], offsets: Integers) -> Floats:
+    if values.dtype == np.bool_ and values.shape[-1] < 2**32:
+        # Bytes add up as integers in less than half the time.
+        return per_group(np.add, values.view(np.uint8), offsets, 0.0, np.uint32)
     return per_group(np.add, values, offsets, 0.0)
 
 

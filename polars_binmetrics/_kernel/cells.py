@@ -11,9 +11,7 @@ from polars_binmetrics._kernel import arrays
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._kernel.packing import Keys, Packing
 from polars_binmetrics._kernel.ranking import Ranked, Sample
-from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
-
-_PACKED_AT_ONCE = 65_536
+from polars_binmetrics._kernel.threads import in_parallel, row_spans, sort_in_parallel
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +68,11 @@ class Cells:
         packed: Integers = np.empty(rows, packing.dtype)
         dtype, shift = packed.dtype, packing.depth_bits + packing.row_bits + 1
 
-        def pack(first: int) -> None:
-            part = slice(first, first + _PACKED_AT_ONCE)
-            packing.pack(keys[part], sample.positive[part], first, packed[part])
+        def pack(part: slice) -> None:
+            packing.pack(keys[part], sample.positive[part], part.start, packed[part])
             packed[part] |= self.of_row[part].astype(dtype) << shift
 
-        in_parallel(pack, range(0, rows, _PACKED_AT_ONCE), threads)
+        in_parallel(pack, row_spans(rows), threads)
         sort_in_parallel(packed, threads)
         starts = packed.searchsorted(np.arange(len(self)).astype(dtype) << shift)
         unpacked = packing.unpack(packed, sample.scores, numbered=sample.weight is not None)

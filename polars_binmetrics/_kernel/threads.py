@@ -76,6 +76,11 @@ def _next(waiting: list[int]) -> int | None:
         return None
 
 
+def row_spans(rows: int, size: int = 131_072) -> list[slice]:
+    """Cut `rows` into spans whose arrays stay in a core's cache."""
+    return [slice(first, min(first + size, rows)) for first in range(0, rows, size)]
+
+
 def sort_in_parallel(values: np.ndarray, threads: int) -> None:
     """Partitions `values` in place, then sorts a part on each thread."""
     parts = [values]

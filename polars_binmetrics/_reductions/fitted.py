@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
 from polars_binmetrics._kernel import logistic
-from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, offsets_of
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.grouping import Grouping
 from polars_binmetrics._kernel.logistic import Fit
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._reductions.arithmetic import Sums
@@ -51,8 +50,6 @@ def grouped_sample(
     scores: Floats, positive: Booleans, weight: Floats | None, group_of_row: Integers, count: int
 ) -> Sample:
     """Of rows in any order. Those of group `count` are left out."""
-    lengths = np.bincount(group_of_row, minlength=count + 1)[:count]
-    order = np.argsort(group_of_row.astype(np.min_scalar_type(count)), kind="stable")
-    order = order[: lengths.sum()]
-    weights = None if weight is None else weight.take(order)
-    return Sample(scores.take(order), positive.take(order), weights, offsets_of(lengths))
+    grouping = Grouping.of(group_of_row, count)
+    weights = None if weight is None else grouping.listed(weight)
+    return Sample(grouping.listed(scores), grouping.listed(positive), weights, grouping.offsets)

@@ -1,8 +1,9 @@
-"""Rows that are all in memory. Each score is sorted once, however the rows are then grouped."""
+"""Rows that are all in memory. They are listed by slice, or ranked once and then regrouped."""
 
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.grouping import Grouping
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._reductions.fitted import grouped_sample
-from polars_binmetrics._reductions.samples import id_codes, sample_of
+from polars_binmetrics._reductions.samples import array_of, id_codes, sample_of
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.columns import expression_key
 
@@ -23,6 +25,7 @@ class HeldRows:
         self._rankings: dict[str, Ranked] = {}
         self._ids: dict[str, Integers] = {}
         self._kept: dict[Rows, Booleans | None] = {}
+        self._labels: dict[str, Booleans] = {}
         self._locks: dict[str, threading.Lock] = {}
 
     def array(self, expr: pl.Expr) -> NDArray[Any]:
@@ -33,12 +36,16 @@ class HeldRows:
             self._ids[str(ids)] = id_codes(self.frame.select(ids).to_series())
         return self._ids[str(ids)]
 
+    def kept(self, rows: Rows) -> Booleans | None:
+        """Whether each row is kept; None if all are."""
+        if rows not in self._kept:
+            found = self.frame.select(rows.kept.fill_null(False)).to_series()
+            self._kept[rows] = None if found.all() else found.to_numpy()
+        return self._kept[rows]
+
     def groups(self, rows: Rows, group_of_row: Integers, count: int) -> Integers:
         """Each row's group, or `count` if it is not kept."""
-        if rows not in self._kept:
-            found = self.array(rows.kept.fill_null(False))
-            self._kept[rows] = None if found.all() else found
-        if (kept := self._kept[rows]) is None:
+        if (kept := self.kept(rows)) is None:
             return group_of_row
         return np.where(kept, group_of_row, np.min_scalar_type(count).type(count))
 
@@ -59,18 +66,71 @@ class HeldRows:
         """The kept rows of groups below `count`, unsorted within each."""
         return grouped_sample(*self.columns(rows), self.groups(rows, group_of_row, count), count)
 
+    def sample(self, rows: Rows) -> Sample:
+        """All rows as one group, with zeros in place of nulls."""
+        weight = None if rows.weight is None else self._filled(rows.weight)
+        if (key := str(rows.positive)) not in self._labels:
+            self._labels[key] = array_of(self._filled(rows.positive))
+        return sample_of(self._filled(rows.score.expr), self._labels[key], weight)
+
+    def _filled(self, expr: pl.Expr) -> pl.Series:
+        column = self.frame.with_columns(expr.alias("array"))["array"]
+        return column.fill_null(strategy="zero") if column.has_nulls() else column
+
+    def is_ranked(self, rows: Rows) -> bool:
+        return _key(rows) in self._rankings
+
     def _ranking(self, rows: Rows) -> Ranked:
         """Of all rows. Those that are not kept may stand anywhere."""
-        score = rows.score.expr
-        key = f"{score} {'' if rows.weight is None else expression_key(rows.weight)}"
+        key = _key(rows)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._rankings:
-                weight = {} if rows.weight is None else {"weight": rows.weight.fill_null(0.0)}
-                filled = score.fill_null(strategy="zero")
-                found = self.frame.select(
-                    score=filled, positive=rows.positive.fill_null(False), **weight
-                )
-                weights = found["weight"] if weight else None
-                sample = sample_of(found["score"], found["positive"].to_numpy(), weights)
-                self._rankings[key] = sample.ranked(pl.thread_pool_size())
+                self._rankings[key] = self.sample(rows).ranked(pl.thread_pool_size())
             return self._rankings[key]
+
+
+class SliceLists:
+    """Lists the rows of one slicing for any model. They share the order and the listed labels."""
+
+    def __init__(
+        self, held: HeldRows, numbers: Callable[[], Integers], count: int, threads: int
+    ) -> None:
+        """`numbers` gives each row's slice, of `count`."""
+        self.held, self._numbers, self.count, self._threads = held, numbers, count, threads
+        self._slice_of_row: Integers | None = None
+        self._grouping: Grouping | None = None
+        self._labels: dict[str, Booleans] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def slice_of_row(self) -> Integers:
+        # Before Python 3.12, `cached_property` would make the slicings wait for each other.
+        if self._slice_of_row is None:
+            self._slice_of_row = self._numbers()
+        return self._slice_of_row
+
+    def sample(self, rows: Rows, threads: int) -> Sample:
+        """Return the kept rows of each slice, unsorted."""
+        with self._lock:
+            if self._grouping is None and self.count != 1:
+                self._grouping = Grouping.of(self.slice_of_row, self.count, self._threads)
+        whole, kept, grouping = self.held.sample(rows), self.held.kept(rows), self._grouping
+        if grouping is None:
+            if kept is None:
+                return whole
+            grouping = Grouping(np.flatnonzero(kept), np.array([0, np.count_nonzero(kept)]))
+        elif kept is not None:
+            grouping = grouping.where(kept)
+        labels = self._labels if kept is None else {}
+        if (key := str(rows.positive)) not in labels:
+            labels[key] = grouping.listed(whole.positive, threads)
+        weight, values = (
+            None if column is None else grouping.listed(column, threads)
+            for column in (whole.weight, whole.values)
+        )
+        scores = grouping.listed(whole.scores, threads)
+        return Sample(scores, labels[key], weight, grouping.offsets, values)
+
+
+def _key(rows: Rows) -> str:
+    return f"{rows.score.expr} {'' if rows.weight is None else expression_key(rows.weight)}"

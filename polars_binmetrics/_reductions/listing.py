@@ -19,11 +19,11 @@ from polars_binmetrics._kernel.arrays import (
 )
 from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.ranking import Sample
-from polars_binmetrics._kernel.sweep import BLOCK_ROWS, row_sums
+from polars_binmetrics._kernel.threads import row_spans
 from polars_binmetrics._reductions.callbacks import over_groups
 from polars_binmetrics._reductions.samples import id_codes, sample_of
-from polars_binmetrics._reductions.sums import Term
-from polars_binmetrics._rows.binary import RowArrays, Rows
+from polars_binmetrics._reductions.sums import Term, listed_sums
+from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.columns import is_wide
 from polars_binmetrics._rows.guards import Problem
 
@@ -77,8 +77,7 @@ def listed(
         weights = None if weight is None else flat.columns[weight]
         columns = [flat.columns[index] for index in ranked]
         samples = [sample_of(column, positive, weights, flat.offsets) for column in columns]
-        if on_arrays:
-            sums |= _term_sums(on_arrays, samples[0], rows.dtype)
+        sums |= listed_sums(on_arrays, samples[0], rows.dtype, pl.thread_pool_size())
         sums = {name: sums[name] for name in terms}
         return finish(Groups(sums, columns, samples, [flat.columns[i] for i in further]))
 
@@ -135,8 +134,7 @@ class _Lists:
 
         def occurs(flat: _Flat) -> bool:
             values = flat.columns[index].to_numpy()
-            starts = range(0, len(values), BLOCK_ROWS)
-            return any(problem.is_bad(values[at : at + BLOCK_ROWS]).any() for at in starts)
+            return any(problem.is_bad(values[span]).any() for span in row_spans(len(values)))
 
         return occurs
 
@@ -178,13 +176,3 @@ def _positive(labels: pl.Series) -> Booleans:
     """Return labels that were checked to be 0 or 1 as Booleans."""
     values = (labels.fill_null(False) if labels.has_nulls() else labels).to_numpy()
     return values.view(np.bool_) if values.itemsize == 1 else np.asarray(values == 1)
-
-
-def _term_sums(terms: Mapping[str, Term], sample: Sample, dtype: pl.DataType) -> dict[str, Floats]:
-    def values(span: slice) -> list[Floats]:
-        weight = None if sample.weight is None else sample.weight[span]
-        rows = RowArrays(sample.scores[span], dtype, sample.positive[span], weight)
-        return [term.of_arrays(rows) for term in terms.values()]
-
-    sums = row_sums(values, sample.offsets, pl.thread_pool_size())
-    return dict(zip(terms, sums, strict=True))

@@ -15,14 +15,21 @@ from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._rows.columns import is_wide
 
 
+def array_of(column: pl.Series) -> NDArray[Any]:
+    """Return a column without nulls as an array. NumPy joins chunks faster, in huge pages."""
+    if column.n_chunks() == 1:
+        return column.to_numpy()
+    return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
+
+
 def sample_of(
     scores: pl.Series, positive: Booleans, weight: pl.Series | None, offsets: Integers | None = None
 ) -> Sample:
     """Of rows without nulls; by default they are one group."""
-    weights = None if weight is None else weight.to_numpy()
+    weights = None if weight is None else array_of(weight)
     offsets = np.array([0, len(scores)]) if offsets is None else offsets
     if not is_wide(scores.dtype):
-        return Sample(scores.to_numpy(), positive, weights, offsets)
+        return Sample(array_of(scores), positive, weights, offsets)
     # NumPy has no 128-bit integers, and floats would tie distinct scores.
     stored = scores.to_physical()
     keys = stored.cast(pl.Int64, strict=False)

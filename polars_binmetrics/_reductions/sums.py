@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.ranking import Sample
+from polars_binmetrics._kernel.sweep import row_sums
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._rows.binary import AnyRows, Check, RowArrays, Rows
 from polars_binmetrics._rows.elementwise import Values
@@ -74,6 +77,19 @@ class Term:
         """Without weights: the total over a divisor that all terms of its `is_boolean` share."""
         per_row = self.per_row(rows)
         return (_bytes(per_row) if self.is_boolean else per_row).mean()
+
+
+def listed_sums(
+    terms: Mapping[str, Term], sample: Sample, dtype: pl.DataType, threads: int
+) -> dict[str, Floats]:
+    """Return each group's sums of terms that run on arrays. `dtype` is the score's."""
+
+    def values(span: slice) -> Iterator[NDArray[Any]]:
+        weight = None if sample.weight is None else sample.weight[span]
+        rows = RowArrays(sample.scores[span], dtype, sample.positive[span], weight)
+        return (term.of_arrays(rows) for term in terms.values())
+
+    return dict(zip(terms, row_sums(values, sample.offsets, threads), strict=True)) if terms else {}
 
 
 def _bytes(holds: pl.Expr) -> pl.Expr:

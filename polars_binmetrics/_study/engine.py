@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 import polars as pl
@@ -35,11 +36,11 @@ class Job:
     def checked_rows(self) -> Rows:
         return checked_for(self.rows, (p for p in self.plans if isinstance(p, Plan)))
 
-    @property
+    @cached_property
     def terms(self) -> dict[str, Term]:
         return terms_of(self.rows, self.plans)
 
-    @property
+    @cached_property
     def sweep(self) -> Sweep | None:
         plans = [plan for plan in self.plans if isinstance(plan, Swept)]
         return Sweep(plans, self.rows.score.dtype) if plans else None

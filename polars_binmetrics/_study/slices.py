@@ -28,12 +28,27 @@ class Encoded(NamedTuple):
 
     @classmethod
     def of(cls, column: pl.Series) -> Encoded:
+        if (found := cls._of_small_integers(column)) is not None:
+            return found
         rows = column.to_frame("value").lazy()
         values = rows.unique().sort("value", nulls_last=True).collect()
         codes = pl.Series("code", np.arange(values.height, dtype=np.min_scalar_type(values.height)))
         table = values.with_columns(codes).lazy()
-        found = rows.join(table, on="value", how="left", nulls_equal=True, maintain_order="left")
-        return cls(values["value"], found.select("code").collect().to_series().to_numpy())
+        joined = rows.join(table, on="value", how="left", nulls_equal=True, maintain_order="left")
+        return cls(values["value"], joined.select("code").collect().to_series().to_numpy())
+
+    @classmethod
+    def _of_small_integers(cls, column: pl.Series) -> Encoded | None:
+        """Number integers from 0 to 65,535 through a table, which is faster than hashing them."""
+        if not column.dtype.is_integer() or column.is_empty():
+            return None
+        narrow = column.cast(pl.UInt16, strict=False)
+        if narrow.has_nulls():
+            return None
+        codes = narrow.to_numpy()
+        possible = pl.Series(np.arange(int(codes.max()) + 1))
+        numbers, present = numbered([Encoded(possible, codes)], len(codes))
+        return cls(pl.Series("value", present[:, 0]).cast(column.dtype), numbers)
 
 
 def numbered(keys: Sequence[Encoded], rows: int) -> tuple[Integers, Integers]:
@@ -186,7 +201,10 @@ class Numbering:
         return self._numbered(slicing)[0]
 
     def _numbered(self, slicing: int) -> tuple[Integers, Integers]:
-        return numbered([self._keys[key] for key in self._slicings[slicing].keys], self._rows)
+        keys = [self._keys[key] for key in self._slicings[slicing].keys]
+        if len(keys) == 1:
+            return keys[0].codes, np.arange(len(keys[0].values))[:, None]
+        return numbered(keys, self._rows)
 
 
 def refuse_too_many(
