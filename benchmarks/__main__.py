@@ -14,10 +14,10 @@ from benchmarks import (
     audit_cases,
     calibration_cases,
     cluster_cases,
+    commit,
     data,
     expression_cases,
     leaderboard_cases,
-    release,
     table,
 )
 from benchmarks.harness import OURS, PROCESSES, measure
@@ -39,6 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the cases whose names hold one of these")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the files' rows")
+    parser.add_argument("--commit", help="also run our work on the package as of this git commit")
     options = parser.parse_args()
     if options.scale < SMALLEST_SCALE:
         parser.error(f"--scale must be at least {SMALLEST_SCALE}")
@@ -54,14 +55,13 @@ def main() -> None:
     failures = []
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        release.extract(folder)
-        if not release.is_extracted(folder):
-            print(f"git cannot give {release.NAME}, so it is left out.")
+        if options.commit:
+            commit.extract(options.commit, folder)
         with PROCESSES.Pool(1) as pool:
             pool.apply(data.write, [folder, options.scale])
         print(f"\n{table.HEADER}")
         for case in cases:
-            timings = measure(case, folder)
+            timings = measure(case, folder, options.commit and f"commit {options.commit}")
             print(table.row(case, timings), flush=True)
             if not timings[OURS].runs:
                 failures.append(f"{case.name}: {OURS} needs over a third of the memory")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,18 @@ def evaluate_segments(folder: Path) -> Work:
         return lambda: found["value"].to_numpy().reshape(-1, len(data.MODELS) * len(MAIN_METRICS))
 
     return work
+
+
+def small_evaluate(folder: Path) -> Work:
+    frame = data.load(folder, "y", "m0", "g10", rows=1_000)
+    return lambda: binm.evaluate(frame, "m0", "y", metrics=MAIN_METRICS, slices=["g10"])["value"]
+
+
+def weekly_monitor(folder: Path) -> Work:
+    path = folder / "demo.parquet"
+    first = pl.scan_parquet(path).select(pl.col("date").min()).collect().item()
+    weeks = {"time": "date", "every": "1w", "reference": (first, first + timedelta(weeks=12))}
+    return lambda: binm.monitor(path, "boosted", "y", slices=["region"], **weeks).height
 
 
 def our_bootstrap(folder: Path) -> Work:
@@ -78,7 +91,7 @@ def sliced_audit(audit: Callable[..., pl.DataFrame], **options: object) -> Setup
 
 
 def command(folder: Path) -> Work:
-    # -P keeps the working directory's package from hiding the released one.
+    # -P keeps the working directory's package from hiding that of another commit.
     program = [sys.executable, "-P", "-c", "from polars_binmetrics._cli import main; main()"]
     arguments = ["audit", str(folder / "audit.parquet"), "--label=y", f"--html={folder}/out.html"]
     arguments += [f"--score={model}" for model in data.MODELS[:3]]
@@ -100,10 +113,8 @@ def large_gaps(memory_limit: str | None) -> Setup:
 
 
 def cases() -> Iterator[Case]:
-    yield Case(
-        "`worst_slices`, 1M rows, 10 features of 5 values, depth 2", search, beside_release=True
-    )
-    yield Case("`worst_slices`, 2,000 rows, 12 features, depth 3", deep_search, beside_release=True)
+    yield Case("`worst_slices`, 1M rows, 10 features of 5 values, depth 2", search)
+    yield Case("`worst_slices`, 2,000 rows, 12 features, depth 3", deep_search)
     yield Case(
         "`diagnose`, 1M rows, 3 models with 4 faults, 4 slice columns, depth 2",
         sliced_audit(binm.diagnose),
@@ -119,15 +130,17 @@ def cases() -> Iterator[Case]:
         time_limit=30,
     )
     yield Case(
+        "`evaluate`: the same of one model, 1,000 rows, 10 slices", small_evaluate, repeats=50
+    )
+    yield Case("Weekly `monitor` by region, 5M demo rows", weekly_monitor)
+    yield Case(
         "1,000 bootstrap replicates of average precision, 100,000 rows",
         our_bootstrap,
         {"rapidstats": rapidstats_bootstrap},
         time_limit=60,
         tolerance=2e-3,  # Two random intervals
     )
-    yield Case(
-        "`binm audit --html`, 1M rows, 3 models, 4 slice columns", command, beside_release=True
-    )
+    yield Case("`binm audit --html`, 1M rows, 3 models, 4 slice columns", command)
     yield Case(
         '`gaps` on AUC and recall, 30M parquet rows, 1,000 slices, `memory_limit="500MB"`',
         large_gaps("500MB"),

@@ -25,6 +25,8 @@ class Job:
     weight: str | None = None
     from_parquet: bool = False
     with_overall: bool = False
+    rows: int | None = None
+    """By default all."""
 
     @property
     def key(self) -> str:
@@ -41,7 +43,7 @@ class Job:
     def source(self, folder: Path) -> pl.LazyFrame:
         if self.from_parquet:
             return pl.scan_parquet(folder / "scores.parquet").select(self.columns)
-        return data.load(folder, *self.columns).lazy()
+        return data.load(folder, *self.columns, rows=self.rows).lazy()
 
 
 def with_expressions(job: Job, build: Callable[[str, str], pl.Expr]) -> Setup:
@@ -68,6 +70,26 @@ def binm(job: Job) -> Setup:
         return expr
 
     return with_expressions(job, build)
+
+
+def binm_metrics(job: Job) -> Setup:
+    """All the job's metrics through `metrics()`."""
+
+    def setup(folder: Path) -> Work:
+        import polars_binmetrics
+
+        source = job.source(folder)
+
+        def work() -> Work:
+            together = polars_binmetrics.score(pl.col(job.scores)).metrics("y", job.metrics)
+            grouped = source.group_by(job.key).agg(together).collect()
+            return lambda: (
+                grouped.sort(job.key).drop(job.key).unnest(pl.all(), separator="_").to_numpy()
+            )
+
+        return work
+
+    return setup
 
 
 def polarbearings(job: Job) -> Setup:

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 ROWS = 4_000_000
+DEMO_ROWS = 5_000_000
 MODELS = ["m0", "m1", "m2", "m3"]
-GROUP_COUNTS = (1, 100, 1_000, 10_000, 200_000, 1_000_000)
+GROUP_COUNTS = (1, 100, 1_000, 10_000, 200_000, 1_000_000, 10)
 FEATURES = [f"f{index}" for index in range(12)]
 """Of five values each."""
 SLICES = {f"s{values}": values for values in (3, 5, 8, 10)}
@@ -32,6 +33,9 @@ def scores(rows: int, seed: int, models: Sequence[str], groups: Sequence[int]) -
 
 
 def write(folder: Path, scale: float) -> None:
+    # The peers' processes read this module too, and must not pay for our import.
+    from polars_binmetrics import demo_data
+
     rng, frame = np.random.default_rng(1), scores(round(ROWS * scale), 0, MODELS, GROUP_COUNTS)
     frame = frame.with_columns(w=rng.random(frame.height) + 0.5, tied=pl.col("m0").round(2))
     frame.write_parquet(folder / "scores.parquet")
@@ -44,6 +48,8 @@ def write(folder: Path, scale: float) -> None:
     weak = (pl.col("f3") == "1") & (pl.col("f6") == "2")
     audit = audit.with_columns(m0=pl.when(weak).then(pl.col("m0").reverse()).otherwise("m0"))
     audit.write_parquet(folder / "audit.parquet")
+
+    demo_data(round(DEMO_ROWS * scale)).write_parquet(folder / "demo.parquet")
 
     for seed, path in enumerate(large_files(folder, _LARGE_FILES * _LARGE_FILE_MILLIONS), 2):
         rows = scores(round(_LARGE_FILE_MILLIONS * 1e6 * scale), seed, MODELS[:1], [1_000])

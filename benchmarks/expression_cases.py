@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 import polars_binmetrics as binm
@@ -21,6 +24,13 @@ def against_peers(name: str, job: Job, **options: Any) -> Case:
     return Case(f"{name}, {groups}", contenders.binm(job), contenders.peers(job), **options)
 
 
+def main_metrics(subject: str, job: Job, **options: Any) -> Iterator[Case]:
+    name = f"AUC, MCC and log loss {subject}"
+    together = against_peers(f"{name} through `metrics()`", job, **options)
+    yield replace(together, ours=contenders.binm_metrics(job))
+    yield against_peers(f"{name} as three expressions", job, **options)
+
+
 def per_group(build: Callable[[], pl.Expr]) -> Setup:
     def setup(folder: Path) -> Work:
         source = data.load(folder, "g100", "y", "m0", "m1").lazy()
@@ -33,12 +43,20 @@ def one_metric(name: str) -> Setup:
     return per_group(lambda: getattr(binm.score("m0"), name)("y"))
 
 
-def many_models(_folder: Path) -> Work:
+def many_models(_folder: Path, *, together: bool = False) -> Work:
     source = data.scores(2_000, 0, [f"m{index}" for index in range(1_000)], [10]).lazy()
     models = binm.score("^m.*$")
-    return lambda: (
-        source.group_by("g10").agg(getattr(models, m)("y") for m in MAIN_METRICS).collect()
-    )
+    exprs = [getattr(models, name)("y") for name in MAIN_METRICS]
+    if together:
+        exprs = [models.metrics("y", MAIN_METRICS)]
+
+    def work() -> Work:
+        found = source.group_by("g10").agg(exprs).collect()
+        if together:
+            found = found.unnest(pl.selectors.struct(), separator="_")
+        return lambda: np.sort(found.sort("g10").drop("g10").to_numpy())
+
+    return work
 
 
 def rolling(folder: Path) -> Work:
@@ -53,7 +71,7 @@ def streaming(folder: Path) -> Work:
     return lambda: grouped.agg(score.mcc("y"), score.log_loss("y")).collect()
 
 
-def given_thresholds(count: int, **options: Any) -> Case:
+def given_thresholds(count: int) -> Case:
     def setup(folder: Path) -> Work:
         thresholds = [(index + 1) / (count + 1) for index in range(count)]
         table = binm.score("m0").threshold_table("y", thresholds=thresholds).alias("table")
@@ -61,7 +79,7 @@ def given_thresholds(count: int, **options: Any) -> Case:
         return lambda: query.collect().item().struct.unnest().to_numpy()
 
     name = f"`threshold_table` at {count} given thresholds, 20M parquet rows"
-    return Case(name, setup, **options)
+    return Case(name, setup)
 
 
 def curve(name: str, fields: tuple[str, str]) -> Case:
@@ -95,24 +113,27 @@ def curve(name: str, fields: tuple[str, str]) -> Case:
 def cases() -> Iterator[Case]:
     auc = ["roc_auc"]
     for groups in (1, 100, 10_000, 200_000, 1_000_000):
-        yield against_peers(
-            "`roc_auc`",
-            Job(auc, groups),
-            beside_release=groups in (100, 200_000),
-        )
+        yield against_peers("`roc_auc`", Job(auc, groups))
     yield against_peers("`roc_auc`, heavily tied", Job(auc, 100, ["tied"]))
     yield against_peers("`roc_auc`, weighted", Job(auc, 100, weight="w"))
     yield against_peers("`average_precision`", Job(["average_precision"], 1_000))
     yield against_peers("`mcc` with `log_loss`", Job(["mcc", "log_loss"], 1_000))
     main = Job(MAIN_METRICS, 1_000, data.MODELS, from_parquet=True)
-    yield against_peers("AUC, MCC and log loss of 4 models from parquet", main, time_limit=20)
+    yield from main_metrics("of 4 models from parquet", main, time_limit=20)
+    for rows, repeats in ((1_000, 100), (50_000, 50)):
+        yield against_peers(f"`roc_auc`, {rows:,} rows", Job(auc, 10, rows=rows), repeats=repeats)
+    yield from main_metrics("of 1,000 rows", Job(MAIN_METRICS, 10, rows=1_000), repeats=100)
     yield curve("roc_curve", ("fpr", "tpr"))
 
-    yield Case("AUC, MCC and log loss of 1,000 models, 2,000 rows, 10 groups", many_models)
+    yield Case(
+        "AUC, MCC and log loss of 1,000 models, 2,000 rows, 10 groups",
+        many_models,
+        variants={"`metrics()`": partial(many_models, together=True)},
+    )
     yield Case("`rolling` AUC, 100,000 rows, windows of 1,000 rows", rolling)
     yield Case("`mcc` with `log_loss`, 100M parquet rows, 1,000 groups", streaming)
     yield given_thresholds(9)
-    yield given_thresholds(99, beside_release=True)
+    yield given_thresholds(99)
 
     five = [*auc, "average_precision", "pr_auc", "ks", binm.metric("partial_auc", max_fpr=0.1)]
     for name, setup in {

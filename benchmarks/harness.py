@@ -17,7 +17,7 @@ import cloudpickle
 import numpy as np
 import psutil
 
-from benchmarks import release
+from benchmarks import commit
 from benchmarks.memory import peak_megabytes
 
 OURS = "binm"
@@ -51,8 +51,8 @@ class Case:
     """Our other ways to the same result, which is checked."""
     yardsticks: Mapping[str, Setup] = field(default_factory=dict)
     """Other work, to compare the time with."""
-    beside_release: bool = False
-    """Also run `ours` on the code of `release.COMMIT`, and check its result."""
+    repeats: int = 1
+    """Quick work is run this many times in each turn, and the median run counts."""
     known_differences: Mapping[str, str] = field(default_factory=dict)
     """Where a contender's result is known to differ from ours. Any other difference fails."""
     time_limit: float = 6.0
@@ -75,9 +75,9 @@ class Timing:
 
 
 class _Contender:
-    def __init__(self, setup: Setup, folder: Path, *, is_release: bool) -> None:
+    def __init__(self, setup: Setup, folder: Path, repeats: int, *, is_commit: bool) -> None:
         self._pipe, theirs = PROCESSES.Pipe()
-        arguments = (cloudpickle.dumps(setup), folder, is_release, theirs)
+        arguments = (cloudpickle.dumps(setup), folder, repeats, is_commit, theirs)
         self._process = PROCESSES.Process(target=_serve, args=arguments)
         self._process.start()
         theirs.close()
@@ -113,17 +113,20 @@ class _Contender:
         self._process.join()
 
 
-def _serve(setup: bytes, folder: Path, is_release: bool, pipe: Connection) -> None:
+def _serve(setup: bytes, folder: Path, repeats: int, is_commit: bool, pipe: Connection) -> None:
     warnings.simplefilter("ignore")  # Peers warn about every group with one class.
-    if is_release:
-        release.activate(folder)
+    if is_commit:
+        commit.activate(folder)
     work = cloudpickle.loads(setup)(folder)
     pipe.send("ready")
     while True:
         want_result = pipe.recv()
-        start = time.perf_counter()
-        result = work()
-        seconds = time.perf_counter() - start
+        runs = []
+        for _ in range(repeats):
+            start = time.perf_counter()
+            result = work()
+            runs.append(time.perf_counter() - start)
+        seconds = statistics.median(runs)
         pipe.send((seconds, peak_megabytes(), _numbers(result) if want_result else None))
         del result
 
@@ -134,17 +137,20 @@ def _numbers(result: Any) -> Any:
     return np.asarray(result() if callable(result) else result, dtype=np.float64)
 
 
-def measure(case: Case, folder: Path) -> dict[str, Timing]:
-    """The contenders take turns: a warm-up run, then a timed one."""
+def measure(case: Case, folder: Path, commit_name: str | None) -> dict[str, Timing]:
+    """The contenders take turns: a warm-up run, then a timed one.
+
+    With `commit_name`, our work also runs under that name on the commit extracted in `folder`.
+    """
     checked = {**case.peers, **case.variants}
-    if case.beside_release and release.is_extracted(folder):
-        checked[release.NAME] = case.ours
+    if commit_name is not None:
+        checked[commit_name] = case.ours
     contenders: dict[str, _Contender] = {}
     try:
         expected = None
         for name, setup in {OURS: case.ours, **checked, **case.yardsticks}.items():
             contender = contenders[name] = _Contender(
-                setup, folder, is_release=name == release.NAME
+                setup, folder, case.repeats, is_commit=name == commit_name
             )
             result = contender.first_turn(
                 case.time_limit if name in case.peers else inf,

@@ -33,4 +33,6 @@ def _cell(case: Case, name: str, timing: Timing) -> str:
     if timing.stopped_after is not None:
         return f"stopped at {timing.stopped_after:.3g} s, {memory}"
     where = case.known_differences.get(name, "**unexpectedly**")
-    return f"{timing.seconds:.3g} s, {memory}" + f" (differs {where})" * (timing.agrees is False)
+    seconds = timing.seconds
+    duration = f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
+    return f"{duration}, {memory}" + f" (differs {where})" * (timing.agrees is False)

@@ -11,7 +11,7 @@ from polars_binmetrics._engines.sums import Adder
 from polars_binmetrics._inference.evidence import Advance, SlicedRows
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.cells import Cells
-from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._kernel.threads import in_parallel, row_spans
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows, SliceLists
 from polars_binmetrics._reductions.names import side_by_side
@@ -24,6 +24,7 @@ from polars_binmetrics._study.slicings import Key, keys_in
 
 # Up to here, sorting each slicing's lists beats ranking all rows once and regrouping them.
 _MOST_LISTED_SLICINGS = 2
+_BATCH_ROWS, _MOST_BATCHES = 131_072, 16
 
 
 class MemoryEngine:
@@ -41,7 +42,10 @@ class MemoryEngine:
         merge: Callable[[Sequence[Found]], Found],
         columns: Sequence[str],
     ) -> Found:
-        return read(self.held.frame)
+        frame = self.held.frame
+        # A pass makes several columns of its own, so it reads a part of the rows at a time.
+        spans = row_spans(frame.height, max(_BATCH_ROWS, -(-frame.height // _MOST_BATCHES)))
+        return merge([read(frame[span]) for span in spans]) if len(spans) > 1 else read(frame)
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         frame, threads = self.held.frame, pl.thread_pool_size()

@@ -18,7 +18,7 @@ from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.slices import Numbering
 
 _BITS = 8
-_BLOCK_ROWS = 262_144
+_BLOCK_ROWS = 65_536
 # The rows' slice numbers are held for this many slicings at once.
 _SLICINGS_AT_ONCE = 16
 _SHORTEST_RUN = 1_024

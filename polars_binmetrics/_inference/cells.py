@@ -48,7 +48,8 @@ def joint_terms(request: Request, rival: Rival, weight_power: int = 1) -> dict[s
     )
 
     def holds(rows: Rows, own: Term, other: Term) -> pl.Expr:
-        return own.value(rows) & other.value(rival.rows)
+        both: pl.Expr = own.value(rows) & other.value(rival.rows)
+        return both
 
     return {
         f"{ours[own][0]} and {theirs[other][0]} w^{weight_power}": Term(

@@ -27,7 +27,7 @@ class _LeftOut(Term):
     """Counts the rows that are not kept, or not usable. One without a weight counts once."""
 
     def per_row(self, rows: Rows) -> pl.Expr:
-        left_out = ~(rows.kept & self.value(rows))
+        left_out: pl.Expr = ~(rows.kept & self.value(rows))
         if rows.weight is None or not self.weight_power:
             return left_out
         return pl.when(left_out).then(rows.weight.fill_null(1.0))

@@ -29,7 +29,7 @@ class Grouping(NamedTuple):
         sort_in_parallel(packed, threads)
         offsets = packed.searchsorted(np.arange(groups + 1, dtype=dtype) << dtype(row_bits))
         packed &= dtype((1 << row_bits) - 1)
-        return cls(packed[: offsets[-1]], offsets)
+        return cls(packed[: offsets[-1]].astype(np.min_scalar_type(rows), copy=False), offsets)
 
     def listed(self, values: NDArray[Any], threads: int = 1) -> NDArray[Any]:
         """Return the rows' values, group after group."""

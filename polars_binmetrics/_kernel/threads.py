@@ -53,11 +53,11 @@ def in_parallel(
 
 @cache
 def _keep_freed_blocks() -> None:
-    """Free one array of 16 MB, so that glibc reuses smaller ones (mallopt(3), M_MMAP_THRESHOLD).
+    """Free one array of 8 MB, so that glibc reuses smaller ones (mallopt(3), M_MMAP_THRESHOLD).
 
     Until then it hands a block's arrays back to the system, and faults them in again for the next.
     """
-    np.empty(2**21)
+    np.empty(2**20)
 
 
 def _raise_if_interrupted() -> None:
