@@ -111,19 +111,24 @@ os._exit(0)  # The streaming engine may return first and leave the kernel runnin
 
 
 @needs_posix
-def test_ctrl_c_leaves_no_thread_behind_and_the_remaining_blocks_undone():
-    started, interrupted, before = [], threading.Event(), threading.active_count()
+def test_ctrl_c_leaves_no_thread_behind_and_the_remaining_blocks_undone(monkeypatch):
+    started, caller_is_waiting, join = [], threading.Event(), threading.Thread.join
 
-    def block(index):
-        started.append(index)
+    def announced_join(thread, timeout=None):
+        caller_is_waiting.set()
+        join(thread, timeout)
+
+    def block(_index):
+        started.append(threading.current_thread())
         if threading.current_thread() is threading.main_thread():
-            try:
-                signal.raise_signal(signal.SIGINT)
-            finally:
-                interrupted.set()
-        interrupted.wait()
+            signal.raise_signal(signal.SIGINT)
+        else:
+            # The time limit only turns a hang into a failure.
+            caller_is_waiting.wait(120)
 
+    monkeypatch.setattr(threading.Thread, "join", announced_join)
     with pytest.raises(KeyboardInterrupt):
-        in_parallel(block, range(1_000_000), 3)
-    assert len(started) < 1_000_000
-    assert threading.active_count() <= before
+        in_parallel(block, range(100), 3)
+    assert caller_is_waiting.is_set()
+    assert len(started) == len(set(started))
+    assert [thread for thread in started if thread.is_alive()] == [threading.main_thread()]
