@@ -72,8 +72,8 @@ class MulticlassMethods(Methods):
         How surprised is the model by the true class?
 
         The mean of `-log(probability of the true class)`. The receiver holds one probability per
-        class, as a List, Array or Struct. A row whose sum is more than 0.001 from 1 fails the
-        query.
+        class, as a List, Array or Struct. A row fails the query if its sum misses 1 by more than
+        0.01, and by more than rounding to its two, three or four decimals explains.
 
         Parameters
         ----------

@@ -15,9 +15,10 @@ from polars_binmetrics._rows.guards import Problem, nan_problem, nan_problems
 from polars_binmetrics._rows.labels import label_literal
 from polars_binmetrics._rows.weights import checked_weight
 
-SUM_TOLERANCE = 1e-3
-# So that probabilities rounded to three decimals, Float32 ones too, may miss by exactly 0.001.
-_ROUNDING = 1e-6
+# A softmax in bfloat16 rounds its sum and each quotient by up to 2**-8, which comes to 0.0078.
+_SUM_TOLERANCE = 0.01
+# How far Float32 may move a probability that was rounded to a few decimals.
+_FLOAT32_ERROR = 1e-7
 
 
 def checked_classes(classes: object) -> list[Any] | None:
@@ -81,8 +82,8 @@ def true_class_rows(
     if must_sum_to_one:
         problems.append(
             Problem(
-                (probabilities.list.sum() - 1).abs() > SUM_TOLERANCE + _ROUNDING,
-                f"{subject} has rows that do not sum to 1 within {SUM_TOLERANCE}",
+                _misses_one(probabilities),
+                f"{subject} has rows that do not sum to 1, by more than rounding explains",
                 "normalise them, or add the missing classes",
             )
         )
@@ -90,6 +91,21 @@ def true_class_rows(
     true_probability = Column(probabilities.list.get(position, null_on_oob=True), pl.Float64())
     wins = probabilities.list.arg_max() == position
     return Rows(true_probability, wins, weight_value, present, tuple(problems))
+
+
+def _misses_one(probabilities: pl.Expr) -> pl.Expr:
+    """Whether a row's sum is further from 1 than bfloat16, or its number of decimals, explains."""
+    value = pl.element()
+    half_units = (
+        pl.when((value - value.round(decimals)).abs() <= _FLOAT32_ERROR).then(0.5 / 10**decimals)
+        for decimals in (2, 3, 4)
+    )
+    half_unit = probabilities.list.eval(pl.coalesce(*half_units, 0.0)).list.min()
+    excess, length = probabilities.list.sum() - 1, probabilities.list.len()
+    # A zero cannot have been rounded up.
+    rounded = length - (excess > 0) * probabilities.list.count_matches(0.0)
+    explained = (half_unit * rounded).clip(lower_bound=_SUM_TOLERANCE)
+    return excess.abs() > explained + _FLOAT32_ERROR
 
 
 def each_class_rows(

@@ -134,7 +134,7 @@ def test_bad_values(p, y, w, cause, classes):
 
 def test_only_log_loss_needs_a_sum_of_one():
     accuracy, loss = both()
-    near, far = (pl.DataFrame({"p": [[0.6, rest]], "y": [0]}) for rest in (0.4009, 0.4011))
+    near, far = (pl.DataFrame({"p": [[0.6, rest]], "y": [0]}) for rest in (0.4099, 0.4101))
     assert near.select(loss).item() == close(-log(0.6))
     assert far.select(accuracy).item() == 1
     assert "binm: score 'p' has rows that do not sum to 1" in first_line(lambda: far.select(loss))
@@ -142,10 +142,31 @@ def test_only_log_loss_needs_a_sum_of_one():
 
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
 def test_a_sum_may_miss_one_by_exactly_the_tolerance(dtype):
-    rows = [[k / 1000, (total - k) / 1000] for k in range(1, 999) for total in (999, 1001)]
+    rows = [[k / 1000, (total - k) / 1000] for k in range(10, 990) for total in (990, 1010)]
     frame = pl.DataFrame({"p": pl.Series(rows, dtype=pl.List(dtype)), "y": 0})
     right = -np.log([row[0] for row in rows]).mean()
     assert frame.select(both()[1]).item() == close(right, 1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 4, 30, 300])
+@pytest.mark.parametrize("rounding", ["bfloat16", 2, 3, 4])
+def test_rounded_probabilities_are_accepted_as_they_are(classes, rounding):
+    random = np.random.default_rng(0)
+    exact = random.dirichlet([0.5] * classes, 200).astype(np.float32)
+    if rounding == "bfloat16":
+        rounded = ((exact.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
+    else:
+        rounded = exact.round(rounding)
+    frame = pl.DataFrame({"p": rounded, "y": exact.argmax(axis=1)})
+    assert frame.select(both()[1]).item() == close(-np.log(rounded.max(axis=1)).mean(), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "row", [[0.33, 0.33, 0.32], [0.6, 0.5, *[0.0] * 98], [0.0323456] * 30, [0.0, 0.0]]
+)
+def test_a_miss_that_rounding_cannot_explain_is_refused(row):
+    frame = pl.DataFrame({"p": [row], "y": [0]})
+    assert "do not sum to 1" in first_line(lambda: frame.select(both()[1]))
 
 
 def test_one_probability_per_row_is_not_a_perfect_model():
