@@ -90,7 +90,7 @@ def slopes(study: Study, measure: Measure, side: pl.Expr) -> list[float | None]:
     def read(batch: pl.DataFrame) -> Tally:
         found = batch.select(**masses, **place)
         own = Tally({name: found[name].to_numpy() for name in masses})
-        return own.added(tuple(found[name].to_numpy() for name in place), shape)
+        return own.zeros(*shape).add(own, tuple(found[name].to_numpy() for name in place))
 
     whole, found = study.engine.gather(read, Tally.merged, list(study.inputs.sources)), []
     for index in range(sides):

@@ -58,8 +58,14 @@ class _Track(NamedTuple):
 def onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
     """From slices by periods by bins, of two periods or more."""
     slices, periods = dated.total.shape
-    parts = [_onsets(dated[at], separation, curve) for at in in_parts(np.arange(slices), periods)]
-    return Onsets(*map(np.concatenate, zip(*parts, strict=True)))
+    none = np.zeros(slices, np.int64)
+    found = Onsets(start=none + 1, lasts=none > 0, splits=none)
+    # A split needs `min_per_class` observations on each side, at the very least.
+    can_split = np.add(*dated.observations).sum(axis=1) >= 2 * separation.min_per_class
+    for at in in_parts(np.flatnonzero(can_split), periods):
+        for column, part in zip(found, _onsets(dated[at], separation, curve), strict=True):
+            column[at] = part
+    return found
 
 
 def before_each(values: Floats) -> Floats:

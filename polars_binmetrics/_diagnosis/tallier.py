@@ -51,13 +51,12 @@ class Tallier:
 
     def _of(self, cells: _Cells, aside: Sequence[Region]) -> Tally:
         kept = ~np.any([np.zeros_like(cells.bin), *(self._in(r, cells) for r in aside)], axis=0)
-        masses, parts = cells.masses.map(lambda mass: mass * kept), []
-        for slicing in self._regions.slices.slicings:
-            number, slices = numbered([cells.keys[key] for key in slicing.keys], len(cells.bin))
-            parts.append(
-                masses.added((number, cells.period, cells.bin), (len(slices), *self._shape))
-            )
-        return Tally.joined(parts)
+        masses, slices = cells.masses.map(lambda mass: mass * kept), self._regions.slices
+        found = masses.zeros(len(slices), *self._shape)
+        for index, slicing in enumerate(slices.slicings):
+            number, _ = numbered([cells.keys[key] for key in slicing.keys], len(cells.bin))
+            found[self._regions.span(index)].add(masses, (number, cells.period, cells.bin))
+        return found
 
     def _in(self, region: Region, cells: _Cells) -> Booleans:
         found = meeting(self._regions.slices.conditions(region.slice), self._finest, cells.codes)
@@ -89,12 +88,10 @@ class Tallier:
             numbering, positions = slices.numbering(batch)
             found = batch.with_columns(**masses, **place)
             own = Tally({name: found[name].to_numpy() for name in masses})
-            where, parts = [found[name].to_numpy() for name in place], []
-            for index, codes in enumerate(slices.codes):
-                number = positions[index][numbering.slice_of_rows(index)]
-                parts.append(
-                    own.added((number - slices.offsets[index], *where), (len(codes), *shape))
-                )
-            return Tally.joined(parts)
+            where = [found[name].to_numpy() for name in place]
+            tally = own.zeros(len(slices), *shape)
+            for index, position in enumerate(positions):
+                tally.add(own, (position[numbering.slice_of_rows(index)], *where))
+            return tally
 
         return regions.study.engine.gather(read, Tally.merged, list(regions.study.inputs.sources))

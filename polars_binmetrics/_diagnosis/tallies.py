@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -43,11 +42,19 @@ class Tally:
     def merged(cls, parts: Sequence[Tally]) -> Tally:
         return cls({n: np.sum([part.masses[n] for part in parts], 0) for n in parts[0].masses})
 
-    def added(self, places: tuple[Integers, ...], shape: tuple[int, ...]) -> Tally:
-        """From a list of masses, and each one's place along every axis."""
-        place = np.ravel_multi_index(places, shape)
-        flat = self.map(lambda mass: np.asarray(np.bincount(place, mass, prod(shape)), float))
-        return flat.map(lambda mass: mass.reshape(shape))
+    def zeros(self, *shape: int) -> Tally:
+        """Return an empty tally of the same masses."""
+        return self.map(lambda _: np.zeros(shape))
+
+    def add(self, listed: Tally, places: tuple[Integers, ...]) -> Tally:
+        """Add a list of masses, given each one's place along every axis, and return this tally.
+
+        It works in place, so that a large and sparse tally is never copied.
+        """
+        place = np.ravel_multi_index(places, self.positives.shape)
+        for name, mass in self.masses.items():
+            np.add.at(mass.reshape(-1), place, listed.masses[name])
+        return self
 
     def rest(self, others: Others) -> Tally:
         return self.map(lambda mass: others.rest(mass.T).T)
