@@ -12,10 +12,11 @@ import polars as pl
 
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._study.bin_rules import AtEdges, AtQuantiles, BinRule, ByPeriod
+from polars_binmetrics._study.calendar import is_whole_days
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.intervals import Edge, Intervals, quantile_ranks
-from polars_binmetrics._study.periods import MAX_PERIODS, is_whole_days
+from polars_binmetrics._study.periods import MAX_PERIODS, Periods, TooManyPeriods
 from polars_binmetrics._study.quantiles import at_ranks, distributions
 from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 
@@ -96,31 +97,29 @@ def _named(intervals: Intervals, column: pl.Expr) -> pl.Expr:
 
 
 def _cut_into_periods(engine: Engine, key: Key, every: str) -> pl.Expr:
-    time, dtype = pl.col(key.column), engine.inputs.dtypes[key.column]
-    if dtype == pl.Date and not is_whole_days(every):
+    periods = Periods(engine, every, key.column)
+    if periods.dtype == pl.Date and not is_whole_days(every):
         raise UnsuitedRule.of(key, "it holds dates without times", "use days or longer periods")
-    # On the wall clock, every period ends where its name says, also when the clocks change.
-    clock = time if dtype == pl.Date else time.dt.replace_time_zone(None).dt.cast_time_unit("us")
-    start = clock.dt.truncate(every)
-
-    def read(batch: pl.DataFrame) -> pl.Series:
-        return merge([batch.select(start.drop_nulls()).to_series()])
-
-    def merge(parts: Sequence[pl.Series]) -> pl.Series:
-        return pl.concat(parts).unique().head(MAX_PERIODS + 1)
-
-    starts = engine.gather(read, merge, [key.column]).sort()
-    if len(starts) > MAX_PERIODS:
-        raise UnsuitedRule.of(key, f"it makes over {MAX_PERIODS:,} periods", "use longer ones")
-    names = _period_names(starts, every)
+    try:
+        starts = periods.starts
+    except TooManyPeriods:
+        reason = f"it makes over {MAX_PERIODS:,} periods"
+        raise UnsuitedRule.of(key, reason, "use longer ones") from None
+    names = _period_names(periods.shown(starts), every)
     enum = pl.Enum(names)
-    return start.replace_strict(starts, names.cast(enum), default=None, return_dtype=enum)
+    return periods.start.replace_strict(starts, names.cast(enum), default=None, return_dtype=enum)
 
 
 def _period_names(starts: pl.Series, every: str) -> pl.Series:
+    """Name periods by the wall clock, and by their offset too where that clock repeats."""
+    clock = starts
+    if starts.dtype == pl.Datetime:
+        clock = starts.dt.replace_time_zone(None).dt.cast_time_unit("us").dt.truncate(every)
     if every in _CALENDAR_NAMES:
-        return starts.dt.to_string(_CALENDAR_NAMES[every])
+        return clock.dt.to_string(_CALENDAR_NAMES[every])
     form = "%Y-%m-%d" if is_whole_days(every) else "%Y-%m-%d %H:%M:%S"
-    return (
-        "[" + starts.dt.to_string(form) + ", " + starts.dt.offset_by(every).dt.to_string(form) + ")"
-    )
+    ends = clock.dt.offset_by(every)
+    names = "[" + clock.dt.to_string(form) + ", " + ends.dt.to_string(form) + ")"
+    if (is_repeated := names.is_duplicated()).any():
+        return (names + starts.dt.to_string(" %:z")).zip_with(is_repeated, names)
+    return names

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from polars_binmetrics._reductions.arithmetic import or_else
-from polars_binmetrics._reductions.sums import MASS, Summed
-from polars_binmetrics._study.parts import Parts, looked_up
+from polars_binmetrics._inference.stability import Stability
+from polars_binmetrics._kernel.arrays import Floats, Integers
+from polars_binmetrics._reductions.arithmetic import Sums, or_else
+from polars_binmetrics._reductions.sums import MASS, Summed, Term
+from polars_binmetrics._study.parts import Parts, looked_up, positions_in, values_at
 from polars_binmetrics._study.questions import FromSums, Measure
 from polars_binmetrics._study.slicings import Slicing, keys_in
 from polars_binmetrics._study.study import Study
@@ -19,27 +21,75 @@ from polars_binmetrics._study.window import Window
 _MOST_LACKING = 0.05
 
 
-def _masses(measure: Measure) -> FromSums:
-    plan = Summed(MASS, lambda sums: sums["mass"])
-    return FromSums(measure, [plan], lambda sums: {"mass": sums["mass"]})
+def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) -> list[Floats]:
+    """Return each measure's overall value, or histogram, in each of the window's periods.
 
-
-def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) -> list[Measure]:
-    """Each period keeps its total weight, or gets none if it cannot be given that mix."""
-    cells = study.on([Slicing((*keys_in(study.slicings), window.periods.key))])
-    one_each = {measure.rows: measure for measure in measures}
-    plain = [measure.without_clusters() for measure in one_each.values()]
-    inside = [measure.where(window.holds) for measure in plain]
-    masses = [found["mass"].to_numpy() for found in cells.ask([*map(_masses, plain + inside)])]
+    Each period keeps its total weight, or gets none if it cannot be given the reference's mix.
+    """
+    periods, plain = window.periods, [measure.without_clusters() for measure in measures]
+    cells = study.on([Slicing((*keys_in(study.slicings), periods.key))])
+    # Measures of the same rows share their masses and their weights.
+    shared = {given.rows: measure.rows for given, measure in zip(measures, plain, strict=True)}
+    plain = [measure.on(shared[given.rows]) for given, measure in zip(measures, plain, strict=True)]
+    inside = {rows: rows.where(window.holds) for rows in shared.values()}
+    everywhere = [_sums(measure, _terms(measure)) for measure in plain]
+    answers = cells.ask([*everywhere, *(_sums(m.on(inside[m.rows]), MASS) for m in plain)])
     keys, cell = cells.slices.keys_of(0), Parts.of(cells.slices).whole
-    period = keys[window.periods.key].codes
-    reweighted = {}
-    for index, (rows, measure) in enumerate(zip(one_each, plain, strict=True)):
-        mass, in_reference = masses[index], np.bincount(cell, masses[len(plain) + index])
+    starts, period = keys[periods.key]
+    position = positions_in(starts, window.starts)
+
+    found = []
+    for index, measure in enumerate(plain):
+        sums = {column.name: column.to_numpy() for column in answers[index]}
+        in_reference = np.bincount(cell, answers[len(plain) + index]["mass"].to_numpy())
         with np.errstate(all="ignore"):
-            share = np.where(mass > 0, in_reference[cell] / in_reference.sum(), 0.0)
-            covered, total = (np.bincount(period, part)[period] for part in (share, mass))
-            factor = or_else(share / covered * total / mass, 0.0) * (covered >= 1 - _MOST_LACKING)
-        weight = looked_up(keys, factor) * (1.0 if rows.weight is None else rows.weight)
-        reweighted[rows] = replace(measure.rows, weight=weight)
-    return [measure.without_clusters().on(reweighted[measure.rows]) for measure in measures]
+            factor = _factors(sums["mass"], in_reference[cell] / in_reference.sum(), period)
+            if isinstance(measure.request.plan, Summed):
+                # Sums are linear in the weights, so the rows need not be read again.
+                added = {
+                    name: _by_period(sums[name], factor, term, period)
+                    for name, term in _terms(measure).items()
+                }
+                values = _level(measure)(added)
+            else:
+                own = 1.0 if measure.rows.weight is None else measure.rows.weight
+                rows = replace(measure.rows, weight=looked_up(keys, factor) * own)
+                values = _from_rows(study.on([Slicing((periods.key,))]), measure.on(rows))
+        found.append(values_at(values, position))
+    return found
+
+
+def _factors(mass: Floats, share: Floats, period: Integers) -> Floats:
+    """Return what each cell's weights are multiplied by to give it its share of the period."""
+    share = np.where(mass > 0, share, 0.0)
+    covered, total = (np.bincount(period, part)[period] for part in (share, mass))
+    return or_else(share / covered * total / mass, 0.0) * (covered >= 1 - _MOST_LACKING)
+
+
+def _by_period(sums: Floats, factor: Floats, term: Term, period: Integers) -> Floats:
+    reweighted = np.where(factor > 0, sums * factor**term.weight_power, 0.0)
+    return np.asarray(np.bincount(period, reweighted), np.float64)
+
+
+def _terms(measure: Measure) -> dict[str, Term]:
+    plan = measure.request.plan
+    if not isinstance(plan, Summed):
+        return MASS
+    return {**MASS, **measure.method.sizes.plan.terms, **plan.terms}
+
+
+def _sums(measure: Measure, terms: Mapping[str, Term]) -> FromSums:
+    def read(sums: Sums) -> Sums:
+        return {name: sums[name] for name in terms}
+
+    return FromSums(measure, [Summed(terms, read)], read)
+
+
+def _level(measure: Measure) -> Callable[[Sums], Floats]:
+    return measure.method.counts if isinstance(measure.method, Stability) else measure.request.value
+
+
+def _from_rows(study: Study, measure: Measure) -> Floats:
+    request = measure.request
+    question = FromSums(measure, [request.plan], lambda sums: {"value": request.value(sums)})
+    return study.ask([question])[0]["value"].to_numpy()

@@ -19,15 +19,19 @@ from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.deciles import decile_edges
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.mix import in_reference_mix
-from polars_binmetrics._study.parts import Parts, rows_at
+from polars_binmetrics._study.parts import Parts, rows_at, values_at
 from polars_binmetrics._study.questions import Gaps, Measure, Results, Values, job_of
-from polars_binmetrics._study.study import MAX_SLICES_EVALUATED, Study
+from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.unlabelled import scored_rows
 from polars_binmetrics._study.verdicts import WORKING_COLUMNS, Judge
 from polars_binmetrics._study.window import Window
 
 _LABEL_FREE = (PSI.name, "selection_rate")
 _CALIBRATION = "observed_expected_ratio"
+# Every slice gets a row in every period, for each model and metric. Empty rows are refused once
+# they are past both a number and a multiple of the others.
+_MOST_EMPTY, _MOST_EMPTY_PER_FILLED = 200_000, 10
 
 
 def default_metrics(*, has_label: bool) -> list[MetricLike]:
@@ -89,30 +93,28 @@ def _level(measure: Measure) -> Values | _Histogram:
 
 
 def _at(answer: pl.DataFrame, positions: Integers) -> Floats:
-    values = answer["value"].to_numpy()
-    return np.concatenate([values, np.full_like(values[:1], np.nan)])[positions.ravel()]
+    return values_at(answer["value"].to_numpy(), positions)
 
 
 def monitored(
     study: Study, window: Window, measures: Sequence[Measure], judge: Judge
 ) -> pl.DataFrame:
     """Rows by slice, then by model and metric, then by period."""
-    periods = window.periods
-    starts = periods.with_empty_ones()
+    periods, starts = window.periods, window.starts
     by_period, pooled = study.within(periods.key), study.within(window.key)
     tests = [Gaps(measure, judge.confidence, window.against) for measure in measures]
     answers = pooled.ask([*tests, *map(_level, measures)])
     parts = Parts.of(pooled.slices)
-    references = window.parts_in(parts).repeat(len(starts))
-    if references[0] == NOBODY:
+    if window.parts_in(parts)[0] == NOBODY:
         raise window.refusal("rows")
-    _refuse_too_many(len(parts.wholes), len(starts), periods.name)
     levels = by_period.ask(list(map(_level, measures)))
+    _refuse_mostly_empty(parts.wholes, window, len(by_period.slices), len(measures))
+    references = window.parts_in(parts).repeat(len(starts))
     own = Parts.of(by_period.slices).grid(starts)
-    overlaps = window.overlaps(starts).to_numpy()
+    overlaps = window.overlaps.to_numpy()
     tested = np.where(overlaps, NOBODY, parts.grid(starts))
     slice_of, period_of = np.divmod(np.arange(own.size), len(starts))
-    remixed = _remixed(study, window, measures, starts) if len(study.slicings) > 1 else None
+    remixed = in_reference_mix(study, window, measures) if len(study.slicings) > 1 else None
 
     tables = []
     for index, measure in enumerate(measures):
@@ -147,14 +149,6 @@ def monitored(
     return pl.concat(tables)[order].drop(WORKING_COLUMNS, strict=False)
 
 
-def _remixed(
-    study: Study, window: Window, measures: Sequence[Measure], starts: pl.Series
-) -> list[Floats]:
-    overall = study.on(study.slicings[:1]).within(window.periods.key)
-    answers = overall.ask(list(map(_level, in_reference_mix(study, window, measures))))
-    return [_at(answer, Parts.of(overall.slices).grid(starts)) for answer in answers]
-
-
 def _described(levels: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     """The leading columns, also for periods without rows."""
     return levels.drop("value").with_columns(
@@ -165,11 +159,16 @@ def _described(levels: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     )
 
 
-def _refuse_too_many(slices: int, periods: int, time: str) -> None:
-    if slices * periods > MAX_SLICES_EVALUATED:
-        raise TooManySlices(
-            f"{slices:,} slices in {periods:,} periods are over the limit of "
-            f"{MAX_SLICES_EVALUATED:,}",
-            "choose longer periods or fewer slices, or filter out stray times",
-            column=time,
-        )
+def _refuse_mostly_empty(slices: Slices, window: Window, filled: int, measures: int) -> None:
+    periods, count = window.periods, len(window.starts)
+    empty = len(slices) * count - filled
+    if empty * measures <= _MOST_EMPTY or empty <= _MOST_EMPTY_PER_FILLED * filled:
+        return
+    widest = slices.slicings[int(np.argmax(list(map(len, slices.codes))))]
+    crossed = f" in {len(slices):,} slices, most of them of {widest.name!r}," * bool(widest.keys)
+    raise TooManySlices(
+        f"{count:,} periods of {periods.name!r}{crossed} would give {empty * measures:,} empty "
+        f"rows, over the limit of {_MOST_EMPTY:,}: {periods.extent}",
+        "choose longer periods or fewer slices, or filter out stray times",
+        column=periods.name,
+    )

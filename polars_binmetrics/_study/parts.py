@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_binmetrics._inference.others import NOBODY
-from polars_binmetrics._kernel.arrays import Integers
+from polars_binmetrics._kernel.arrays import Floats, Integers, offsets_of
 from polars_binmetrics._study.slices import Encoded, Slices, numbered
 from polars_binmetrics._study.slicings import Key, Slicing
 
@@ -41,14 +42,29 @@ class Parts:
             Slices(slicings, slices.values, codes), np.concatenate(numbers), pl.concat(values)
         )
 
+    @cached_property
+    def offsets(self) -> Integers:
+        """Where each whole's parts begin, and where the last one's end."""
+        return offsets_of(np.bincount(self.whole, minlength=len(self.wholes)))
+
     def grid(self, values: pl.Series) -> Integers:
         """Wholes by `values`: the number of each part, or `NOBODY` where it has no rows."""
         found = np.full((len(self.wholes), len(values)), NOBODY)
-        columns = pl.Series(np.arange(len(values)))
-        column = self.value.replace_strict(values, columns, default=NOBODY).to_numpy()
+        column = positions_in(values, self.value)
         (listed,) = np.nonzero(column != NOBODY)
         found[self.whole[listed], column[listed]] = listed
         return found
+
+
+def positions_in(distinct: pl.Series, wanted: pl.Series) -> Integers:
+    """Return where each of `wanted` stands among `distinct`, or `NOBODY`."""
+    positions = pl.Series(np.arange(len(distinct)))
+    return wanted.replace_strict(distinct, positions, default=NOBODY).to_numpy()
+
+
+def values_at(values: Floats, positions: Integers) -> Floats:
+    """Return NaN where a position is `NOBODY`."""
+    return np.concatenate([values, np.full_like(values[:1], np.nan)])[positions.ravel()]
 
 
 def rows_at(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:

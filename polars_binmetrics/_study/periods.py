@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,27 +11,30 @@ from numbers import Integral
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InputNote, InvalidInput, InvalidOption, WrongType
 from polars_binmetrics._rows.columns import Column, single_column
 from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._study.calendar import (
+    LARGEST_TIME,
+    PER_SECOND,
+    Calendar,
+    is_duration,
+    is_whole_days,
+)
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.slicings import Key
 
 TIME = "time"
 """The time column's private name."""
 MAX_PERIODS = 100_000
+# Empty periods are refused once they are past both a number and a multiple of those with rows.
+_MOST_EMPTY, _MOST_EMPTY_PER_OBSERVED = 5_000, 200
 
 Every = str | timedelta | int
 Moment = date | datetime | str | int
-
-_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
-_LARGEST = 2**63 - 1
-_DURATION = re.compile(r"(\d+(ns|us|ms|s|mo|m|h|d|w|q|y))+")
-_WHOLE_DAYS = re.compile(r"(\d+(mo|d|w|q|y))+")
 
 
 class UndatedRows(InputNote):
@@ -57,6 +59,10 @@ class NotATime(WrongType):
     pass
 
 
+class TooManyPeriods(InvalidOption):
+    pass
+
+
 def optional_time(time: str | pl.Expr | None, every: Every | None) -> dict[str, pl.Expr]:
     """As `Columns.carried` takes it."""
     if (time is None) != (every is None):
@@ -67,7 +73,10 @@ def optional_time(time: str | pl.Expr | None, every: Every | None) -> dict[str, 
 
 
 class _Seen(NamedTuple):
-    periods: pl.Series
+    floors: pl.Series
+    """Distinct and ascending."""
+    ends: pl.Series
+    """The earliest time and the latest, in their dtype."""
     undated: int
 
 
@@ -75,6 +84,8 @@ class _Seen(NamedTuple):
 class Periods:
     engine: Engine
     every: str | int
+    column: str = TIME
+    """The private name of the column that is cut."""
 
     @classmethod
     def of(cls, engine: Engine, every: Every) -> Periods:
@@ -82,7 +93,7 @@ class Periods:
         if column.dtype.is_integer():
             if not isinstance(every, Integral):
                 raise UnsuitedEvery.of(column, "a whole number", every)
-            return cls(engine, _options.whole_number("every", every, 1))
+            return cls(engine, min(_options.whole_number("every", every, 1), LARGEST_TIME))
         if column.dtype not in (pl.Date, pl.Datetime):
             raise NotATime(
                 f"time {column.name!r} has dtype {column.dtype}",
@@ -102,80 +113,71 @@ class Periods:
 
     @property
     def name(self) -> str:
-        return self.engine.inputs.column(TIME).name
+        return self.engine.inputs.column(self.column).name
 
     @property
     def dtype(self) -> pl.DataType:
-        return self.engine.inputs.dtypes[TIME]
+        return self.engine.inputs.dtypes[self.column]
 
     @property
     def time(self) -> pl.Expr:
-        return _stored(pl.col(TIME))
+        return pl.col(self.column).to_physical().cast(pl.Int64)
 
-    @property
+    @cached_property
     def start(self) -> pl.Expr:
         """Of each row's period; null for a row without a time."""
-        return self._start_of(pl.col(TIME))
+        floors, floor = self._seen.floors, self._calendar.floor(pl.col(self.column))
+        if not self._calendar.follows_wall_clock:
+            return floor
+        return floor.replace_strict(floors, self._calendar.starts(floors), default=None)
 
     @cached_property
     def key(self) -> Key:
+        """For an audit over time, so it refuses and warns as `observed` does."""
+        _ = self.observed
         return self.key_of("period", self.start)
 
     def key_of(self, role: str, value: pl.Expr) -> Key:
-        return Key(self.name, pl.col(TIME), role, bins=value)
+        return Key(self.name, pl.col(self.column), role, bins=value)
+
+    @cached_property
+    def starts(self) -> pl.Series:
+        """The starts of the periods that hold rows, ascending."""
+        return self._calendar.starts(self._seen.floors).unique().sort()
 
     @cached_property
     def observed(self) -> pl.Series:
-        """The starts of the periods that hold rows, ascending."""
-        start = self.start
-
-        def read(batch: pl.DataFrame) -> _Seen:
-            starts = batch.select(start.unique().drop_nulls()).to_series()
-            return merge([_Seen(starts, batch[TIME].null_count())])
-
-        def merge(parts: Sequence[_Seen]) -> _Seen:
-            periods = pl.concat(part.periods for part in parts).unique().head(MAX_PERIODS + 1)
-            return _Seen(periods, sum(part.undated for part in parts))
-
-        self._refuse_bad_duration()
-        with naming_read_failures():
-            periods, undated = self.engine.gather(read, merge, [TIME])
-        if periods.is_empty():
+        """`starts`, for an audit over time: it needs some, and warns of rows without a time."""
+        if self.starts.is_empty():
             raise InvalidInput(f"time {self.name!r} is null in every row")
-        self._refuse_too_many(len(periods))
-        if undated:
+        if undated := self._seen.undated:
             UndatedRows(
                 f"{undated:,} rows have a null time {self.name!r} and are left out",
                 "filter them out or fill their times",
             ).warn()
-        return periods.sort()
+        return self.starts
+
+    @property
+    def extent(self) -> str:
+        """A clause for messages, which shows a stray time if there is one."""
+        return _extent(self._seen.ends)
 
     def with_empty_ones(self) -> pl.Series:
         """The starts of all periods from the first to the last."""
-        first, last = self.observed[0], self.observed[-1]
-        if isinstance(self.every, int):
-            self._refuse_too_many((last - first) // self.every + 1)
-            return pl.Series(np.arange(first, last + 1, self.every))
-        zone = getattr(self.dtype, "time_zone", None)
-        ends = self.shown(pl.Series([first, last]))
-        # Periods follow the wall clock, on which days are all of one length.
-        ends = ends.dt.replace_time_zone(None) if zone else ends
-        step = _stored_series(ends.dt.offset_by(self.every))[0] - _stored_series(ends)[0]
-        self._refuse_too_many((last - first) // max(step, 1))
-        between = pl.date_range if self.dtype == pl.Date else pl.datetime_range
-        steps = between(pl.lit(ends).first(), pl.lit(ends).last(), self.every).cast(ends.dtype)
-        if zone:
-            steps = steps.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-        starts = pl.select(self._start_of(steps)).to_series()
-        starts = pl.concat([self.observed, starts.filter(starts.is_between(first, last))])
-        return starts.unique().sort()
+        observed = self.observed
+        if self._calendar.count(observed[0], observed[-1]) > MAX_PERIODS:
+            raise self._too_many(f"over {MAX_PERIODS:,} periods")
+        starts = pl.concat([observed, self._calendar.between(observed[0], observed[-1])]).unique()
+        if len(starts) - len(observed) > max(_MOST_EMPTY, _MOST_EMPTY_PER_OBSERVED * len(observed)):
+            raise self._too_many(f"{len(starts):,} periods, of which {len(observed):,} hold rows")
+        return starts.sort()
 
     def shown(self, stored: pl.Series) -> pl.Series:
-        return stored.cast(self.dtype).alias("period")
+        return self._calendar.shown(stored).alias("period")
 
     def start_at(self, stored: int) -> int:
-        moment = pl.Series([stored]) if self.dtype.is_integer() else self.shown(pl.Series([stored]))
-        return int(pl.select(self._start_of(pl.lit(moment))).item())
+        """The start of a time's period. One too far out to cut stands for itself."""
+        return self._calendar.start_at(stored) if self._calendar.can_cut(stored) else stored
 
     def stored(self, moment: object) -> int:
         """The first stored time at or after a bound. One without a zone is in the column's."""
@@ -183,7 +185,7 @@ class Periods:
         if self.dtype.is_integer():
             if isinstance(moment, bool) or not isinstance(moment, Integral):
                 raise WrongType(mismatch, "pass whole numbers")
-            return int(moment)
+            return _clipped(int(moment))
         if isinstance(moment, str):
             with suppress(ValueError):
                 moment = datetime.fromisoformat(moment)
@@ -198,41 +200,65 @@ class Periods:
         if exact.tzinfo is None:
             exact = exact.replace(tzinfo=ZoneInfo(zone) if zone else UTC)
         micros = (exact - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
-        per_second = _PER_SECOND[getattr(self.dtype, "time_unit", "us")]
-        return min(max(-(-micros * per_second // 10**6), -_LARGEST), _LARGEST)
+        per_second = PER_SECOND[getattr(self.dtype, "time_unit", "us")]
+        return _clipped(-(-micros * per_second // 10**6))
 
-    def _start_of(self, moment: pl.Expr) -> pl.Expr:
-        if isinstance(self.every, int):
-            return _stored(moment) // self.every * self.every
-        return _stored(moment.dt.truncate(self.every))
-
-    def _refuse_bad_duration(self) -> None:
+    @cached_property
+    def _calendar(self) -> Calendar:
+        calendar = Calendar(self.dtype, self.every)
         try:
-            self.start_at(0)
+            calendar.start_at(0)
         except pl.exceptions.PolarsError as error:
             reason = str(error).splitlines()[0]
             raise InvalidOption.of("every", f"{self.every!r} gives no periods: {reason}") from None
+        return calendar
 
-    def _refuse_too_many(self, count: int) -> None:
-        if count > MAX_PERIODS:
-            raise InvalidOption.of(
-                "every",
-                f"{self.every!r} cuts time {self.name!r} into over {MAX_PERIODS:,} periods",
-                "choose longer periods, or filter out stray times",
-            )
+    @cached_property
+    def _seen(self) -> _Seen:
+        calendar, column, name = self._calendar, self.column, self.name
+
+        def read(batch: pl.DataFrame) -> _Seen:
+            ends = _ends(batch[column])
+            for stored in ends.to_physical():
+                if not calendar.can_cut(stored):
+                    raise InvalidInput(
+                        f"time {name!r} ({calendar.dtype}) holds a value, stored as {stored}, "
+                        "that is too far out to cut into periods",
+                        "filter out such rows, or make their times null",
+                    )
+            floors = batch.lazy().select(calendar.floor(pl.col(column))).drop_nulls().unique()
+            return merge([_Seen(floors.collect().to_series(), ends, batch[column].null_count())])
+
+        def merge(parts: Sequence[_Seen]) -> _Seen:
+            floors, ends, undated = zip(*parts, strict=True)
+            distinct = pl.concat(floors).unique().sort().head(MAX_PERIODS + 1)
+            return _Seen(distinct, _ends(pl.concat(ends)), sum(undated))
+
+        with naming_read_failures():
+            seen = self.engine.gather(read, merge, [column])
+        if len(seen.floors) > MAX_PERIODS:
+            raise self._too_many(f"over {MAX_PERIODS:,} periods", seen.ends)
+        return seen
+
+    def _too_many(self, periods: str, ends: pl.Series | None = None) -> InvalidOption:
+        extent = _extent(self._seen.ends if ends is None else ends)
+        return TooManyPeriods.of(
+            "every",
+            f"{self.every!r} cuts time {self.name!r} into {periods}: {extent}",
+            "choose longer periods, or filter out stray times",
+        )
 
 
-def is_duration(text: str) -> bool:
-    return bool(_DURATION.fullmatch(text) and re.search("[1-9]", text))
+def _ends(times: pl.Series) -> pl.Series:
+    if times.null_count() == len(times):
+        return times.clear()
+    return times.gather(pl.Series([times.arg_min(), times.arg_max()]))
 
 
-def is_whole_days(duration: str) -> bool:
-    return bool(_WHOLE_DAYS.fullmatch(duration))
+def _extent(ends: pl.Series) -> str:
+    first, last = ends.cast(pl.String).str.replace(r"\.0+\b", "")
+    return f"its times run from {first} to {last}"
 
 
-def _stored(moment: pl.Expr) -> pl.Expr:
-    return moment.to_physical().cast(pl.Int64)
-
-
-def _stored_series(moments: pl.Series) -> pl.Series:
-    return moments.to_physical().cast(pl.Int64)
+def _clipped(time: int) -> int:
+    return min(max(time, -LARGEST_TIME), LARGEST_TIME)

@@ -24,6 +24,8 @@ class Window:
     periods: Periods
     start: int
     end: int
+    starts: pl.Series
+    """Of every period that is monitored, empty ones too."""
 
     @classmethod
     def of(cls, periods: Periods, reference: object) -> Window:
@@ -34,7 +36,7 @@ class Window:
             raise InvalidInput(
                 f"reference {reference!r} is empty", "its end is not part of it, so must be later"
             )
-        return cls(periods, start, end)
+        return cls(periods, start, end, periods.with_empty_ones())
 
     @property
     def holds(self) -> pl.Expr:
@@ -46,9 +48,11 @@ class Window:
         shared = pl.when(self.holds).then(pl.lit(_REFERENCE, pl.Int64))
         return self.periods.key_of("period or reference", shared.otherwise(self.periods.start))
 
-    def overlaps(self, starts: pl.Series) -> pl.Series:
-        first = self.periods.start_at(max(self.start, starts[0]))
-        return starts.is_between(first, self.end, closed="left")
+    @property
+    def overlaps(self) -> pl.Series:
+        """Whether each of `starts` is of a period that overlaps the reference."""
+        first = self.periods.start_at(max(self.start, self.starts[0]))
+        return self.starts.is_between(first, self.end, closed="left")
 
     def parts_in(self, parts: Parts) -> Integers:
         """Each slice's part that is its reference, or `NOBODY`."""
@@ -60,8 +64,7 @@ class Window:
         return Others(parts.whole, self.parts_in(parts)[parts.whole])
 
     def refusal(self, lack: str) -> InvalidInput:
-        first, last = self.periods.shown(self.periods.observed[[0, -1]])
+        periods = self.periods
         return InvalidInput(
-            f"the reference holds no {lack}",
-            f"the periods of {self.periods.name!r} start from {first} to {last}",
+            f"the reference holds no {lack}", f"check it against {periods.name!r}: {periods.extent}"
         )
