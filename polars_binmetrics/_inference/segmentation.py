@@ -7,7 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.arrays import (
+    Booleans,
+    Floats,
+    Integers,
+    group_of,
+    group_sums,
+    offsets_of,
+    running_position,
+    running_sums,
+)
 from polars_binmetrics._reductions.arithmetic import or_else
 
 # Low, since the first cut of a dip in mid-series is weak until the second is made.
@@ -16,11 +25,13 @@ _LEAST_Z = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Arrays are slices by periods. A cut is marked at the first period after it."""
+    """Each slice's periods that hold rows, end to end. A cut is marked at the period after it."""
 
     value: Floats
     weight: Floats
     """0 where there is no value."""
+    offsets: Integers
+    """Where each slice's periods begin. Every slice has some."""
     noise: Floats
     """For each slice, the standard error of a value of weight 1."""
     least_weight: float
@@ -29,16 +40,22 @@ class Series:
     @property
     def splits(self) -> int:
         """How many places there are to cut."""
-        return int(((self.weight > 0).sum(axis=1) - 1).clip(0)[self._is_searched].sum())
+        is_searched = group_sums(self.weight, self.offsets) >= 2 * self.least_weight
+        return int((self._valued_periods - 1).clip(0)[is_searched].sum())
 
     def further_choices(self, cuts: Booleans) -> Floats:
         """A stretch between two cuts was picked among pairs of places, not among places."""
-        return np.where(cuts.sum(axis=1) > 1, (self.weight > 0).sum(axis=1) / 2, 1.0)
+        return np.where(group_sums(cuts, self.offsets) > 1, self._valued_periods / 2, 1.0)
+
+    def cuts_so_far(self, cuts: Booleans) -> Integers:
+        """Count the cuts of each period's slice, up to and including its own."""
+        counted = offsets_of(cuts)
+        return np.asarray(counted[1:] - counted[self.offsets[self._slice]])
 
     def steps(self, cuts: Booleans) -> Floats:
         """The step at each period between the cuts on either side of it, in standard errors."""
         (level, weight), (later_level, later_weight) = self._sides(cuts)
-        spread = self.noise[:, None] * np.sqrt(1 / weight + 1 / later_weight)
+        spread = self.noise[self._slice] * np.sqrt(1 / weight + 1 / later_weight)
         is_sizeable = np.minimum(weight, later_weight) >= self.least_weight
         z = or_else((later_level - level) / spread, 0.0)
         return np.where(is_sizeable & (self.weight > 0), z, 0.0)
@@ -55,90 +72,85 @@ class Series:
         while True:
             cuts = self.relocated(cuts)
             strength = np.abs(self.steps(cuts))
-            if not (weak := cuts & (strength < least_z[:, None])).any():
+            if not (weak := cuts & (strength < least_z[self._slice])).any():
                 return cuts
-            cuts = cuts & ~weakest(cuts, weak, strength)
+            cuts = cuts & ~self.weakest(cuts, weak, strength)
 
     def relocated(self, cuts: Booleans) -> Booleans:
         """Each cut at its best place between its neighbours. Every other one moves at a time."""
         for parity in (0, 1):
-            moving = cuts & (cuts.cumsum(axis=1) % 2 == parity)
+            moving = cuts & (self.cuts_so_far(cuts) % 2 == parity)
             fixed = cuts & ~moving
-            stretch = _stretch_numbers(fixed)
+            stretch = self._stretch_numbers(fixed)
             is_open = np.bincount(stretch[moving], minlength=cuts.size)[stretch] > 0
             cuts = fixed | (self._best_in_each_stretch(fixed, 0.0) & is_open)
         return cuts
 
     def blips(self, cuts: Booleans) -> Booleans:
         """The periods that are a stretch of their own, between steps in opposite directions."""
-        rows, (_, after) = np.arange(len(cuts))[:, None], neighbours(cuts)
-        seen = np.pad((self.weight > 0).cumsum(axis=1), ((0, 0), (1, 0)))
-        z = np.pad(self.steps(cuts), ((0, 0), (0, 1)))
-        is_alone = seen[rows, after] - seen[:, :-1] == 1
-        found = cuts & is_alone & (z[:, :-1] * z[rows, after] < 0)
+        (_, after), seen = self._neighbours(cuts), offsets_of(self.weight > 0)
+        z = np.append(self.steps(cuts), 0.0)
+        found = cuts & (seen[after] - seen[:-1] == 1) & (z[:-1] * z[after] < 0)
         # In a zigzag only the sharpest turns count, so that each has a level to return to.
-        return weakest(cuts, found, -np.fmin(np.abs(z[:, :-1]), np.abs(z[rows, after])))
+        return self.weakest(cuts, found, -np.fmin(np.abs(z[:-1]), np.abs(z[after])))
 
     def absorbing(self, blips: Booleans, cuts: Booleans) -> tuple[Series, Booleans]:
         """Each blip joins the nearer of the stretches beside it, and takes on its level."""
         (before, _), (after, _) = self._sides(cuts)
-        row, period = np.nonzero(blips)
-        end, own = neighbours(cuts)[1][blips], self.value[blips]
-        is_back = np.abs(before[blips] - own) < np.abs(after[row, end] - own)
+        end, own = self._neighbours(cuts)[1][blips], self.value[blips]
+        is_back = np.abs(before[blips] - own) < np.abs(after[end] - own)
         value, cuts = self.value.copy(), cuts.copy()
-        value[blips] = np.where(is_back, before[blips], after[row, end])
-        cuts[row, np.where(is_back, period, end)] = False
+        value[blips] = np.where(is_back, before[blips], after[end])
+        cuts[np.where(is_back, np.flatnonzero(blips), end)] = False
         return replace(self, value=value), cuts
+
+    def weakest(self, cuts: Booleans, failing: Booleans, strength: Floats) -> Booleans:
+        """The failing cuts that have no weaker one next to them, whose removal might mend them."""
+        before, after = self._neighbours(cuts)
+        own = np.where(failing, or_else(strength, 0.0), np.inf)
+        padded = np.append(own, np.inf)
+        return np.asarray(failing & (own <= padded[before]) & (own < padded[after]))
 
     def _sides(self, cuts: Booleans) -> list[tuple[Floats, Floats]]:
         """The level and weight from the cut before each period, and from it to the next cut."""
-        rows, here = np.arange(len(cuts))[:, None], np.arange(cuts.shape[1])
-        before, after = neighbours(cuts)
-        sums = (
-            self._running[:, rows, stop] - self._running[:, rows, start]
-            for start, stop in ((before, here), (here, after))
+        before, after = self._neighbours(cuts)
+        first, here, last = (
+            self._running[:, running_position(period, self._slice)]
+            for period in (before, np.arange(len(cuts)), after)
         )
-        return [(total / weight, weight) for total, weight in sums]
+        return [(total / weight, weight) for total, weight in (here - first, last - here)]
 
     def _best_in_each_stretch(self, cuts: Booleans, least_z: float) -> Booleans:
-        strength = np.where(cuts, 0.0, np.abs(self.steps(cuts))).ravel()
-        stretch = _stretch_numbers(cuts).ravel()
-        highest = np.zeros(cuts.size)
+        strength = np.where(cuts, 0.0, np.abs(self.steps(cuts)))
+        stretch, highest = self._stretch_numbers(cuts), np.zeros(len(cuts))
         np.maximum.at(highest, stretch, strength)
         best = np.flatnonzero((strength == highest[stretch]) & (strength > least_z))
-        found = np.zeros(cuts.size, np.bool_)
+        found = np.zeros(len(cuts), np.bool_)
         found[best[np.unique(stretch[best], return_index=True)[1]]] = True
-        return found.reshape(cuts.shape)
+        return found
 
-    @property
-    def _is_searched(self) -> Booleans:
-        return np.asarray(self.weight.sum(axis=1) >= 2 * self.least_weight)
+    def _neighbours(self, cuts: Booleans) -> tuple[Integers, Integers]:
+        """The nearest cut strictly before each period, and after it; else its slice's ends."""
+        edges = np.append(np.flatnonzero(cuts | self._is_first), len(cuts))
+        stretch = self._stretch_numbers(cuts)
+        return edges[stretch - cuts], edges[stretch + 1]
+
+    def _stretch_numbers(self, cuts: Booleans) -> Integers:
+        return np.asarray((cuts | self._is_first).cumsum() - 1)
+
+    @cached_property
+    def _slice(self) -> Integers:
+        return group_of(self.offsets)
+
+    @cached_property
+    def _is_first(self) -> Booleans:
+        return np.asarray(self.offsets[self._slice] == np.arange(len(self.value)))
+
+    @cached_property
+    def _valued_periods(self) -> Floats:
+        return group_sums(self.weight > 0, self.offsets)
 
     @cached_property
     def _running(self) -> Floats:
         terms = np.array([np.where(self.weight > 0, self.value * self.weight, 0.0), self.weight])
-        return np.pad(terms.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
-
-
-def neighbours(cuts: Booleans) -> tuple[Integers, Integers]:
-    """The nearest cut strictly before each period, and after it; else the series' ends."""
-    count = cuts.shape[1]
-    here = np.arange(count)
-    before = np.maximum.accumulate(np.where(cuts, here, 0), axis=1)
-    after = np.minimum.accumulate(np.where(cuts, here, count)[:, ::-1], axis=1)[:, ::-1]
-    return (
-        np.pad(before[:, :-1], ((0, 0), (1, 0))),
-        np.pad(after[:, 1:], ((0, 0), (0, 1)), constant_values=count),
-    )
-
-
-def weakest(cuts: Booleans, failing: Booleans, strength: Floats) -> Booleans:
-    """The failing cuts that have no weaker one next to them, whose removal might mend them."""
-    rows, (before, after) = np.arange(len(cuts))[:, None], neighbours(cuts)
-    own = np.where(failing, or_else(strength, 0.0), np.inf)
-    padded = np.pad(own, ((0, 0), (0, 1)), constant_values=np.inf)
-    return np.asarray(failing & (own <= padded[rows, before]) & (own < padded[rows, after]))
-
-
-def _stretch_numbers(cuts: Booleans) -> Integers:
-    return np.asarray(cuts.cumsum(axis=1) + np.arange(len(cuts))[:, None] * cuts.shape[1])
+        return running_sums(terms, self.offsets)

@@ -15,8 +15,8 @@ from polars_binmetrics._errors import InputNote
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.level import Level
 from polars_binmetrics._inference.others import NOBODY, Others
-from polars_binmetrics._inference.segmentation import Series, weakest
-from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._inference.segmentation import Series
+from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums
 from polars_binmetrics._reductions.arithmetic import Sums, or_else
 from polars_binmetrics._study.parts import Parts, looked_up
 from polars_binmetrics._study.periods import Periods
@@ -50,13 +50,13 @@ def _weighed(measure: Measure) -> FromSums:
 
 def lasting_shifts(study: Study, periods: Periods, judge: Judge) -> pl.DataFrame:
     """Rows by slice, then by model and metric, then by period."""
-    starts, measures, by_period = periods.observed, study.all_measures(), study.within(periods.key)
+    measures, by_period = study.all_measures(), study.within(periods.key)
     weighed = by_period.ask(list(map(_weighed, measures)))
     # Clusters that span periods widen a slice's own interval but not its steps.
     plain = [measure.without_clusters() for measure in measures]
     wholes = study.ask([Values(measure, _ONE_SE) for measure in plain])
     parts = Parts.of(by_period.slices)
-    search = _Search(study, periods, by_period.slices, parts, parts.grid(starts), judge)
+    search = _Search(study, periods, by_period.slices, parts, judge)
     found = [
         search.shifts(measure, search.series(each, whole))
         for measure, each, whole in zip(measures, weighed, wholes, strict=True)
@@ -71,14 +71,14 @@ class _Search:
     periods: Periods
     by_period: Slices
     parts: Parts
-    grid: Integers
     judge: Judge
 
     def series(self, weighed: pl.DataFrame, whole: pl.DataFrame) -> Series:
-        value, weight = (np.append(column.to_numpy(), 0.0)[self.grid] for column in weighed)
+        offsets, is_dated = self.parts.offsets, self.parts.value.is_not_null().to_numpy()
+        value, weight = (np.where(is_dated, column.to_numpy(), 0.0) for column in weighed)
         se = (whole["ci_high"] - whole["ci_low"]).to_numpy() / (2 * Level(_ONE_SE).normal)
-        noise = se * np.sqrt(weight.sum(axis=1))
-        return Series(value, weight, noise, self.study.settings.min_per_class)
+        noise = se * np.sqrt(group_sums(weight, offsets))
+        return Series(value, weight, offsets, noise, self.study.settings.min_per_class)
 
     def shifts(self, measure: Measure, series: Series) -> pl.DataFrame:
         if not series.splits:
@@ -89,7 +89,7 @@ class _Search:
             ).warn()
         splits = max(series.splits, 1)
         needed = tails.normal_z(np.array((1 - self.judge.confidence) / splits))
-        least_z = np.full(len(series.value), _LENIENCY * needed)
+        least_z = np.full(len(series.noise), _LENIENCY * needed)
         with np.errstate(all="ignore"):
             cuts = series.proposed()
             while True:
@@ -97,21 +97,23 @@ class _Search:
                 if (blips := series.blips(cuts)).any():
                     series, cuts = series.absorbing(blips, cuts)
                     # A blip's rows stay in the tests, and must not carry a weak cut through them.
-                    least_z[blips.any(axis=1)] = needed
+                    least_z[self.parts.whole[blips]] = needed
                     continue
-                tested = self._tested(measure, cuts, splits * series.further_choices(cuts))
+                tested = self._tested(measure, cuts, series, splits)
                 failing, strength = np.zeros_like(cuts), np.zeros(cuts.shape)
                 failing[cuts] = ~tested["verdict"].is_in(_FINDINGS).to_numpy()
                 if not failing.any():
                     return tested.drop("z")
                 strength[cuts] = tested["z"].abs().clip(upper_bound=1e300).to_numpy()
-                cuts = cuts & ~weakest(cuts, failing, strength)
+                cuts = cuts & ~series.weakest(cuts, failing, strength)
 
-    def _tested(self, measure: Measure, cuts: Booleans, chances: Floats) -> pl.DataFrame:
-        """A row for each cut, in order. Each slice's p-values are multiplied by its `chances`."""
-        has_rows = self.grid != NOBODY
-        stretch = np.full(len(self.by_period), NOBODY)
-        stretch[self.grid[has_rows]] = cuts.cumsum(axis=1)[has_rows]
+    def _tested(
+        self, measure: Measure, cuts: Booleans, series: Series, splits: int
+    ) -> pl.DataFrame:
+        """A row for each cut, in order, with p-values adjusted for all `splits`."""
+        is_dated = self.parts.value.is_not_null().to_numpy()
+        stretch = np.where(is_dated, series.cuts_so_far(cuts), NOBODY)
+        chances = splits * series.further_choices(cuts)
         slicings, offsets = [], self.by_period.offsets
         for index, slicing in enumerate(self.study.slicings):
             own = looked_up(
@@ -120,13 +122,13 @@ class _Search:
             slicings.append(Slicing((*slicing.keys, self.periods.key_of(f"stretch {index}", own))))
         pooled = self.study.on(slicings)
         (gaps,) = pooled.ask([Gaps(measure, self.judge.confidence, _the_stretch_before)])
-        whole, period = np.nonzero(cuts)
+        whole = self.parts.whole[cuts]
         p_value = pl.when(~pl.col("either_small")).then("p_value")
         p_adjusted = (p_value * pl.Series(chances[whole])).clip(0, 1)
         leading = gaps.columns[: gaps.columns.index("value")]
         return gaps.filter(Parts.of(pooled.slices).value > 0).select(
             *leading,
-            self.periods.shown(self.periods.observed[period]),
+            self.periods.shown(self.parts.value.filter(cuts)),
             *("value", "reference_value", "difference", "z"),
             p_adjusted=p_adjusted,
             verdict=self.judge.verdict(measure.request.entry, p_adjusted),
