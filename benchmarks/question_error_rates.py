@@ -125,6 +125,32 @@ def board_has(random: Random, verdict: str, shape: dict[str, Any], **options: An
     return verdict in found["verdict"]
 
 
+def cross_validated(
+    random: Random, rows: int = 200, rounds: int = 10, folds: int = 5, lead: float = 0.0
+) -> pl.DataFrame:
+    """Two linear discriminants, trained in every fold on five features each, equal but for `lead`."""
+    y = random.random(rows) < 0.5
+    features = (
+        random.normal(size=(2, rows, 5)) + np.array([0.4 + lead, 0.4])[:, None, None] * y[:, None]
+    )
+    parts = []
+    for _ in range(rounds):
+        for test in np.array_split(random.permutation(rows), folds):
+            x, label = np.delete(features, test, axis=1), np.delete(y, test)
+            direction = x[:, label].mean(axis=1) - x[:, ~label].mean(axis=1)
+            first, second = np.einsum("mrf,mf->mr", features[:, test], direction)
+            scored = {"case": test, "y": y[test], "m0": first, "m1": second, "fold": len(parts)}
+            parts.append(pl.DataFrame(scored))
+    return pl.concat(parts)
+
+
+def has_winner(random: Random, row_id: str | None = "case", **shape: Any) -> bool:
+    frame = cross_validated(random, **shape)
+    return (
+        "best" in binm.leaderboard(frame, ["m0", "m1"], "y", fold="fold", row_id=row_id)["verdict"]
+    )
+
+
 USUAL, SMALL, VISITS = {"rows": 250}, {"rows": 60, "segments": 10}, {"rows": 250, "visits": 5}
 TWENTY = {"rows": 2000, "models": 20}
 SLICED = {"rows": 8000, "models": 5, "slices": 100}
@@ -172,6 +198,10 @@ SCENARIOS: dict[str, Callable[[Random], float]] = {
         shape={"rows": 2000, "models": 8, "visits": 5}, **BY_USER
     ),
     "leaderboard false: folds": _worse(shape=TWENTY, fold="fold"),
+    "leaderboard false: repeated folds": has_winner,
+    "leaderboard false: repeated folds, 3 x 10": partial(has_winner, rows=600, rounds=3, folds=10),
+    "leaderboard false: repeated folds, no row_id": partial(has_winner, row_id=None),
+    "leaderboard power: repeated folds": partial(has_winner, lead=0.4),
     "leaderboard power: best": _best(shape={**TWENTY, "lead": 0.35}),
     "leaderboard power: best, folds": _best(shape={**TWENTY, "lead": 0.7}, fold="fold"),
 }

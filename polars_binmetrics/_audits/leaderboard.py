@@ -23,8 +23,9 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
-from polars_binmetrics._study.long_tables import MODEL, ROW_ID, widened
-from polars_binmetrics._study.standings import FOLD, standings
+from polars_binmetrics._study.cross_validation import FOLD, ROW_ID
+from polars_binmetrics._study.long_tables import MODEL, widened
+from polars_binmetrics._study.standings import standings
 from polars_binmetrics._study.verdicts import refuse_untested
 
 
@@ -69,6 +70,8 @@ def leaderboard(
     fold
         The cross-validation fold in which each row was scored. `value` is then the mean over
         folds, and the tests use the spread between them, with Nadeau and Bengio's correction.
+        For repeated cross-validation, number the folds across all rounds and pass `row_id`, also
+        for a wide table: the ids give the ratio of test to training rows.
     metric
         Any that has a better direction, but not `ece` or `ks`.
     metrics
@@ -92,12 +95,17 @@ def leaderboard(
     wanted = metric if metrics is None else metrics
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
     _check_metrics(settings.named or [])
-    if is_long != (row_id is not None):
+    if is_long and row_id is None:
         raise InvalidInput("a long table needs both model and row_id, to pair the models' rows")
-    if is_long and (memory_limit is not None or client is not None):
+    if row_id is not None and not is_long and fold is None:
+        raise InvalidInput(
+            "row_id has no use alone",
+            "a long table needs both model and row_id, and repeated cross-validation needs fold",
+        )
+    if row_id is not None and (memory_limit is not None or client is not None):
         raise NotInPieces(
-            "pairing a long table by row_id cannot run in pieces",
-            "leave out memory_limit and client, or store a column for each model",
+            "matching rows by row_id cannot run in pieces",
+            "leave out memory_limit and client" + ", or store a column for each model" * is_long,
         )
     given = {MODEL: model, ROW_ID: row_id, FOLD: fold}
     carried = {role: single_column(role, c) for role, c in given.items() if c is not None}

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import comb
 
 import numpy as np
 import polars as pl
 
 from polars_binmetrics._errors import InvalidInput, NullIds
-from polars_binmetrics._inference.folds import corrected_test, fold_mean
+from polars_binmetrics._inference.folds import Folds
 from polars_binmetrics._inference.level import Level
-from polars_binmetrics._kernel.arrays import Booleans, Floats
+from polars_binmetrics._kernel.arrays import Booleans, Floats, group_of
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.arithmetic import only_if
 from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._study.cross_validation import FOLD, ratio_of_test_to_training
 from polars_binmetrics._study.leaders import against_leaders
 from polars_binmetrics._study.parts import Parts
 from polars_binmetrics._study.questions import FromSums, Measure, Values
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
 
-FOLD = "fold"
-"""The fold column's private name."""
 # Values that are equal on paper tie, whatever order their sums were taken in.
 _DECIMALS = 12
 
@@ -42,42 +42,51 @@ def standings(study: Study, metrics: Sequence[MetricLike], level: Level) -> pl.D
         )
     scored = _scored_by_all(study)
     rows = [model.rows.where(scored) for model in study.models]
+    folded = _Folded(study) if FOLD in study.inputs.sources else None
     tables = []
     for metric in metrics:
         each = (study.measures(model, [metric])[0] for model in study.models)
-        tables.append(_ranked(study, list(map(Measure.on, each, rows)), level))
+        tables.append(_ranked(study, list(map(Measure.on, each, rows)), level, folded))
     table = pl.concat(tables).sort("whole", maintain_order=True)
     return study.slices.described[table["whole"]].hstack(table.drop("whole"))
 
 
 def _scored_by_all(study: Study) -> pl.Expr:
-    """Names only the scores that have nulls, since every model's sums repeat it."""
+    """Names only the scores that are some row's first null, since every model's sums repeat it."""
     columns = [f"score {model.position}" for model in study.models]
+
+    def read(batch: pl.DataFrame) -> set[str]:
+        found, is_scored = set(), pl.repeat(True, batch.height, eager=True)
+        for column in batch.select(columns):
+            if column.has_nulls() and (is_scored & column.is_null()).any():
+                found.add(column.name)
+                is_scored &= column.is_not_null()
+        return found
+
     with naming_read_failures():
-        nulls = study.engine.gather(
-            lambda batch: batch.select(columns).null_count(),
-            lambda parts: pl.concat(parts).max(),
-            columns,
-        )
-    return pl.all_horizontal(True, *(pl.col(c).is_not_null() for c in columns if nulls[c][0]))
+        patchy = study.engine.gather(read, lambda parts: set().union(*parts), columns)
+    return pl.all_horizontal(True, *(pl.col(c).is_not_null() for c in columns if c in patchy))
 
 
-def _ranked(study: Study, measures: Sequence[Measure], level: Level) -> pl.DataFrame:
+def _ranked(
+    study: Study, measures: Sequence[Measure], level: Level, folded: _Folded | None
+) -> pl.DataFrame:
     described, *answers = study.ask([Values(measures[0]), *map(_value, measures)])
-    entry, has_folds = measures[0].request.entry, FOLD in study.inputs.sources
+    entry = measures[0].request.entry
     is_small: Booleans = described["too_small"].to_numpy(writable=True)
     value = np.array([answer["value"].to_numpy() for answer in answers])
     with np.errstate(all="ignore"):
-        if has_folds:
-            by_fold, counts = _by_fold(study, measures)
-            value = fold_mean(by_fold, counts)
-            is_small |= counts.sum(axis=-1) < 2
+        if folded is not None:
+            by_fold, folds = folded.values(measures)
+            value = folds.mean(by_fold)
+            is_small |= folds.used < 2
         lag = (-value if entry.direction == "higher" else value).round(_DECIMALS)
         order = np.argsort(lag, axis=0, kind="stable")
         leader, slices = order[0], np.arange(value.shape[1])
         difference = value - value[leader, slices]
-        if has_folds:
-            test = corrected_test(by_fold - by_fold[leader, slices], counts, level)
+        if folded is not None:
+            leading = by_fold[leader[group_of(folds.offsets)], np.arange(by_fold.shape[1])]
+            test = folds.corrected_test(by_fold - leading, level)
         else:
             test = against_leaders(study, measures, leader, difference, level)
 
@@ -111,16 +120,25 @@ def _ranked(study: Study, measures: Sequence[Measure], level: Level) -> pl.DataF
     return table[(order * len(slices) + slices).T.ravel()]
 
 
-def _by_fold(study: Study, measures: Sequence[Measure]) -> tuple[Floats, Booleans]:
-    """Models by slices by folds, and the folds of each slice in which all models have a value."""
-    name = study.inputs.column(FOLD).name
-    folded = study.within(Key(name, pl.col(FOLD), FOLD))
-    answers = folded.ask([Values(measures[0]), *map(_value, measures[1:])])
-    folds = folded.slices.values[FOLD]
-    if folds.has_nulls():
-        raise NullIds(f"fold {name!r} has nulls", "filter those rows out")
-    if len(folds) < 2:
-        raise InvalidInput(f"fold {name!r} has only one value", "leave fold out")
-    grid = Parts.of(folded.slices).grid(folds)
-    values = np.array([np.append(a["value"].to_numpy(), np.nan)[grid] for a in answers])
-    return values, ~np.isnan(values).any(axis=0)
+class _Folded:
+    """The study's slices, cut into folds."""
+
+    def __init__(self, study: Study) -> None:
+        self._name = study.inputs.column(FOLD).name
+        self._study = study.within(Key(self._name, pl.col(FOLD), FOLD))
+
+    def values(self, measures: Sequence[Measure]) -> tuple[Floats, Folds]:
+        """Return each model's value in each slice's folds."""
+        answers = self._study.ask([Values(measures[0]), *map(_value, measures[1:])])
+        values = np.array([answer["value"].to_numpy() for answer in answers])
+        offsets = Parts.of(self._study.slices).offsets
+        return values, Folds(offsets, ~np.isnan(values).any(axis=0), self._test_to_training)
+
+    @cached_property
+    def _test_to_training(self) -> float:
+        folds = self._study.slices.values[FOLD]
+        if folds.has_nulls():
+            raise NullIds(f"fold {self._name!r} has nulls", "filter those rows out")
+        if len(folds) < 2:
+            raise InvalidInput(f"fold {self._name!r} has only one value", "leave fold out")
+        return ratio_of_test_to_training(self._study.engine, len(folds))

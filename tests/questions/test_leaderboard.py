@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import polars.selectors as cs
@@ -122,6 +124,55 @@ def test_folds_have_nadeau_and_bengios_test():
     assert found["ci_high"] == pytest.approx(gap.mean() + stats.t.ppf(0.975, 4) * se)
 
 
+def repeated(frame, rounds=4):
+    return pl.concat(
+        frame.with_columns(MODELS.shuffle(r).over("y"), round=r, fold=pl.col("id").shuffle(r) % 5)
+        for r in range(rounds)
+    )
+
+
+def test_repeated_folds_use_the_true_ratio_of_test_to_training_rows():
+    frame, fold = repeated(contest([1.2, 1], rows=500)), pl.struct("round", "fold")
+    gap = np.array(
+        [
+            roc_auc_score(part["y"], part["m0"]) - roc_auc_score(part["y"], part["m1"])
+            for part in frame.partition_by("round", "fold")
+        ]
+    )
+    se = np.sqrt(gap.var(ddof=1) * (1 / 20 + 100 / 400))
+    found = binm.leaderboard(frame, MODELS, "y", fold=fold, row_id="id")
+    assert found["p_adjusted"][1] == pytest.approx(2 * stats.t.sf(abs(gap.mean()) / se, 19))
+    assert_frame_equal(binm.leaderboard(long(frame), "value", "y", fold=fold, **LONG), found)
+    with pytest.warns(UserWarning, match="500 ids of cluster_by 'id' are in more than one fold"):
+        binm.leaderboard(frame, MODELS, "y", fold=fold, cluster_by="id")
+    for column, message in (("fold", "more than once"), ("round", "no cases to train on")):
+        with pytest.raises(ValueError, match=message):
+            binm.leaderboard(frame, MODELS, "y", fold=column, row_id="id")
+
+
+def test_ids_change_nothing_in_one_round_of_folds():
+    board = partial(binm.leaderboard, contest([1, 1.2], rows=300), MODELS, "y", fold="fold")
+    assert_frame_equal(board(row_id="id"), board())
+
+
+def test_few_repeated_cross_validations_of_equal_models_have_a_winner():
+    winners = 0
+    for seed in range(25):
+        frame = contest([1, 1], seed, 200)
+        splits = (pl.col("id").shuffle(r) % 5 + 5 * r for r in range(10))
+        rounds = pl.concat(frame.with_columns(fold=split) for split in splits)
+        board = binm.leaderboard(rounds, MODELS, "y", fold="fold", row_id="id")
+        winners += "best" in board["verdict"]
+    assert winners <= 3
+
+
+def test_a_row_id_that_pairs_few_rows_is_named():
+    ids = pl.when(pl.col("id") < 30).then("id").otherwise(pl.row_index() + 1000)
+    rows = long(contest([1, 1], rows=100)).with_columns(id=ids)
+    with pytest.warns(UserWarning, match="row_id 'id' pairs only 30 of 170 cases"):
+        binm.leaderboard(rows, "value", "y", **LONG)
+
+
 def changed(column, value):
     return lambda rows: rows.with_columns(
         pl.when(pl.row_index() == 3).then(value).otherwise(column).alias(column)
@@ -135,6 +186,8 @@ def changed(column, value):
         (changed("y", ~pl.col("y")), LONG, "disagree on label 'y' for row_id 3"),
         (changed("g", 99), {**LONG, "slices": ["g"]}, "disagree on 'g'"),
         (changed("id", None), LONG, "row_id 'id' has nulls"),
+        (changed("fold", 4), {**LONG, "fold": "fold"}, "disagree on 'fold' for row_id 3"),
+        (None, {**LONG, "row_id": pl.row_index("number")}, "row_id 'number' pairs no rows"),
         (None, {"model": "variable"}, "needs both model and row_id"),
         (None, {}, "two models or more"),
         (None, {**LONG, "memory_limit": "1GB"}, "cannot run in pieces"),

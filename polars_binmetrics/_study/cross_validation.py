@@ -1,0 +1,65 @@
+"""What the ids say about a cross-validation: whether its folds test a case more than once."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_binmetrics._errors import InputNote, InvalidInput, NullIds, listed
+from polars_binmetrics._study.engine import Engine
+
+FOLD, ROW_ID = "fold", "row_id"
+"""Private names."""
+NUMBER_THE_FOLDS = (
+    "give each round's folds their own numbers, such as fold=pl.struct('round', 'fold')"
+)
+
+
+class RecurringClusters(InputNote):
+    pass
+
+
+def ratio_of_test_to_training(engine: Engine, folds: int) -> float:
+    """Return a fold's mean number of cases over that of all other cases, which it trained on."""
+    if ROW_ID not in engine.inputs.sources:
+        if "cluster" in engine.inputs.sources:
+            _warn_of_recurring_clusters(engine, folds)
+        return 1 / (folds - 1)
+    name, fold_name = (engine.inputs.column(role).name for role in (ROW_ID, FOLD))
+    rows = _columns(engine, [ROW_ID, FOLD, "label"])
+    if rows[ROW_ID].has_nulls():
+        raise NullIds(f"row_id {name!r} has nulls", "filter those rows out")
+    for row_id, fold, _ in rows.filter(rows[ROW_ID, FOLD].is_duplicated()).head(1).rows():
+        raise InvalidInput(
+            f"row_id {listed([row_id])} is in fold {listed([fold])} more than once",
+            f"drop the repeats, or {NUMBER_THE_FOLDS}",
+        )
+    labelled = rows[ROW_ID, "label"].drop_nulls().unique(maintain_order=True)[ROW_ID]
+    for row_id in labelled.filter(labelled.is_duplicated()).head(1):
+        raise InvalidInput(
+            f"the folds disagree on the label of row_id {listed([row_id])}",
+            "an id must stand for the same case in every fold",
+        )
+    trained = rows[ROW_ID].n_unique() * folds - rows.height
+    if not trained:
+        raise InvalidInput(
+            f"every value of fold {fold_name!r} holds every row_id {name!r}, which leaves no "
+            "cases to train on",
+            f"if it numbers the rounds, {NUMBER_THE_FOLDS}",
+        )
+    return rows.height / trained
+
+
+def _warn_of_recurring_clusters(engine: Engine, folds: int) -> None:
+    ids = _columns(engine, ["cluster", FOLD]).unique()["cluster"]
+    if recurring := ids.filter(ids.is_duplicated()).n_unique():
+        name, fold_name = (engine.inputs.column(role).name for role in ("cluster", FOLD))
+        RecurringClusters(
+            f"{recurring:,} ids of cluster_by {name!r} are in more than one fold {fold_name!r}, "
+            f"but the tests assume one round of {folds:,} separate folds, so p-values may be far "
+            "too small",
+            "if the cross-validation was repeated, name the cases with row_id",
+        ).warn()
+
+
+def _columns(engine: Engine, columns: list[str]) -> pl.DataFrame:
+    return engine.gather(lambda batch: batch.select(columns), pl.concat, columns)
