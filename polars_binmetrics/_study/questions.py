@@ -25,6 +25,7 @@ from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.references import the_rest
 from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.weight_range import refuse_uncountable
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,8 @@ class Results:
         sums = self.evidence(measure).sums
         positives, negatives, left_out = measure.method.sizes.counts(sums)
         counts = {"n": positives + negatives, "n_positive": positives, "n_missing": left_out}
+        if self.count_dtype.is_integer():
+            refuse_uncountable(max(np.max(count, initial=0) for count in counts.values()))
         found = {name: column_of(count, self.count_dtype) for name, count in counts.items()}
         if measure.rows.cluster is not None:
             found["n_clusters"] = column_of(sums[CLUSTERS], pl.Int64)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Key, Slicing
 from polars_binmetrics._study.survey import surveyed
 from polars_binmetrics._study.verdicts import Judge
+from polars_binmetrics._study.weight_range import refuse_extreme_weights
 
 MAX_SLICES_TESTED = 100_000
 MAX_SLICES_EVALUATED = 5_000_000
@@ -55,6 +56,7 @@ class Study:
         self._shared_rows: dict[tuple[Model, Model], Rows] = {}
         self._answers: dict[Question, pl.DataFrame] = {}
         self._called_out: set[str] = set()
+        self._check_weights_once = cache(partial(refuse_extreme_weights, engine, sampling))
         self.holds_rows = False
         """Whether answers can read the rows themselves. Known once something was asked."""
 
@@ -121,6 +123,8 @@ class Study:
     def ask(self, questions: Sequence[Question]) -> list[pl.DataFrame]:
         """The answers, each with a row for each of `slices`. New questions run together."""
         new = list(dict.fromkeys(q for q in questions if q not in self._answers))
+        if any(question.purpose != "value" for question in new):
+            self._check_weights_once()
         if new:
             resampled = sum(q.measure.method.resamples(q.purpose) for q in new)
             with (

@@ -68,3 +68,26 @@ def test_no_message_lists_more_than_ten_values(options):
         binm.gaps(frame, **{"score": "new", "label": "y", "slices": ["g"]} | options)
     for listing in re.split(r"[.;] ", str(caught.value)):
         assert len(set(re.findall(r"v\d\d", listing))) <= 10
+
+
+@pytest.mark.parametrize(
+    ("audit", "weight", "kind", "message"),
+    [
+        (binm.diagnose, 1e-200, "sampling", "largest sampling weight 'w' is 1e-200"),
+        (binm.gaps, 1e200, "sampling", r"largest sampling weight 'w' is 1e\+200"),
+        (binm.gaps, 1e200, "frequency", r"frequency weight 'w' adds up to 1e\+202"),
+        (binm.evaluate, 2**62, "frequency", r"frequency weights add up to 4.61e\+20"),
+    ],
+)
+def test_weights_that_would_overflow_are_named(audit, weight, kind, message):
+    frame = predictions(100).with_columns(w=weight)
+    with pytest.raises(ValueError, match=message):
+        audit(frame, "new", "y", slices=["g"], weight="w", weight_kind=kind)
+
+
+def test_values_alone_take_any_weight():
+    frame, options = predictions(100).with_columns(w=1e-200), {"metrics": "roc_auc"}
+    found = binm.evaluate(frame, "new", "y", weight="w", weight_kind="sampling", **options)
+    assert found["value"][0] == pytest.approx(
+        binm.evaluate(frame, "new", "y", **options)["value"][0]
+    )
