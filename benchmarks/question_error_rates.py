@@ -128,7 +128,7 @@ def board_has(random: Random, verdict: str, shape: dict[str, Any], **options: An
 def cross_validated(
     random: Random, rows: int = 200, rounds: int = 10, folds: int = 5, lead: float = 0.0
 ) -> pl.DataFrame:
-    """Two linear discriminants, trained in every fold on five features each, equal but for `lead`."""
+    """Score two linear discriminants, trained in every fold, that are equal but for `lead`."""
     y = random.random(rows) < 0.5
     features = (
         random.normal(size=(2, rows, 5)) + np.array([0.4 + lead, 0.4])[:, None, None] * y[:, None]

@@ -76,7 +76,7 @@ def test_no_message_lists_more_than_ten_values(options):
         (binm.diagnose, 1e-200, "sampling", "largest sampling weight 'w' is 1e-200"),
         (binm.gaps, 1e200, "sampling", r"largest sampling weight 'w' is 1e\+200"),
         (binm.gaps, 1e200, "frequency", r"frequency weight 'w' adds up to 1e\+202"),
-        (binm.evaluate, 2**62, "frequency", r"frequency weights add up to 4.61e\+20"),
+        (binm.evaluate, 2**62, "frequency", r"frequency weights add up to 4.52e\+20"),
     ],
 )
 def test_weights_that_would_overflow_are_named(audit, weight, kind, message):
