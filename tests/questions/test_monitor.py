@@ -91,6 +91,21 @@ def test_mix_effect_is_the_drop_when_only_the_mix_shifts():
     assert row["mix_effect"] == pytest.approx(row["value"] - remixed)
 
 
+def test_mix_effect_of_summed_metrics_is_that_of_reweighted_rows():
+    frame = weeks(rows=3000, count=2).filter(
+        (week == 0) | (pl.col("segment") != "a") | (pl.col("p") > 0.3)
+    )
+    metrics = ["brier", "mcc", "ece", "observed_expected_ratio"]
+    options = {"metrics": metrics, "weight": "w", "weight_kind": "sampling"}
+    found = binm.monitor(
+        frame, "p", "y", slices="segment", reference=(0, 1), resamples=2, **WEEKLY, **options
+    ).filter(slice="overall", period=1)
+    before, after = (pl.col("w").filter(week == w).sum().over("segment") for w in (0, 1))
+    remixed = frame.with_columns(pl.col("w") * before / after).filter(week=1)
+    expected = found["value"] - binm.evaluate(remixed, "p", "y", **options)["value"]
+    assert found["mix_effect"].to_list() == pytest.approx(expected.to_list())
+
+
 def test_mix_effect_is_null_where_a_period_lacks_a_segment():
     frame = weeks(rows=4000, count=3).filter((week < 2) | (pl.col("segment") != "a"))
     found = binm.monitor(
