@@ -17,7 +17,9 @@ def metrics_by_segment(path: Path) -> pl.LazyFrame:
     return (
         pl.scan_parquet(path)
         .group_by(SEGMENTS)
-        .agg(pl.len().alias("rows"), models.roc_auc("y"), models.mcc("y"), models.log_loss("y"))
+        .agg(pl.len().alias("rows"), models.metrics("y", METRICS))
+        .rename({f"{model}_metrics": model for model in MODELS})
+        .unnest(MODELS, separator="_")
         .sort(SEGMENTS)
     )
 

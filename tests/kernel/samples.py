@@ -18,6 +18,8 @@ POOLS = {
     "ulps and infinities": pl.Series([-inf, inf, *_neighbours(0.5, 20), *_neighbours(-3.0, 20)]),
     "subnormals": pl.Series([-1e308, 1e308, -0.0, *_neighbours(0.0, 9), *_neighbours(-5e-324, 9)]),
     "zeros": pl.Series([-0.0, 0.0, 1.0]),
+    "zero below ulps": pl.Series([0.0, 1.0, *_neighbours(0.5, 20)]),
+    "zero below a subnormal": pl.Series([0.0, 5e-324, 1.0]),
     "Float32": pl.Series([-inf, inf, -0.0, 0.0, *_neighbours(0.5, 20, np.float32)]).cast(
         pl.Float32
     ),

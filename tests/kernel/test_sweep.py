@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+from polars_binmetrics._kernel import ranking
 from polars_binmetrics._kernel.arrays import offsets_of, running_position, running_sums
 from polars_binmetrics._kernel.sweep import Needs, sweep
 from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
@@ -46,6 +47,15 @@ def test_groups(block_rows, pool, weight):
     assert_counts_all_pairs(grouped, rows, weight, 1, Needs())
     assert_counts_all_pairs(grouped, rows, weight, 2, Needs(only_positives=True))
     assert_counts_all_pairs(grouped, rows, weight, 5, Needs(numbered=True, whole_groups=True))
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("pool", POOLS)
+def test_groups_that_are_sorted_one_by_one(monkeypatch, pool, weight):
+    monkeypatch.setattr(ranking, "_LONG_GROUP", 1)
+    rows = grouped_rows(pool)
+    grouped = sample(rows, weight, offsets_of(np.array(GIANT_AMONG_SMALL)))
+    assert_counts_all_pairs(grouped, rows, weight, 1, Needs())
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
