@@ -1,7 +1,7 @@
 """Temporary files that are removed however the work ends.
 
-Their paths may look like patterns or partitions (`tmp[1]`, `job=7`), so read them through open
-files, or with `glob=False` and `hive_partitioning=False`.
+Their paths may look like patterns or partitions (`tmp[1]`, `job=7`), so read them with
+`glob=False` and `hive_partitioning=False`.
 """
 
 from __future__ import annotations
@@ -79,11 +79,20 @@ class Scratch:
 
 
 def computed_once(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """A scan of a file that has no name, and so lasts exactly as long as some query holds it."""
-    with writing_temporary(), tempfile.TemporaryFile(prefix="binm-") as file:
-        rows.sink_parquet(file, compression="lz4")
-        file.seek(0)
-        return pl.scan_parquet(file)
+    """A scan of a temporary file that lasts exactly as long as some query holds it.
+
+    The file is scanned by its name, because on Windows Polars reads an open file into memory.
+    """
+    scratch = Scratch()
+    path = scratch.file(".parquet")
+    with writing_temporary():
+        rows.sink_parquet(path, compression="lz4")
+    # The plan keeps this callback and so the folder, but the optimiser drops the unused column.
+    owner = pl.nth(0).map_batches(
+        lambda column, _=scratch: column, pl.self_dtype(), is_elementwise=True
+    )
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    return scan.with_columns(owner.alias(path.name)).drop(path.name)
 
 
 def _remove(path: Path) -> None:

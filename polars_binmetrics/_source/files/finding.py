@@ -14,10 +14,12 @@ from typing import Literal
 import polars as pl
 
 from polars_binmetrics._errors import ForbiddenFile, InputNote, MissingFile, UnreadableFile, listed
+from polars_binmetrics._source.files import databricks
 from polars_binmetrics._source.files.table_formats import (
     is_delta,
     refuse_parts_of_tables,
     refuse_table,
+    refuse_table_at_url,
 )
 
 Format = Literal["parquet", "ipc", "delta", "delimited", "ndjson", "workbook"]
@@ -54,11 +56,31 @@ def data_files(arguments: Sequence[str], base: Path) -> list[DataFile]:
     # One file that is named alone is meant, wherever it lies.
     if [file.name for file in found if file.format != "delta"] != [str(Path(arguments[0]))]:
         refuse_parts_of_tables(Path(f.location) for f in found if not is_url(f.location))
+        found = _committed(found)
     return found
 
 
 def is_url(location: str) -> bool:
     return "://" in location
+
+
+def _committed(files: list[DataFile]) -> list[DataFile]:
+    jobs = {databricks.job_of(file.location) for file in files if is_url(file.location)} - {None}
+    if len(jobs) > 1:
+        InputNote(
+            f"the files come from {len(jobs):,} Databricks jobs, and under a URL those that were "
+            "never committed or were overwritten cannot be told apart",
+            "run VACUUM on the folder, or read a mounted copy",
+        ).warn()
+    stale = databricks.uncommitted(Path(f.location) for f in files if not is_url(f.location))
+    if not stale:
+        return files
+    names = listed(file.name for file in files if Path(file.location) in stale)
+    cause = "that Databricks did not commit, or has overwritten"
+    if len(stale) == len(files):
+        raise MissingFile(f"there are only files {cause}: {names}", "check that its job has ended")
+    InputNote(f"passed over {len(stale):,} file(s) {cause}: {names}").warn()
+    return [file for file in files if Path(file.location) not in stale]
 
 
 def _without_leftovers(arguments: Sequence[str], base: Path) -> Sequence[str]:
@@ -96,14 +118,34 @@ def _at_path(argument: str, base: Path) -> list[DataFile]:
 
 
 def _at_url(url: str) -> list[DataFile]:
+    if glob.has_magic(url) or not _format_by_name(url):
+        refuse_table_at_url("/".join(takewhile(lambda p: not glob.has_magic(p), url.split("/"))))
+    try:
+        found = _listed_at(url)
+    except FileNotFoundError:
+        # Polars takes a URL for a folder only if it ends in a slash.
+        if url.endswith("/") or glob.has_magic(url) or _format_by_name(url):
+            raise
+        found = _listed_at(f"{url}/")
+    folder = None if glob.has_magic(url) else url.removeprefix(_LOCAL)
+    shown = (file for file in found if not _passes_hidden(file, url))
+    return [DataFile(file.removeprefix(_LOCAL), file, "parquet", folder) for file in shown]
+
+
+def _listed_at(url: str) -> list[str]:
     """Polars lists the parquet files, with its own credentials."""
     scan = pl.scan_parquet(
         url, hive_partitioning=False, hidden_file_prefix=("_", "."), include_file_paths="binm file"
     )
-    found = scan.select("binm file").unique().collect().to_series().sort()
-    folder = None if glob.has_magic(url) else url.removeprefix(_LOCAL)
-    shown = (file for file in found if not _passes_hidden(file, url))
-    return [DataFile(file.removeprefix(_LOCAL), file, "parquet", folder) for file in shown]
+    try:
+        return scan.select("binm file").unique().collect().to_series().sort().to_list()
+    except pl.exceptions.PolarsError as error:
+        if "expanded paths were empty" in str(error):
+            raise MissingFile(f"{url}: no such file") from error
+        if "different file extensions" in str(error):
+            cause = f"{url}: the folder holds files of several types"
+            raise UnreadableFile(cause, "end the URL in /**/*.parquet") from error
+        raise
 
 
 def _walk(path: Path, base: Path, above: frozenset[object]) -> Iterator[Path]:

@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_binmetrics._source.failures import naming_read_failures, source_changed
-from polars_binmetrics._source.files.stored import Parquet, Stored
-
-_PATH = "binm file"
+from polars_binmetrics._source.files.stored import PATH, Parquet, Stored, value_by_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +29,18 @@ class Scan:
         positions = [c for c in self.columns.values() if isinstance(c, int)]
         varies = any(isinstance(c, pl.Series) and c.n_unique() > 1 for c in self.columns.values())
         if isinstance(first, Parquet):
-            rows = first.scan_with(others, positions, _PATH if varies or not positions else None)
+            rows = first.scan_with(others, positions, PATH if varies or not positions else None)
         else:
             rows = first.scan(positions or [0])
 
         def value(column: int | pl.Series) -> pl.Expr:
             if isinstance(column, int):
                 return pl.nth(positions.index(column))
-            if column.n_unique() == 1:
-                return pl.lit(column[0], column.dtype)
-            return pl.col(_PATH).replace_strict([file.location for file in self.files], column)
+            return value_by_file([file.location for file in self.files], column)
 
         # Keys alone would make one row, so they are selected beside a column of the file.
         named = [value(column).alias(name) for name, column in self.columns.items()]
-        rows = rows.select(*named, pl.nth(0).alias(_PATH)).drop(_PATH)
+        rows = rows.select(*named, pl.nth(0).alias(PATH)).drop(PATH)
         for step in self.steps:
             rows = rows.with_columns(step)
         return rows
@@ -79,7 +75,8 @@ class Part:
 
 def parts_of(scans: Sequence[Scan], selection: Sequence[pl.Expr], rows: int) -> list[Part]:
     parts = []
-    for alone in (scan.alone(index) for scan in scans for index in range(len(scan.files))):
+    each = (scan.alone(index) for scan in scans for index in range(len(scan.files)))
+    for alone in (replace(s, files=[file]) for s in each for file in s.files[0].by_file()):
         height = _height(alone)
         starts = range(0, height, rows)
         parts += [Part(alone, selection, height, at, min(rows, height - at)) for at in starts]

@@ -1,4 +1,4 @@
-"""One opened file: parquet, Arrow IPC, a Delta table, or text that was parsed into parquet."""
+"""One opened file: parquet, Arrow IPC, or text that was parsed into parquet."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from polars.io.plugins import register_io_source
 from polars_binmetrics._errors import UnreadableFile, WrongType
 from polars_binmetrics._extras import require
 from polars_binmetrics._source.arrow_tables import dictionary_of, from_arrow
-from polars_binmetrics._source.failures import first_line
 from polars_binmetrics._source.files.finding import DataFile, is_url
 
+PATH = "binm file"
 # Polars opens no file that has a repeated name or a type it lacks, even in an unused column.
 _BEYOND_POLARS = (pl.exceptions.PanicException, pl.exceptions.DuplicateError)
 
@@ -34,6 +34,10 @@ class Stored(ABC):
     @abstractmethod
     def scan(self, positions: Sequence[int]) -> pl.LazyFrame:
         """The columns at `positions`, in that order, under any names."""
+
+    def by_file(self) -> Sequence[Stored]:
+        """The same rows, with each of a table's data files on its own."""
+        return [self]
 
     def stored_as(self, position: int) -> tuple[str, pl.DataType]:
         return self.header[position], self.dtypes[position]
@@ -101,12 +105,14 @@ class ThroughArrow(Ipc):
         return register_io_source(frames, schema=schema)
 
 
-@dataclass(frozen=True, eq=False)
-class Delta(Stored):
-    version: int
-
-    def scan(self, positions: Sequence[int]) -> pl.LazyFrame:
-        return pl.scan_delta(self.location, version=self.version).select(map(pl.nth, positions))
+def value_by_file(locations: Sequence[str], values: pl.Series) -> pl.Expr:
+    """Each row's value, from one for each file of a scan whose paths are in the column `PATH`."""
+    if values.n_unique() == 1:
+        return pl.lit(values[0], values.dtype)
+    # On Windows, Polars reports a path with forward slashes and without the long-path prefix.
+    index_of = {p.removeprefix("\\\\?\\").replace("\\", "/"): i for i, p in enumerate(locations)}
+    index_of |= {path: index for index, path in enumerate(locations)}
+    return pl.col(PATH).replace_strict(list(index_of), values.gather(list(index_of.values())))
 
 
 def open_parquet(file: DataFile) -> Stored:
@@ -142,17 +148,6 @@ def open_ipc(file: DataFile) -> Stored:
         if len(schema) == len(fields):
             return Ipc(file, file.location, schema.names(), schema.dtypes())
     return _through_arrow(file, fields)
-
-
-def open_delta(file: DataFile) -> Stored:
-    table = require("deltalake", "delta").DeltaTable
-    try:
-        version = table(file.location).version()
-        schema = pl.scan_delta(file.location, version=version).collect_schema()
-    except (require("deltalake.exceptions", "delta").DeltaError, OSError) as error:
-        complaint = f"cannot be read as a Delta table: {first_line(error)}"
-        raise UnreadableFile.of(file.name, complaint) from error
-    return Delta(file, file.location, schema.names(), schema.dtypes(), version)
 
 
 def _through_arrow(file: DataFile, fields: Any) -> Stored:

@@ -16,7 +16,7 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput, NotInPieces, SchemasDiffer, WrongType, blaming
 from polars_binmetrics._source.columns import position_of, respelt
 from polars_binmetrics._source.failures import naming_read_failures
-from polars_binmetrics._source.files import hive, stored
+from polars_binmetrics._source.files import delta, hive, stored
 from polars_binmetrics._source.files.dtypes import agreed, check_times, converted, inferred
 from polars_binmetrics._source.files.finding import DataFile, data_files, is_url
 from polars_binmetrics._source.files.scans import Part, Scan, parts_of, together
@@ -30,7 +30,7 @@ from polars_binmetrics._source.text.parsing import parse
 from polars_binmetrics._source.text.times import as_times, holds_dates
 from polars_binmetrics._source.uses import Role, Roles, Uses
 
-_TYPED = {"parquet": stored.open_parquet, "ipc": stored.open_ipc, "delta": stored.open_delta}
+_TYPED = {"parquet": stored.open_parquet, "ipc": stored.open_ipc, "delta": delta.open_delta}
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import polars as pl
+
 from polars_binmetrics._errors import InvalidInput
 
+_STALE = "whose files also hold overwritten and deleted rows"
 _MARKERS = {
     "Iceberg": "metadata/[v0-9]*.metadata.json*",
     "Hudi": ".hoodie/",
@@ -25,13 +28,24 @@ def refuse_parts_of_tables(files: Iterable[Path]) -> None:
         refuse_table(folder)
 
 
+def refuse_table_at_url(url: str) -> None:
+    """Only a Delta log directly under `url` is looked for, since each look is a request."""
+    if url.startswith(("http://", "https://")):  # A web server lists no folder.
+        return
+    try:
+        log = pl.scan_lines(f"{url.rstrip('/')}/_delta_log/*.json").head(1).collect()
+    except (OSError, pl.exceptions.PolarsError):
+        return
+    if log.height:
+        raise InvalidInput(f"{url} is a Delta table, {_STALE}", "pass pl.scan_delta(url)")
+
+
 def refuse_table(folder: Path) -> None:
-    stale = "whose files also hold overwritten and deleted rows"
     if is_delta(folder):
-        raise InvalidInput(f"{folder} is a Delta table, {stale}", "give the table's own folder")
+        raise InvalidInput(f"{folder} is a Delta table, {_STALE}", "give the table's own folder")
     for name, marker in _MARKERS.items():
         if any(folder.glob(marker)):
             raise InvalidInput(
-                f"{folder} is a table in the {name} format, {stale}",
+                f"{folder} is a table in the {name} format, {_STALE}",
                 f"read it with a reader for {name}, or export its live rows to parquet",
             )
