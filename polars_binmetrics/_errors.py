@@ -176,6 +176,10 @@ class PointInNumber(InvalidInput):
     pass
 
 
+class UnreadableTime(InvalidInput):
+    pass
+
+
 class MissingExtra(ImportError, ValueError):
     """Also a ValueError, as is every refusal of a file that is not parquet."""
 
@@ -221,10 +225,15 @@ def blaming(subject: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not error.subject:
-            error.subject = subject
-            error.args = (f"{_PREFIX}{subject}: {str(error).removeprefix(_PREFIX)}",)
+        blamed(error, subject)
         raise
+
+
+def blamed(error: InputError, subject: str) -> InputError:
+    if not error.subject:
+        error.subject = subject
+        error.args = (f"{_PREFIX}{subject}: {str(error).removeprefix(_PREFIX)}",)
+    return error
 
 
 def listed(values: Iterable[object]) -> str:

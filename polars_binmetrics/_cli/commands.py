@@ -7,7 +7,7 @@ import typer
 
 from polars_binmetrics._cli import display
 from polars_binmetrics._cli.audit import run_audit
-from polars_binmetrics._cli.cut_flags import parse_bins, parse_every
+from polars_binmetrics._cli.cut_flags import parse_bins, parse_every, parse_time_format
 from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.metric_flags import metric_titles, parse_metrics
 from polars_binmetrics._cli.requirements import Requirement
@@ -80,6 +80,10 @@ def audit(
     every: Annotated[
         str | None, _flag("DURATION", "The length of a period of --time, such as 1w, 1mo or 7.")
     ] = None,
+    time_format: Annotated[
+        str | None,
+        _flag("FORMAT", "How the times of --time and --bin are written, such as %d/%m/%Y."),
+    ] = None,
     protected: Annotated[
         list[str] | None, _flag("COL", "A column of groups for impact ratios. Repeatable.")
     ] = None,
@@ -147,6 +151,7 @@ def audit(
             baseline=baseline,
             time=time,
             every=parse_every(every),
+            time_format=parse_time_format(time_format),
             protected=protected or [],
             favorable=favorable,
             bins=parse_bins(bins or []),

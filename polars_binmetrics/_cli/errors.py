@@ -22,7 +22,8 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.StrayLabels: "name the positive class with --pos-label, remove those rows, or check "
     "that --score and --label are not swapped",
     errors.NaNValues: "mend those rows, or save them as nulls to leave them out",
-    errors.NullIds: "remove those rows, or give each an id of its own in the file",
+    errors.NullIds: "an empty cell, NA or null is no id: remove those rows, or give each an id of "
+    "its own in the file",
     errors.ClustersInPieces: "leave out --memory-limit and --scheduler",
     errors.MissingThreshold: "the default threshold needs probabilities, so pass --threshold",
     errors.TooManySlices: "cut that column with --bin, leave it out, or lower --depth",
@@ -37,6 +38,7 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.CommaInNumber: "if the comma marks decimals pass --decimal-comma; if thousands, "
     "remove it",
     errors.PointInNumber: "with --decimal-comma a point is ambiguous; drop the flag or the point",
+    errors.UnreadableTime: "mend the cell, or name the format with --time-format, such as %d/%m/%Y",
     errors.SeveralSheets: "--sheet picks another",
     errors.MostlyTooSmall: "if it is an id, leave it out; else cut it with --bin, or lower --depth",
     errors.MissingWeightKind: "give frequency if weight k stands for k observations, or sampling "
@@ -95,6 +97,11 @@ def _remedy(problem: errors.InputError | errors.InputNote) -> str:
     if isinstance(problem, errors.MissingMetricOptions):
         options = ",".join(f"{option}=..." for option in problem.options)
         return f"write --metric {problem.metric}:{options}"
+    if isinstance(problem, UnsuitedEvery) and problem.dtype.is_integer():
+        return (
+            "if the numbers are dates, pass --time-format, such as %Y%m or %s (epoch seconds); "
+            "give Excel's serial days a date format in the sheet"
+        )
     if type(problem) is errors.NotInPieces and problem.remedy:
         return "leave out --confidence or --baseline, " * problem.has_values + (
             "give only other --metric, such as roc_auc, recall, mcc and log_loss, "

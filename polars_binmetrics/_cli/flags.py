@@ -43,6 +43,7 @@ class Flags:
     baseline: str | None = None
     time: str | None = None
     every: str | int | None = None
+    time_format: str | None = None
     protected: Sequence[str] = ()
     favorable: Favorable | None = None
     bins: Mapping[str, BinRule] = field(default_factory=dict)
@@ -90,6 +91,11 @@ class Flags:
             (self.weight_kind, self.weight, "--weight-kind needs --weight, the column of weights"),
             (self.time, self.every, "--time needs --every, the length of a period, such as 1w"),
             (self.every, self.time, "--every needs --time, the column of times"),
+            (
+                self.time_format,
+                self.time or self.bins or None,
+                "--time-format needs --time or --bin",
+            ),
             (self.favorable, self.protected or None, "--favorable needs a --protected column"),
             (self.title, self.html, "--title needs --html, the report that it heads"),
             (self.max_untested, self.requirements or None, "--max-untested needs a --require"),
@@ -145,6 +151,7 @@ class Flags:
             bins=self.bins,
             metrics=metrics,
             carried={} if self.time is None else {TIME: single_column("--time", self.time)},
+            every=self.every,
         )
 
     def source(self) -> Files:
@@ -154,6 +161,7 @@ class Flags:
             encoding=self.encoding,
             decimal_comma=self.decimal_comma,
             sheet=self.sheet,
+            time_format=self.time_format,
             memory_limit=self.limit,
         )
         return Files(self.files, self.columns.names, reading)

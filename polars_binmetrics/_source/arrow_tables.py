@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
@@ -22,15 +23,32 @@ class ArrowTable(Columnwise):
     def _categories(self, name: str) -> pl.Series | None:
         return dictionary_of(self._table.select([name]))
 
+    def _offset(self, name: str) -> timedelta | None:
+        return odd_offset(self._table.schema.field(name).type)
+
+    def _is_uuid(self, name: str) -> bool:
+        return is_uuid(self._table.schema.field(name))
+
+
+def is_uuid(field: Any) -> bool:
+    """Before version 18, pyarrow has no such type and leaves its name in the metadata."""
+    named = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return getattr(field.type, "extension_name", named) == "arrow.uuid"
+
+
+def odd_offset(kind: Any) -> timedelta | None:
+    """An Arrow type's offset from UTC, if it is no whole hour: Polars has no zone for those."""
+    zone = getattr(kind, "tz", None) or ""
+    is_odd = zone.startswith(("+", "-")) and not zone.endswith(":00")
+    return datetime.strptime(zone, "%z").utcoffset() if is_odd else None
+
 
 def from_arrow(column: Any) -> pl.Series:
     """The one column of a table. Its field's metadata tells an Enum from a Categorical."""
     import pyarrow as pa
 
     field = column.schema.field(0)
-    zone = getattr(field.type, "tz", None) or ""
-    # Polars has time zones for offsets of whole hours only.
-    if zone.startswith(("+", "-")) and not zone.endswith(":00"):
+    if odd_offset(field.type):
         column = column.cast(pa.schema([field.with_type(pa.timestamp(field.type.unit, "UTC"))]))
     try:
         return pl.DataFrame(column).to_series()

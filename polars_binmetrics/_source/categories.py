@@ -33,6 +33,10 @@ def without_extension(rows: pl.LazyFrame, column: pl.Expr, dtype: Any) -> pl.Exp
     return _as_enum(stored, values, namer(values, json.loads(dtype.ext_metadata())))
 
 
+def uuid_text(stored: pl.Expr) -> pl.Expr:
+    return stored.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+
+
 def as_category(
     rows: pl.LazyFrame, column: pl.Expr, dtype: pl.DataType, order: pl.Series, *, may_be_cut: bool
 ) -> pl.Expr:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_binmetrics._errors import WrongType
 from polars_binmetrics._source.arrow_tables import ArrowTable
 from polars_binmetrics._source.files.table import Files
+from polars_binmetrics._source.objects import from_objects
 from polars_binmetrics._source.pandas_frames import PandasFrame
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.source import PolarsFrame, Source
@@ -38,6 +40,8 @@ def open_source(
         return ArrowTable(frame.read_all())
     if _is_instance(frame, "pyarrow", "Table", "RecordBatch"):
         return ArrowTable(frame)
+    if isinstance(frame, Mapping):
+        frame = {name: from_objects(v) if _holds_objects(v) else v for name, v in frame.items()}
     return PolarsFrame(pl.DataFrame(frame).lazy())
 
 
@@ -58,6 +62,14 @@ def _paths(frame: object) -> list[str]:
     items: Sequence[Any] = frame if isinstance(frame, list | tuple) else [frame]
     are_paths = all(isinstance(item, str | os.PathLike) for item in items)
     return [os.fspath(item) for item in items] if are_paths else []
+
+
+def _holds_objects(values: object) -> bool:
+    """Also a list of text with NaN for its gaps, as pandas' `tolist` gives."""
+    if isinstance(values, list | tuple):
+        return {str, float} <= set(map(type, values))
+    dtype = getattr(values, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind == "O" and getattr(values, "ndim", 0) == 1
 
 
 def _is_instance(frame: object, module: str, *classes: str) -> bool:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from datetime import timezone
+from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 
 from polars_binmetrics._errors import WrongType
 from polars_binmetrics._extras import require
+from polars_binmetrics._source.objects import as_text
 from polars_binmetrics._source.source import Columnwise
 
 
@@ -48,6 +50,16 @@ class PandasFrame(Columnwise):
         categories = getattr(self._column(self._header.index(name)).dtype, "categories", None)
         return None if categories is None else _converted(categories.to_series(name="value"))
 
+    def _offset(self, name: str) -> timedelta | None:
+        return _odd_offset(self._column(self._header.index(name)).dtype)
+
+
+def _odd_offset(dtype: Any) -> timedelta | None:
+    """A fixed offset from UTC, if it is no whole hour: Polars has no zone for those."""
+    zone = getattr(dtype, "tz", None)
+    offset: timedelta | None = None if zone is None else zone.utcoffset(None)
+    return offset if offset and offset.seconds % 3600 else None
+
 
 def _converted(column: Any) -> pl.Series:
     from pyarrow import ArrowException
@@ -61,11 +73,12 @@ def _converted(column: Any) -> pl.Series:
         names = pl.Series([str(name) for name in bins.categories], dtype=pl.String)
         positions = pl.Series(bins.codes.to_numpy()).replace(-1, None)
         return names.cast(pl.Enum(names)).gather(positions)
+    # Arrow would hand Polars their bytes.
+    if dtype.kind == "O" and any(isinstance(v, UUID) for v in column.dropna().head(1)):
+        return as_text(column)
     if isinstance(dtype, pandas.SparseDtype):
         column = column.sparse.to_dense()
-    zone = getattr(dtype, "tz", None)
-    # Polars has time zones for offsets of whole hours only.
-    if isinstance(zone, timezone) and zone.utcoffset(None).seconds % 3600:
+    if _odd_offset(dtype):
         column = column.astype(dtype).dt.tz_convert("UTC")
     try:
         return pl.Series(column)

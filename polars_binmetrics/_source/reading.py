@@ -14,6 +14,7 @@ class Reading:
     encoding: str | None = None
     decimal_comma: bool = False
     sheet: str | None = None
+    time_format: str | None = None
     memory_limit: int | None = None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import cached_property, partial
 from typing import NoReturn, get_args
 
@@ -12,10 +13,17 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics._errors import RepeatedColumn, WrongType
-from polars_binmetrics._source.categories import as_category, plain_dtype, without_extension
+from polars_binmetrics._source.categories import (
+    as_category,
+    plain_dtype,
+    uuid_text,
+    without_extension,
+)
 from polars_binmetrics._source.columns import position_of, refuse_missing
 from polars_binmetrics._source.failures import naming_read_failures
-from polars_binmetrics._source.uses import Role, Roles, Uses, column_of
+from polars_binmetrics._source.objects import as_text
+from polars_binmetrics._source.offsets import at_offset
+from polars_binmetrics._source.uses import KEY_ROLES, TIME_ROLES, Role, Roles, Uses, column_of
 
 
 class Source(ABC):
@@ -56,6 +64,14 @@ class Source(ABC):
         """If the column is a category of pandas or Arrow: its values, in their own order."""
         return None
 
+    def _offset(self, name: str) -> timedelta | None:
+        """If the column's times were moved to UTC from an offset that is no whole hour: that."""
+        return None
+
+    def _is_uuid(self, name: str) -> bool:
+        """Of a Binary column: Polars keeps only a UUID's bytes."""
+        return False
+
     def _roles(self, uses: Uses) -> Roles:
         found: list[tuple[str, Role]] = []
         for item, role in uses.items():
@@ -84,12 +100,20 @@ class Source(ABC):
             for name in (self.schema if _selects(uses) else present)
         ]
 
-    def _category_steps(self, rows: pl.LazyFrame, roles: Roles) -> list[pl.Expr]:
+    def _dtype_steps(self, rows: pl.LazyFrame, roles: Roles) -> list[pl.Expr]:
         steps = []
         for name, dtype in rows.collect_schema().items():
             role, column = roles[name], column_of(rows, name)
             if dtype.is_extension():
                 steps.append(without_extension(rows, column, dtype).alias(name))
+            elif role in KEY_ROLES and dtype == pl.Object:
+                steps.append(
+                    column.map_batches(as_text, pl.String, is_elementwise=True).alias(name)
+                )
+            elif role in KEY_ROLES and dtype == pl.Binary and self._is_uuid(name):
+                steps.append(uuid_text(column).alias(name))
+            elif role in TIME_ROLES and dtype == pl.Datetime and (offset := self._offset(name)):
+                steps.append(at_offset(column, offset).alias(name))
             elif role in ("slice", "feature") and (order := self._categories(name)) is not None:
                 ordered = as_category(rows, column, dtype, order, may_be_cut=role == "feature")
                 steps.append(ordered.alias(name))
@@ -108,7 +132,7 @@ class PolarsFrame(Source):
 
     def _rows(self, roles: Roles, pos_label: object) -> pl.LazyFrame:
         rows = self._frame.select(column_of(self._frame, name) for name in roles)
-        return rows.with_columns(self._category_steps(rows, roles))
+        return rows.with_columns(self._dtype_steps(rows, roles))
 
 
 class Columnwise(Source):
@@ -134,7 +158,7 @@ class Columnwise(Source):
     def _rows(self, roles: Roles, pos_label: object) -> pl.LazyFrame:
         columns = [self._series(position_of(n, self._header), empty=False).alias(n) for n in roles]
         rows = pl.LazyFrame(columns)
-        return rows.with_columns(self._category_steps(rows, roles))
+        return rows.with_columns(self._dtype_steps(rows, roles))
 
 
 def _selects(uses: Uses) -> bool:

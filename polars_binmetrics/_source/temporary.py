@@ -87,10 +87,12 @@ def computed_once(rows: pl.LazyFrame) -> pl.LazyFrame:
     path = scratch.file(".parquet")
     with writing_temporary():
         rows.sink_parquet(path, compression="lz4")
-    # The plan keeps this callback and so the folder, but the optimiser drops the unused column.
-    owner = pl.nth(0).map_batches(
-        lambda column, _=scratch: column, pl.self_dtype(), is_elementwise=True
-    )
+
+    def keep(column: pl.Series, _: Scratch = scratch) -> pl.Series:
+        return column
+
+    # The plan holds this callback and so the folder, but the optimiser drops the unused column.
+    owner = pl.nth(0).map_batches(keep, pl.self_dtype(), is_elementwise=True)
     scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     return scan.with_columns(owner.alias(path.name)).drop(path.name)
 

@@ -11,9 +11,13 @@ import polars as pl
 from polars_binmetrics._errors import WrongType
 
 Item = str | pl.Expr
-Role = Literal["slice", "feature", "input", "scale", "time", "label", "number"]
+Role = Literal[
+    "slice", "feature", "name", "id", "input", "scale", "time", "date", "label", "number"
+]
 """A column with several roles takes the last of these. An `input` is read by an expression."""
 Roles = Mapping[str, Role]
+KEY_ROLES = ("slice", "feature", "name", "id")
+TIME_ROLES = ("time", "date")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,22 +29,31 @@ class Uses:
     label: Item | None = None
     pos_label: object = None
     slices: Sequence[Item] = ()
-    """Also ids, such as a cluster's: `007` stays apart from `7`."""
+    """`007` stays apart from `7`, here and among names and ids."""
+    names: Sequence[Item] = ()
+    """Of models. In text, R's `NA` is none."""
+    ids: Sequence[Item] = ()
+    """Of clusters, groups, cases and folds. In text, `NA`, `null` and the like are none."""
     features: Sequence[Item] = ()
     """Slices that a search may cut. They are numbers or times only where cutting makes sense."""
     times: Sequence[Item] = ()
     """Dates, timestamps or whole numbers."""
+    dates: Sequence[Item] = ()
+    """Times that are cut by a duration, so that 20250131 is a date."""
     scales: Sequence[Item] = ()
-    """Times if any cell holds a date, and otherwise numbers."""
+    """Times if its cells hold dates, and otherwise numbers."""
     inputs: Sequence[Item] = ()
     """Any other column, in the dtype that the source's schema gives it."""
 
     def items(self) -> Iterator[tuple[Item, Role]]:
         yield from ((item, "slice") for item in self.slices)
         yield from ((item, "feature") for item in self.features)
+        yield from ((item, "name") for item in self.names)
+        yield from ((item, "id") for item in self.ids)
         yield from ((item, "input") for item in self.inputs)
         yield from ((item, "scale") for item in self.scales)
         yield from ((item, "time") for item in self.times)
+        yield from ((item, "date") for item in self.dates)
         if self.label is not None:
             yield self.label, "label"
         yield from ((item, "number") for item in self.numbers)

@@ -45,6 +45,8 @@ class Columns:
     """Any of them may read a column of its own: a threshold, or ids."""
     carried: Mapping[str, pl.Expr] = field(default_factory=dict, kw_only=True)
     """An audit's own further columns, such as a time, by private name."""
+    every: object = field(default=None, kw_only=True)
+    """The length of the time's periods. Beside a duration, 20250131 in a text file is a date."""
 
     @property
     def group_ids(self) -> list[pl.Expr]:

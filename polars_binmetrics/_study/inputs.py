@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import polars as pl
 
@@ -126,21 +127,28 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     for score in scores:
         refuse_label_as_score(Column(score, pl.Null()), Column(label, pl.Null()))
 
-    times = [expr for private, expr in columns.carried.items() if private == "time"]
+    carried = dict(columns.carried)
+    times = [carried.pop("time")] if "time" in carried else []
+    models = [carried.pop("model")] if "model" in carried else []
+    ids |= {private: carried.pop(private) for private in ("row_id", "fold") if private in carried}
     times_cut = [name for name, rule in columns.bins.items() if isinstance(rule, ByPeriod)]
     uses = Uses(
         numbers=[expr for private, expr in sources.items() if private != "label"],
         label=label,
         pos_label=columns.pos_label,
-        slices=[*(key.source for key in keys if not key.is_feature), *ids.values()],
+        slices=[key.source for key in keys if not key.is_feature],
+        names=models,
+        ids=list(ids.values()),
         features=[key.source for key in keys if key.is_feature],
-        times=[*times, *times_cut],
+        times=times,
+        dates=[*(times if isinstance(columns.every, str | timedelta) else ()), *times_cut],
         scales=list(columns.bins),
-        inputs=list(columns.carried.values()),
+        inputs=list(carried.values()),
     )
     frame = source.read(uses)
     sources |= columns.carried
-    sources |= ids | {key.column: _without_negative_zero(frame, key.source) for key in keys}
+    sources |= {private: _without_nan(frame, expr) for private, expr in ids.items()}
+    sources |= {key.column: _without_negative_zero(frame, key.source) for key in keys}
     projected = _projected(frame, {name: repeatable(expr) for name, expr in sources.items()})
     dtypes = projected.collect_schema()
     inputs = Inputs(columns, uses, sources, dtypes, len(scores), slicings, protected, is_listed)
@@ -159,6 +167,12 @@ def _without_negative_zero(frame: pl.LazyFrame, key: pl.Expr) -> pl.Expr:
     """-0.0 groups with 0.0, and whichever a thread met first would name the slice."""
     (dtype,) = frame.select(key).collect_schema().dtypes()
     return pl.when(key == 0).then(key.abs()).otherwise(key) if dtype.is_float() else key
+
+
+def _without_nan(frame: pl.LazyFrame, ids: pl.Expr) -> pl.Expr:
+    """NaN is NumPy's missing id, and all of them would make one group."""
+    (dtype,) = frame.select(ids).collect_schema().dtypes()
+    return ids.fill_nan(None) if dtype.is_float() else ids
 
 
 def _roots(exprs: Sequence[pl.Expr]) -> list[str]:

@@ -127,6 +127,9 @@ def test_bins_are_the_same_on_every_engine(run):
         ("--bin x=1mo1d", "gives no periods"),
         ("--bin x=q4 --bin x=q5", "already has another rule"),
         ("--bin y=q2", "--label 'y' cannot also be"),
+        ("--time-format %F", "--time-format needs --time or --bin"),
+        ("--bin x=1d --time-format dd/mm/yyyy", "it has no code for the year; use strftime's"),
+        ("--bin x=1d --time-format %F_%H", "both hour and minute"),
         ("--time x --every 0", "--every 0: write a duration"),
         ("--time x --every 1mo1d", "gives no periods"),
     ],
@@ -144,6 +147,12 @@ def test_bad_rules_are_refused_before_the_file_is_looked_for(run, flags, cause):
         (["2025-01-31", "2025-02-01"], "x=q2", ["(-inf, 2025-01-31]", "(2025-01-31, inf)"]),
         (["2025-01-31T23:59:59.5", "2025-02-01", "NaT"], "x=1mo", ["2025-01", "2025-02", "null"]),
         (["2025-02-01 00:30:00+01:00", "2025-01-31T19:00-05"], "x=1mo", ["2025-01", "2025-02"]),
+        (["2025-01-31 23:30+09:00", "2025-02-01 00:30+09:00"], "x=1mo", ["2025-01", "2025-02"]),
+        (["20250131", "20250201"], "x=1mo", ["2025-01", "2025-02"]),
+        (["31/01/2025", "01/02/2025"], "x=q2", ["(-inf, 2025-01-31]", "(2025-01-31, inf)"]),
+        (["02/01/2025", "01/02/2025"], "x=1mo --time-format %d/%m/%Y", ["2025-01", "2025-02"]),
+        (["2025-02-01_10:00:00.25"], "x=1mo --time-format %F_%T.%f", ["2025-02"]),
+        (["2,5%", "7,5 %"], "x=0.05 --decimal-comma", ["(-inf, 0.05]", "(0.05, inf)"]),
         (
             ["1.0", "12.0", ""],
             "x=9 --time x --every 2 --weight-kind sampling",
@@ -169,11 +178,12 @@ def test_times_of_other_text_formats(run, name, writer):
 @pytest.mark.parametrize(
     ("cells", "flags", "cause"),
     [
-        (["01/02/2025"], "--time x --every 1w", "data row 1: '01/02/2025' is not an ISO date"),
+        (["01/02/2025"], "--time x --every 1w", "name the format with --time-format"),
         (["2025-02-28", "2025-02-30"], "--bin x=1w", "data row 2: '2025-02-30' is not an ISO"),
         (["2025-01-01 10:00", "2025-01-01 10:00Z"], "--bin x=1d", "mixes times with a zone"),
         (["2025-01-01", "45658"], "--time x --every 1w", "and whole numbers ('45658')"),
-        (["20250101", "20250102"], "--time x --every 1w", "--every must be a whole number"),
+        (["202501", "202502"], "--time x --every 1w", "--every must be a whole number"),
+        (["45658", "45659"], "--time x --every 1w", "give Excel's serial days a date format"),
         (["1", "2"], "--bin x=1mo", "--bin cannot cut 'x' by this rule: it holds numbers"),
         (["2025-01-01", "2025-01-02"], "--bin x=30", "it holds times"),
         (["2025-01-01", "2025-01-02"], "--bin x=6h", "dates without times"),
@@ -185,6 +195,12 @@ def test_cells_that_do_not_suit_are_refused(run, cells, flags, cause):
     done = run(f"audit in.csv {FLAGS} {flags}")
     assert done.exit_code == 2
     assert cause in done.stderr.splitlines()[-1]
+
+
+def test_a_time_format_leaves_another_columns_iso_dates_alone(run):
+    scored(["02/01/2025", "01/02/2025"]).with_columns(d=date(2024, 3, 4)).write_csv("in.csv")
+    found = sizes(run(f"audit in.csv {TABLE} --bin x=1mo --bin d=1mo --time-format %d/%m/%Y"))
+    assert found == [("x=2025-01", 1), ("x=2025-02", 1), ("d=2024-03", 2)]
 
 
 def test_an_unreadable_time_names_its_own_file_and_row(run):

@@ -183,6 +183,15 @@ def workbook(cell=0.25):
         old.hide()
 
 
+def chart_first():
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        tab, chart = book.add_chartsheet(), book.add_chart({"type": "line"})
+        book.add_worksheet("Blank")
+        ROWS.write_excel(book, book.add_worksheet("Data"), position="B3")
+        chart.add_series({"values": "=Data!$B$4:$B$8"})
+        tab.set_chart(chart)
+
+
 NOTED = ROWS.with_columns(note=pl.lit("a, b, c, d, e"))
 TEXTS = {
     "csv": text_file("in.csv", ROWS.write_csv()),
@@ -204,6 +213,7 @@ TEXTS = {
         lambda: Path("a.csv.gz").write_bytes(gzip.compress(ROWS.write_csv().encode())),
     ),
     "hidden sheet": ("in.xlsx", workbook),
+    "chart first": ("in.xlsx", chart_first),
 }
 
 
@@ -282,8 +292,9 @@ def test_a_cluster_refuses_text(door):
 
 
 @pytest.mark.parametrize("door", ["library", "client"], indirect=True)
-def test_a_url_is_read_as_a_path_is(door):
+@pytest.mark.parametrize("end", ["/", ""])
+def test_a_url_is_read_as_a_path_is(door, end):
     partitioned("007", "7")
     write(STALE, "lake/_temporary/0/part.parquet")
     Path("lake/_SUCCESS").write_text("{}")
-    assert_table(door(Path("lake").absolute().as_uri() + "/")[0], "007", "7")
+    assert_table(door(Path("lake").absolute().as_uri() + end)[0], "007", "7")

@@ -15,6 +15,7 @@ import pytest
 
 import polars_binmetrics as binm
 from polars_binmetrics._source import Uses, open_shared, open_source
+from polars_binmetrics._source.files.stored import PATH, value_by_file
 from tests.source.samples import ROWS, assert_table, with_segments, write
 
 OFFSET = pd.to_datetime([f"2025-01-0{day}T10:00+05:30" for day in (1, 1, 2, 2, 2)]).as_unit("us")
@@ -174,8 +175,22 @@ def test_rows_of_text_outlive_their_source_and_leave_no_file(tmp_path, monkeypat
     ROWS.write_csv("in.csv")
     rows = open_source("in.csv").read(Uses(numbers=["s"], slices=["g"]))
     gc.collect()
-    assert list(temporary.iterdir()) == []
     assert rows.collect().equals(ROWS.select("s", "g"))
+    plan = rows.head(1).explain()
+    # By its name: on Windows, Polars would read an open file into memory.
+    assert "Parquet SCAN" in plan
+    assert str(temporary).replace("\\", "/") in plan
+    assert "python_udf" not in plan
+    del rows
+    gc.collect()
+    assert list(temporary.iterdir()) == []
+
+
+def test_partitions_are_found_by_the_paths_that_polars_reports_on_windows():
+    locations = ["C:\\lake\\g=a\\0.parquet", "\\\\?\\C:\\lake\\g=b\\0.parquet", "/odd\\name"]
+    reported = ["C:/lake/g=b/0.parquet", "/odd\\name", "C:/lake/g=a/0.parquet"]
+    found = pl.DataFrame({PATH: reported}).select(value_by_file(locations, pl.Series(list("abc"))))
+    assert found.to_series().to_list() == list("bca")
 
 
 def test_parts_add_up_to_the_whole():

@@ -142,7 +142,9 @@ def test_a_column_added_later_is_null_in_older_files(door):
     assert_table(door("table")[0], "a", "null")
 
 
-@pytest.mark.parametrize("features", [(), ("columnMapping",)])
+@pytest.mark.parametrize(
+    ("door", "features"), [("command", ()), ("library", ("columnMapping",))], indirect=["door"]
+)
 def test_mapped_columns_are_refused_by_name(door, features):
     entry = added("table", "0.parquet", ROWS.rename(lambda name: f"c-{name}"))
     write_log("table", [entry], features, is_mapped=True)
@@ -170,7 +172,11 @@ def job(number, *parts, committed=None, removed=()):
     return names
 
 
-@pytest.mark.parametrize("path", ["lake", "lake/*/*.parquet"])
+@pytest.mark.parametrize(
+    ("door", "path"),
+    [("library", "lake"), ("client", "lake"), ("command", "lake/*/*.parquet")],
+    indirect=["door"],
+)
 def test_only_the_files_that_databricks_committed_count(door, path):
     overwritten = job(1, STALE, committed=1)
     job(2, STALE)
@@ -179,7 +185,7 @@ def test_only_the_files_that_databricks_committed_count(door, path):
     Path("lake/day=1/_started_4").unlink()  # As a vacuum leaves an old job.
     table, notes = door(path)
     assert_table(table)
-    assert "passed over 3 file(s) that Databricks did not commit" in notes or not notes
+    assert "passed over 3 file(s) that Databricks did not commit" in notes
 
 
 @locally

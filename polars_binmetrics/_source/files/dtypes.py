@@ -9,11 +9,9 @@ import polars as pl
 from polars_binmetrics._errors import SchemasDiffer, blaming
 from polars_binmetrics._source.files.scans import Scan
 from polars_binmetrics._source.files.stored import Parsed
-from polars_binmetrics._source.naming import TEXT
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.text import cells
-from polars_binmetrics._source.text.times import refuse_unreadable_times
-from polars_binmetrics._source.uses import Roles, column_of
+from polars_binmetrics._source.uses import TIME_ROLES, Roles, column_of
 
 
 def converted(scan: Scan, roles: Roles, reading: Reading) -> Scan:
@@ -31,19 +29,10 @@ def converted(scan: Scan, roles: Roles, reading: Reading) -> Scan:
                 with blaming(stored.file.name):
                     own = scan.alone(index).rows()
                     cells.refuse_unreadable(own, name, decimal_comma=comma, decimal_point=point)
-            step.append(cells.number(column_of(rows, name), decimal_comma=comma).alias(name))
+            step.append(cells.amount(column_of(rows, name), decimal_comma=comma).alias(name))
         elif is_typed_in:
             step.append(cells.segment(column_of(rows, name)).alias(name))
     return scan.then(step)
-
-
-def check_times(scan: Scan, names: Sequence[str]) -> None:
-    """File by file, so that an error names the file and its own row."""
-    for name in names:
-        if scan.rows().collect_schema()[name] in TEXT:
-            for index, stored in enumerate(scan.files):
-                with blaming(stored.file.name):
-                    refuse_unreadable_times(scan.alone(index).rows(), name)
 
 
 def agreed(scans: Sequence[Scan], roles: Roles, *, as_text: bool) -> list[Scan]:
@@ -82,7 +71,7 @@ def inferred(rows: pl.LazyFrame, roles: Roles, reading: Reading) -> list[pl.Expr
     """Types for the `converted` text columns whose role does not settle one."""
     step = []
     for name, role in roles.items():
-        if role in ("number", "label", "time"):
+        if role in ("number", "label", *TIME_ROLES):
             continue
         text = column_of(rows, name)
         for value, fits in cells.readings(text, role, decimal_comma=reading.decimal_comma):

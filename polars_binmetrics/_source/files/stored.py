@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,7 +16,7 @@ from polars.io.plugins import register_io_source
 
 from polars_binmetrics._errors import UnreadableFile, WrongType
 from polars_binmetrics._extras import require
-from polars_binmetrics._source.arrow_tables import dictionary_of, from_arrow
+from polars_binmetrics._source.arrow_tables import dictionary_of, from_arrow, is_uuid, odd_offset
 from polars_binmetrics._source.files.finding import DataFile, is_url
 
 PATH = "binm file"
@@ -44,6 +45,16 @@ class Stored(ABC):
 
     def categories(self, position: int) -> pl.Series | None:
         return None
+
+    def offset(self, position: int) -> timedelta | None:
+        return None
+
+    def is_uuid(self, position: int) -> bool:
+        """Only pyarrow can tell."""
+        if self.file.format not in ("parquet", "ipc") or is_url(self.location):
+            return False
+        first = next(_batches(self, [position]), None) if find_spec("pyarrow") else None
+        return first is not None and is_uuid(first.schema.field(0))
 
 
 class Parquet(Stored):
@@ -88,8 +99,14 @@ class Ipc(Stored):
         return None if first is None else dictionary_of(first)
 
 
+@dataclass(frozen=True, eq=False)
 class ThroughArrow(Ipc):
     """A parquet or IPC file of which pyarrow hands Polars only the columns in use."""
+
+    offsets: Sequence[timedelta | None]
+
+    def offset(self, position: int) -> timedelta | None:
+        return self.offsets[position]
 
     def scan(self, positions: Sequence[int]) -> pl.LazyFrame:
         schema = {str(position): self.dtypes[position] for position in positions}
@@ -156,7 +173,7 @@ def _through_arrow(file: DataFile, fields: Any) -> Stored:
     for position in range(len(fields)):
         with suppress(WrongType):
             dtypes[position] = from_arrow(empty.select([position])).dtype
-    return ThroughArrow(file, file.location, fields.names, dtypes)
+    return ThroughArrow(file, file.location, fields.names, dtypes, [*map(odd_offset, fields.types)])
 
 
 def _batches(stored: Stored, positions: Sequence[int]) -> Iterator[Any]:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -17,7 +18,7 @@ from polars_binmetrics._errors import InvalidInput, NotInPieces, SchemasDiffer, 
 from polars_binmetrics._source.columns import position_of, respelt
 from polars_binmetrics._source.failures import naming_read_failures
 from polars_binmetrics._source.files import delta, hive, stored
-from polars_binmetrics._source.files.dtypes import agreed, check_times, converted, inferred
+from polars_binmetrics._source.files.dtypes import agreed, converted, inferred
 from polars_binmetrics._source.files.finding import DataFile, data_files, is_url
 from polars_binmetrics._source.files.scans import Part, Scan, parts_of, together
 from polars_binmetrics._source.files.stored import Parquet, Parsed, Stored
@@ -25,10 +26,11 @@ from polars_binmetrics._source.naming import TEXT
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.source import Source
 from polars_binmetrics._source.temporary import Scratch, computed_once
+from polars_binmetrics._source.text.keys import key
 from polars_binmetrics._source.text.labels import binary_label
 from polars_binmetrics._source.text.parsing import parse
-from polars_binmetrics._source.text.times import as_times, holds_dates
-from polars_binmetrics._source.uses import Role, Roles, Uses
+from polars_binmetrics._source.text.times import TimeColumn, holds_dates
+from polars_binmetrics._source.uses import KEY_ROLES, TIME_ROLES, Role, Roles, Uses
 
 _TYPED = {"parquet": stored.open_parquet, "ipc": stored.open_ipc, "delta": delta.open_delta}
 
@@ -166,40 +168,82 @@ class Files(Source):
         position = first.position(name)
         return None if position is None else first.stored.categories(position)
 
+    def _is_uuid(self, name: str) -> bool:
+        first = self._opened[0]
+        position = first.position(name)
+        return position is not None and first.stored.is_uuid(position)
+
+    def _offset(self, name: str) -> timedelta | None:
+        offsets = {
+            None if (position := opened.position(name)) is None else opened.stored.offset(position)
+            for opened in self._opened
+        }
+        return offsets.pop() if len(offsets) == 1 else None
+
     def _scans(self, roles: Roles, pos_label: object) -> list[Scan]:
         reading = self._reading
         is_forgiving = reading.from_command or self._has_text
         self._refuse_unreadable(roles)
         roles = {name: self._settled(name, role) for name, role in roles.items()}
         scans = [converted(s, roles, reading) for s in self._stored_scans(self._opened, roles)]
-        times = [name for name, role in roles.items() if role == "time" and is_forgiving]
-        for scan in scans:
-            check_times(scan, times)
         scans = agreed(scans, roles, as_text=is_forgiving)
         rows = together(scans)
         with blaming(self.described()):
             if is_forgiving and rows.head(1).collect().is_empty():
                 raise InvalidInput("it has no data rows")
+            keys = self._keys_in_text(rows, roles)
+            scans = [scan.then(list(keys.values())) for scan in scans]
+            rows = rows.with_columns(keys.values())
             untyped = {
                 name: role
                 for name, role in roles.items()
-                if all(isinstance(o.stored, Parsed) for o in self._opened)
-                if self._opened[0].position(name) is not None
+                if name in keys or self._is_only_in_cells(name)
             }
-            step = [*inferred(rows, untyped, reading), *self._category_steps(rows, roles)]
-            schema = rows.collect_schema()
-            step += [as_times(rows, name).alias(name) for name in times if schema[name] in TEXT]
+            step = [*inferred(rows, untyped, reading), *self._dtype_steps(rows, roles)]
+            step += self._time_steps(scans, roles) if is_forgiving else []
             labels = [name for name, role in roles.items() if role == "label" and is_forgiving]
             rows = rows.with_columns(step)
             last = [binary_label(rows, name, pos_label, reading) for name in labels]
         return [scan.then(step).then(last) for scan in scans]
+
+    def _is_only_in_cells(self, name: str) -> bool:
+        are_parsed = all(isinstance(opened.stored, Parsed) for opened in self._opened)
+        return are_parsed and self._opened[0].position(name) is not None
+
+    def _keys_in_text(self, rows: pl.LazyFrame, roles: Roles) -> dict[str, pl.Expr]:
+        """The keys that some file holds as cells of text, or in a folder's name."""
+        schema, comma = rows.collect_schema(), self._reading.decimal_comma
+        return {
+            name: key(rows, name, role, decimal_comma=comma).alias(name)
+            for name, role in roles.items()
+            if role in KEY_ROLES and schema[name] == pl.String
+            if self._has_text or any(opened.position(name) is None for opened in self._opened)
+        }
+
+    def _time_steps(self, scans: Sequence[Scan], roles: Roles) -> list[pl.Expr]:
+        def by_file() -> dict[str, pl.LazyFrame]:
+            alone = (scan.alone(index) for scan in scans for index in range(len(scan.files)))
+            return {scan.files[0].file.name: scan.rows() for scan in alone}
+
+        rows, time_format = together(scans), self._reading.time_format
+        times = {name: role == "date" for name, role in roles.items() if role in TIME_ROLES}
+        steps = []
+        for name, needs_dates in times.items():
+            dtype = rows.collect_schema()[name]
+            if dtype in TEXT or (dtype.is_integer() and (needs_dates or time_format is not None)):
+                parsed = TimeColumn(name, rows, by_file).parsed(
+                    time_format, needs_dates=needs_dates, has_others=len(times) > 1
+                )
+                steps.append(parsed.alias(name))
+        return steps
 
     def _settled(self, name: str, role: Role) -> Role:
         if role != "scale":
             return role
         scans = [scan.rows() for scan in self._stored_scans(self._opened, {name: role})]
         texts = (rows for rows in scans if rows.collect_schema()[name] in TEXT)
-        return "time" if any(holds_dates(rows, name) for rows in texts) else "number"
+        is_time = any(holds_dates(rows, name, self._reading.time_format) for rows in texts)
+        return "time" if is_time else "number"
 
     def _refuse_unreadable(self, roles: Roles) -> None:
         for name in roles:
@@ -223,7 +267,7 @@ class Files(Source):
 
     def _stored_scans(self, files: Sequence[_Opened], roles: Roles) -> list[Scan]:
         keys = {
-            name: self._key(name, files, as_slice=role in ("slice", "feature"))
+            name: self._key(name, files, as_slice=role in KEY_ROLES)
             for name, role in roles.items()
             if any(opened.position(name) is None for opened in files)
         }

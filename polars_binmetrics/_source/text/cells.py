@@ -13,6 +13,7 @@ from polars_binmetrics._source.uses import Role, column_of
 # "None" and "-" are left out: they are ordinary class names.
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n")
 MISSING_NUMBER = (*MISSING, "none", "-")
+_PERCENT = r"(\d)\s*%\s*$"
 
 
 def tidy(text: pl.Expr) -> pl.Expr:
@@ -27,12 +28,18 @@ def number(text: pl.Expr, *, decimal_comma: bool) -> pl.Expr:
     return digits.cast(pl.Float64, strict=False).fill_nan(None)
 
 
+def amount(text: pl.Expr, *, decimal_comma: bool) -> pl.Expr:
+    """A `number` or a percentage. As an exponent, 7% is the very float 0.07."""
+    return number(text.str.replace(_PERCENT, "${1}e-2"), decimal_comma=decimal_comma)
+
+
 def refuse_unreadable(
     rows: pl.LazyFrame, name: str, *, decimal_comma: bool, decimal_point: bool
 ) -> None:
     """Fail on the first cell of a column that is neither a number nor marked as missing."""
     text = pl.col("text")
-    unreadable = number(text, decimal_comma=decimal_comma).is_null()
+    value = amount(text, decimal_comma=decimal_comma)
+    unreadable = value.is_null()
     if not decimal_point:
         unreadable |= text.str.contains(r"\d\.\d")
     cells = rows.select(text=column_of(rows, name)).with_row_index(offset=1)
@@ -46,6 +53,15 @@ def refuse_unreadable(
         if not decimal_comma and "," in cell:
             raise CommaInNumber(cause, READ_IT_YOURSELF)
         raise InvalidInput(cause, "write a plain number, or leave the cell empty")
+    is_percent = text.str.contains(_PERCENT)
+    for _, percentage in cells.filter(is_percent).head(1).collect(engine="streaming").rows():
+        bare = cells.filter(~is_percent, value.abs() > 1)
+        for row, cell in bare.head(1).collect(engine="streaming").rows():
+            raise InvalidInput(
+                f"column {name!r}, data row {row:,}: {listed([cell])} has no percent sign, but "
+                f"{listed([percentage])} has",
+                "write them alike",
+            )
 
 
 def segment(text: pl.Expr) -> pl.Expr:
@@ -60,7 +76,7 @@ def readings(
     integer = text.cast(pl.Int64, strict=False)
     # Codes that read the same as integers become integers, so that 2 sorts before 10.
     yield integer, integer.cast(pl.String).eq_missing(text).all()
-    if role == "slice":
+    if role in ("slice", "name", "id"):
         return
     is_missing = tidy(text).is_in(MISSING).fill_null(True)
     truth = tidy(text).replace_strict({"true": True, "false": False}, default=None)

@@ -48,13 +48,14 @@ def read_workbook(request: Request) -> Cells:
 
 
 def _chosen_sheet(book: Any, request: Request) -> str:
-    """The one that was named, or the first that Excel shows."""
+    """The one that was named, or the first shown that has cells: a chart has none."""
     sheets: list[str] = book.sheet_names
     if (named := request.reading.sheet) is not None:
         if named not in sheets:
             raise InvalidInput(f"no sheet {named!r}; its sheets are {listed(sheets)}")
         return named
-    shown = (name for name in sheets if book.load_sheet(name, n_rows=0).visible == "visible")
+    tops = (book.load_sheet(name, header_row=None, n_rows=1) for name in sheets)
+    shown = (top.name for top in tops if top.visible == "visible" and top.width)
     sheet = next(shown, sheets[0])
     if len(sheets) > 1:
         remedy = f"for another, {READ_IT_YOURSELF}"

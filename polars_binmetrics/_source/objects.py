@@ -1,0 +1,38 @@
+"""Columns of Python objects, such as NumPy's object arrays."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from numbers import Real
+
+import numpy as np
+import polars as pl
+
+
+def from_objects(objects: Iterable[object]) -> pl.Series:
+    """In the values' own dtype if they share one, and otherwise as text."""
+    values = _with_nulls(objects)
+    are_numbers = all(isinstance(value, Real | None) for value in values)
+    with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        if (typed := pl.Series(values, strict=not are_numbers)).dtype != pl.Object:
+            return typed
+    return as_text(values)
+
+
+def as_text(objects: Iterable[object]) -> pl.Series:
+    texts = [None if value is None else str(value) for value in _with_nulls(objects)]
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _with_nulls(objects: Iterable[object]) -> list[object]:
+    """Among objects of any type, NaN is the usual mark of a missing one."""
+    pandas = sys.modules.get("pandas")
+
+    def is_missing(value: object) -> bool:
+        if isinstance(value, float | np.floating):
+            return bool(value != value)
+        return pandas is not None and (value is pandas.NA or value is pandas.NaT)
+
+    return [None if is_missing(value) else value for value in objects]

@@ -1,0 +1,171 @@
+"""Keys and percentages as R, pandas and spreadsheets write them give the clean file's result."""
+
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from polars.testing import assert_frame_equal
+from pyarrow import parquet
+
+import polars_binmetrics as binm
+from polars_binmetrics._errors import InputNote, NullIds
+from polars_binmetrics._source import Uses, open_source
+from tests.source.samples import ROWS, Refused, assert_table, locally, with_segments, write
+
+
+def read(role, cells):
+    pl.DataFrame({"k": cells, "s": 0.5}).write_csv("in.csv")
+    return open_source("in.csv").read(Uses(**{role: ["k"]})).collect()["k"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["3", "3.0", "10.00", "-2.0"], [3, 3, 10, -2]),
+        (["3.0", "10.0", None], [3, 10, None]),
+        (["3", "NA", "nan", "NULL", "#N/A", "\\N"], [3, *[None] * 5]),
+        (["99999", "1e+05", "100000", "1.2e+07"], [99999, 100000, 100000, 12000000]),
+        (["guest", "3", "3.0"], ["guest", "3", "3"]),
+        ([str(2**63), f"{2**63 + 1}.0"], [str(2**63), str(2**63 + 1)]),
+        (["007", "7"], ["007", "7"]),
+        (["250", "250.0", "250.01"], ["250", "250.0", "250.01"]),
+        (["Nan", "Na", "1e05", "Li"], ["Nan", "Na", "1e05", "Li"]),
+    ],
+)
+def test_every_key_has_one_spelling_of_a_whole_number(cells, expected):
+    roles = ["slices", "features", "names", "ids"]
+    pl.DataFrame(dict.fromkeys(roles, cells)).with_columns(s=0.5).write_csv("in.csv")
+    found = open_source("in.csv").read(Uses(**{role: [role] for role in roles})).collect()
+    assert_frame_equal(found, pl.DataFrame(dict.fromkeys(roles, expected)))
+
+
+@pytest.mark.parametrize(
+    ("role", "cells", "expected"),
+    [
+        ("ids", ["u1", "NA", "null", "None", "nan"], ["u1", None, None, None, None]),
+        ("names", ["forest", "NA", "null"], ["forest", None, "null"]),
+        ("slices", ["EMEA", "NA", "null"], ["EMEA", "NA", "null"]),
+        ("slices", ["1.0", "2.0"], ["1.0", "2.0"]),
+        ("ids", ["1.0", "2.0"], [1, 2]),
+    ],
+)
+def test_what_depends_on_the_keys_role(role, cells, expected):
+    assert read(role, cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [(["ZA", "NA"], "NA is read as one of them"), (["1.23457E+15", "7"], "have lost digits")],
+)
+def test_doubtful_ids_stay_as_typed_with_a_note(cells, note):
+    with pytest.warns(InputNote, match=note):
+        assert read("ids", cells) == cells
+
+
+def by_cluster(frame):
+    return binm.evaluate(frame, "s", "y", metrics=["brier"], cluster_by="u", confidence=0.9)
+
+
+def by_group(frame):
+    return binm.evaluate(frame, "s", "y", metrics=[binm.metric("group_auc", by="u")])
+
+
+def by_fold(frame):
+    return binm.leaderboard(frame, ["s", "t"], "y", metrics=["brier"], fold="u")
+
+
+def by_case(frame):
+    return binm.leaderboard(frame, "s", "y", metrics=["brier"], model="m", row_id="case")
+
+
+@pytest.mark.parametrize("audit", [by_cluster, by_group, by_fold, by_case])
+def test_ids_reach_every_audit_alike(audit):
+    rng, row = np.random.default_rng(0), pl.int_range(pl.len())
+    clean = pl.DataFrame({"s": rng.random(480), "t": rng.random(480)}).with_columns(
+        y=row // 2 % 2, u=row // 40, m=row % 2, case=row // 2
+    )
+    ids = pl.col("u", "case")
+    clean.with_columns(pl.when(row % 3 == 0).then(ids.cast(str) + ".0").otherwise(ids)).write_csv(
+        "pandas.csv"
+    )
+    assert audit("pandas.csv").equals(audit(clean))
+    gaps = clean.with_columns(pl.when(row > 3).then(ids))
+    gaps.write_csv("r.csv", null_value="NA")
+    for frame in ("r.csv", gaps.with_columns(ids.cast(float).fill_null(np.nan))):
+        with pytest.raises((NullIds, ValueError), match="null"):
+            audit(frame)
+
+
+@locally
+def test_text_and_parquet_agree_on_a_key(door):
+    rows = with_segments(2, 10)
+    write(rows[::2], "0.parquet")
+    rows[1::2].cast({"g": float}).write_csv("1.csv")
+    assert_table(door("0.parquet", "1.csv")[0], "2", "10")
+
+
+@pytest.mark.parametrize("door", ["command", "client"], indirect=True)
+def test_folder_names_are_keys_in_text_too(door):
+    for code, rows in (("2", ROWS[:1]), ("2.0", ROWS[1:2]), ("NA", ROWS[2:])):
+        write(rows.drop("g"), f"lake/g={code}/part.parquet")
+    assert_table(door("lake")[0], "2", "null")
+
+
+@locally
+def test_scores_as_percentages(door):
+    ROWS.with_columns(s=pl.Series(["75%", "50.0 %", "0.5", "0", "25\u00a0%"])).write_csv("in.csv")
+    assert_table(door("in.csv")[0])
+    ROWS.with_columns(s=pl.Series(["75%", "50", "50%", "0%", "25%"])).write_csv("in.csv")
+    with pytest.raises(Refused, match="data row 2: '50' has no percent sign"):
+        door("in.csv")
+
+
+def test_a_percentage_is_the_float_that_its_decimal_is():
+    tenths = range(1001)
+    assert read("numbers", [f"{n / 10}%" for n in tenths]) == [n / 1000 for n in tenths]
+
+
+def sliced(frame):
+    return binm.evaluate(frame, "s", "y", metrics=["brier"], slices=["g"])
+
+
+UUIDS = [uuid.UUID(int=1)] * 2 + [uuid.UUID(int=2**127 + 0xABC)] * 3
+
+
+@pytest.mark.parametrize("kind", ["pandas", "category", "dict", "polars", "arrow", "parquet"])
+def test_uuids_are_named_by_their_text(kind):
+    frame = ROWS.to_pandas().assign(g=UUIDS)
+    if kind in ("arrow", "parquet"):
+        field = pa.field("g", pa.binary(16), metadata={"ARROW:extension:name": "arrow.uuid"})
+        stored = pa.array([value.bytes for value in UUIDS], field.type)
+        frame = ROWS.drop("g").to_arrow().append_column(field, stored)
+    if kind == "parquet":
+        parquet.write_table(frame, "in.parquet")
+        frame = Path("in.parquet")
+    elif kind == "category":
+        frame = frame.astype({"g": "category"})
+    elif kind in ("dict", "polars"):
+        frame = ROWS.to_dict() | {"g": UUIDS}
+    assert_table(sliced(pl.DataFrame(frame) if kind == "polars" else frame), *map(str, UUIDS[1:3]))
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([np.nan, None, "a", "a", "a"], ["a", "null"]),
+        (["a", "a", "a", np.nan, pd.NA], ["a", "null"]),
+        ([10, 10, 2, 2, 2], ["2", "10"]),
+        (["x", "x", 2, 2, 2], ["2", "x"]),
+    ],
+)
+def test_object_arrays_as_slices(values, labels):
+    table = sliced(ROWS.to_dict() | {"g": np.array(values, dtype=object)})
+    assert table.select("slice", "n").rows()[1:] == [(f"g={labels[0]}", 3), (f"g={labels[1]}", 2)]
+
+
+def test_a_list_of_text_may_mark_its_gaps_with_nan():
+    assert_table(sliced(ROWS.to_dict() | {"g": ["a", "a", *[float("nan")] * 3]}), "a", "null")

@@ -1,0 +1,152 @@
+"""Times that can be read in only one way are read, and the others need their format."""
+
+from datetime import date, datetime, timedelta, timezone
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xlsxwriter
+
+from polars_binmetrics._errors import InputNote, InvalidInput
+from polars_binmetrics._source import Files, Reading, Uses, open_shared, open_source
+
+MOMENTS = [datetime(2025, 2, 1, 0, 30), datetime(2025, 1, 31, 14, 5), None]
+DAYS = [date(2025, 2, 1), date(2025, 1, 31), None]
+
+
+def times(path, role="dates", time_format=None):
+    source = Files([path], ["t"], Reading(from_command=True, time_format=time_format))
+    return source.read(Uses(**{role: ["t"]})).collect()["t"]
+
+
+def read(cells, role="dates", time_format=None):
+    """From parquet, whose text the command reads as it does a CSV file's."""
+    pl.DataFrame({"t": cells}).write_parquet("in.parquet")
+    return times("in.parquet", role, time_format)
+
+
+def written(form):
+    return pl.Series(MOMENTS).dt.to_string(form)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%F", "%Y/%-m/%-d", "%Y%m%d", "%Y%m%d.0"),
+        *("%d/%m/%Y", "%-m/%-d/%Y", "%-m/%-d/%y", "%d.%m.%Y"),
+        *("%d-%m-%Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y"),
+        *("%-d %B %Y", "%b %-d, %Y", "%m/%d/%Y 0:00"),
+    ],
+)
+def test_dates(form):
+    assert read(written(form)).to_list() == DAYS
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%FT%T%.3f", "%F %R", "%F %H%M", "%Y%m%d%H%M%S"),
+        *("%Y%m%dT%H%M%S", "%d/%m/%Y %R", "%-m/%-d/%Y %-I:%M:%S %p", "%-m/%-d/%y %-H:%M"),
+        *("%d.%m.%Y, %T", "%b %-d, %Y, %-I:%M %p"),
+    ],
+)
+def test_times_without_a_zone(form):
+    assert read(written(form)).to_list() == MOMENTS
+
+
+@pytest.mark.parametrize(
+    ("suffix", "zone"),
+    [
+        *((utc, "UTC") for utc in ("Z", " UTC", ".000 Z", " +0000", ".000 +00:00", " +0000 UTC")),
+        ("+09:00", "Etc/GMT-9"),
+        (".000 -0800", "Etc/GMT+8"),
+        ("-05", "Etc/GMT+5"),
+        (" GMT+0100", "Etc/GMT-1"),
+        ("+05:30", None),
+        (" -0330", None),
+    ],
+)
+def test_one_offset_keeps_its_own_clock(suffix, zone):
+    found = read(written(f"%F %T{suffix}"))
+    assert found.dtype.time_zone == zone
+    assert found.dt.replace_time_zone(None).to_list() == MOMENTS
+
+
+def test_several_offsets_are_taken_in_utc():
+    with pytest.warns(InputNote, match="several offsets"):
+        found = read(["2025-01-31 16:00:00 -0800", "2025-07-31 16:00:00 -0700"])
+    assert found.dt.to_string("%F %R %Z").to_list() == [
+        "2025-02-01 00:00 UTC",
+        "2025-07-31 23:00 UTC",
+    ]
+
+
+@pytest.mark.parametrize("minutes", [540, 330, -210])
+def test_typed_times_keep_their_offsets_clock_too(minutes):
+    zone = timezone(timedelta(minutes=minutes))
+    frame = pd.DataFrame({"t": pd.to_datetime(MOMENTS).as_unit("us").tz_localize(zone)})
+    frame.to_parquet("in.parquet")
+    uses = Uses(times=["t"])
+    scans = [open_source(source).read(uses) for source in (frame, pa.table(frame), "in.parquet")]
+    for rows in (*scans, open_shared("in.parquet").parts(uses, 9)[0].scan()):
+        assert rows.collect()["t"].dt.replace_time_zone(None).to_list() == MOMENTS
+
+
+def test_eight_digits_are_a_date_only_beside_a_duration():
+    assert read([20250201, 20250131, None]).to_list() == DAYS
+    assert read(["20250201", "20250131"], "times").to_list() == [20250201, 20250131]
+    assert read(["1701011200000"]).to_list() == [1701011200000]
+
+
+def test_the_last_row_of_the_last_file_can_settle_the_order():
+    pl.DataFrame({"t": ["01/02/2025"] * 2000}).write_csv("0.csv")
+    pl.DataFrame({"t": ["01/02/2025", "01/13/2025"]}).write_csv("1.csv")
+    assert times("*.csv").unique().sort().to_list() == [date(2025, 1, 2), date(2025, 1, 13)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ([None, "01/02/2025"], "row 2: '01/02/2025' may be a day-first .* or a month-first"),
+        (["31/01/25"], "may be a day-first .* or a year-first"),
+        (["01/02/2025", "13/01/2025", "01/13/2025"], "row 3: '01/13/2025' is not a day-first"),
+        (["2025-01-02 00:00:00", "13/02/2025"], "row 2: '13/02/2025' is not an ISO date"),
+        (["20250131", "20250231"], "row 2: '20250231' is not a date like 20250131"),
+        (["2025-01-31 14:30:00 PST"], "nor in another known format"),
+        (["2025-01"], "nor in another known format"),
+    ],
+)
+def test_doubtful_times_are_refused_with_their_row(cells, cause):
+    with pytest.raises(InvalidInput, match=f"{cause}.*--time-format"):
+        read(cells)
+
+
+@pytest.mark.parametrize(
+    ("cell", "time_format", "expected"),
+    [
+        ("01/02/2025", "%d/%m/%Y", "2025-02-01"),
+        ("01/02/2025", "%m/%d/%Y", "2025-01-02"),
+        (202501, "%Y%m", "2025-01-01"),
+        (1738333800, "%s", "2025-01-31 14:30:00.000000"),
+        ("Fri Jan 31 00:30:00 +0900 2025", "%a %b %d %T %z %Y", "2025-01-31 00:30:00.000000+09:00"),
+    ],
+)
+def test_a_given_format(cell, time_format, expected):
+    assert read([cell], "times", time_format).cast(pl.String).item() == expected
+
+
+@pytest.mark.parametrize("cell", ["01/31/2025", "31/01/25", "2025-01-31"])
+def test_a_given_format_is_the_only_one(cell):
+    with pytest.raises(InvalidInput, match="is not a time in the format '%d/%m/%Y'"):
+        read([cell], time_format="%d/%m/%Y")
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_serial_days_in_date_cells(from_1904):
+    with xlsxwriter.Workbook("in.xlsx", {"date_1904": from_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "t")
+        for row, shown in enumerate([14, "dd/mm/yyyy", "mmm-yy", "[$-409]mmmm d, yyyy"], 1):
+            sheet.write(row, 0, 45688 - 1462 * from_1904, book.add_format({"num_format": shown}))
+    assert times("in.xlsx").to_list() == [date(2025, 1, 31)] * 4
