@@ -11,6 +11,7 @@ import traceback
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 
 import polars as pl
@@ -18,6 +19,7 @@ import polars as pl
 _PREFIX = "binm: "
 MOST_LISTED = 10
 _LONGEST_VALUE = 60
+_held_notes: ContextVar[list[InputNote] | None] = ContextVar("held notes", default=None)
 
 
 class InputError(Exception):
@@ -204,6 +206,9 @@ class InputNote(UserWarning):
 
     def warn(self) -> None:
         """Warn from the user's own line."""
+        if (held := _held_notes.get()) is not None:
+            held.append(self)
+            return
         frames = [frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe())]
         ours = [
             i for i, f in enumerate(frames) if f.get("__name__", "").startswith(f"{__package__}.")
@@ -217,6 +222,17 @@ class MostlyTooSmall(InputNote):
 
 class SeveralSheets(InputNote):
     pass
+
+
+@contextmanager
+def holding_notes() -> Iterator[list[InputNote]]:
+    """Collect this thread's notes instead of warning: on a worker, nobody would see them."""
+    notes: list[InputNote] = []
+    token = _held_notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _held_notes.reset(token)
 
 
 @contextmanager

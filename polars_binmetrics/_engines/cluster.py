@@ -40,7 +40,9 @@ class ClusterEngine:
         source = open_shared(frame, columns.names)
         with self._running() as start:
             found = start(_task(tasks.opened, _whole(source), _whole(columns), limit)).result()
-        self.inputs, self._parts = found
+        self.inputs, self._parts, notes = found
+        for note in notes:
+            note.warn()
 
     def gather(
         self,

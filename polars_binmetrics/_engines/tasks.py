@@ -16,6 +16,7 @@ from polars_binmetrics._engines.scatter import Layout, scattered
 from polars_binmetrics._engines.schedule import Ranking, Schedule
 from polars_binmetrics._engines.separable import refuse_unless_row_by_row
 from polars_binmetrics._engines.shuffle import parcel_table, piece_rows
+from polars_binmetrics._errors import InputNote, holding_notes
 from polars_binmetrics._source import Files, Part
 from polars_binmetrics._study.arguments import Columns
 from polars_binmetrics._study.engine import Found
@@ -25,15 +26,18 @@ from polars_binmetrics._study.selection import require_rows
 _BATCHES_PER_PART = 4
 
 
-def opened(source: Files, columns: Columns, limit: int) -> tuple[Inputs, list[Part]]:
-    """Reads the files' footers."""
-    inputs, _ = resolve(source, columns)
-    for expr in inputs.sources.values():
-        refuse_unless_row_by_row(expr)
-    rows = _BATCHES_PER_PART * Budget.of(limit, 1, columns=len(inputs.sources)).batch_rows
-    parts = source.parts(inputs.uses, rows)
+def opened(
+    source: Files, columns: Columns, limit: int
+) -> tuple[Inputs, list[Part], list[InputNote]]:
+    """Reads the files' footers. The notes are for the caller to give."""
+    with holding_notes() as notes:
+        inputs, _ = resolve(source, columns)
+        for expr in inputs.sources.values():
+            refuse_unless_row_by_row(expr)
+        rows = _BATCHES_PER_PART * Budget.of(limit, 1, columns=len(inputs.sources)).batch_rows
+        parts = source.parts(inputs.uses, rows)
     require_rows(len(parts))
-    return inputs, parts
+    return inputs, parts, list({str(note): note for note in notes}.values())
 
 
 def look(

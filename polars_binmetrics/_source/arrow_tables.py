@@ -33,7 +33,7 @@ class ArrowTable(Columnwise):
 def is_uuid(field: Any) -> bool:
     """Before version 18, pyarrow has no such type and leaves its name in the metadata."""
     named = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-    return getattr(field.type, "extension_name", named) == "arrow.uuid"
+    return str(getattr(field.type, "extension_name", named)) == "arrow.uuid"
 
 
 def odd_offset(kind: Any) -> timedelta | None:
