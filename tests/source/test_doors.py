@@ -292,9 +292,9 @@ def test_a_cluster_refuses_text(door):
 
 
 @pytest.mark.parametrize("door", ["library", "client"], indirect=True)
-@pytest.mark.parametrize("end", ["/", ""])
-def test_a_url_is_read_as_a_path_is(door, end):
+@pytest.mark.parametrize(("name", "end"), [("lake", "/"), ("lake", ""), ("my é.parquet", "")])
+def test_a_url_is_read_as_a_path_is(door, name, end):
     partitioned("007", "7")
     write(STALE, "lake/_temporary/0/part.parquet")
     Path("lake/_SUCCESS").write_text("{}")
-    assert_table(door(Path("lake").absolute().as_uri() + end)[0], "007", "7")
+    assert_table(door(Path("lake").rename(name).absolute().as_uri() + end)[0], "007", "7")

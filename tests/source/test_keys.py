@@ -47,6 +47,11 @@ def test_every_key_has_one_spelling_of_a_whole_number(cells, expected):
     ("role", "cells", "expected"),
     [
         ("ids", ["u1", "NA", "null", "None", "nan"], ["u1", None, None, None, None]),
+        ("ids", ["7", ".", "-", "?", "#REF!", "NaT"], [7, *[None] * 5]),
+        ("ids", ["u1", ".", "none", "#VALUE!"], ["u1", None, None, None]),
+        ("ids", ["NA", "NA"], [None, None]),
+        ("slices", ["0.5", "NA", "007"], ["0.5", None, "007"]),
+        ("slices", ["TRUE", "NA", "FALSE"], ["TRUE", None, "FALSE"]),
         ("names", ["forest", "NA", "null"], ["forest", None, "null"]),
         ("slices", ["EMEA", "NA", "null"], ["EMEA", "NA", "null"]),
         ("slices", ["1.0", "2.0"], ["1.0", "2.0"]),

@@ -37,6 +37,7 @@ def written(form):
         *("%d/%m/%Y", "%-m/%-d/%Y", "%-m/%-d/%y", "%d.%m.%Y"),
         *("%d-%m-%Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y"),
         *("%-d %B %Y", "%b %-d, %Y", "%m/%d/%Y 0:00"),
+        *("%A, %B %-d, %Y", "%Y-%b-%d"),
     ],
 )
 def test_dates(form):
@@ -48,7 +49,7 @@ def test_dates(form):
     [
         *("%FT%T%.3f", "%F %R", "%F %H%M", "%Y%m%d%H%M%S"),
         *("%Y%m%dT%H%M%S", "%d/%m/%Y %R", "%-m/%-d/%Y %-I:%M:%S %p", "%-m/%-d/%y %-H:%M"),
-        *("%d.%m.%Y, %T", "%b %-d, %Y, %-I:%M %p"),
+        *("%d.%m.%Y, %T", "%b %-d, %Y, %-I:%M %p", "%d%b%Y:%T", "%a, %d %b %Y %T"),
     ],
 )
 def test_times_without_a_zone(form):
@@ -99,6 +100,15 @@ def test_eight_digits_are_a_date_only_beside_a_duration():
     assert read(["1701011200000"]).to_list() == [1701011200000]
 
 
+def test_dates_that_read_alike_in_either_order():
+    assert read(["01/01/2024", "01/01/2025"]).to_list() == [date(2024, 1, 1), date(2025, 1, 1)]
+
+
+def test_epoch_milliseconds_are_not_taken_for_seconds():
+    with pytest.raises(InvalidInput, match="'1738333800000' is not a time in the format '%s'"):
+        read([1738333800000], time_format="%s")
+
+
 def test_the_last_row_of_the_last_file_can_settle_the_order():
     pl.DataFrame({"t": ["01/02/2025"] * 2000}).write_csv("0.csv")
     pl.DataFrame({"t": ["01/02/2025", "01/13/2025"]}).write_csv("1.csv")
@@ -127,6 +137,7 @@ def test_doubtful_times_are_refused_with_their_row(cells, cause):
     [
         ("01/02/2025", "%d/%m/%Y", "2025-02-01"),
         ("01/02/2025", "%m/%d/%Y", "2025-01-02"),
+        ("01/02/2025 09:00Z", "%d/%m/%Y %R%z", "2025-02-01 09:00:00.000000+00:00"),
         (202501, "%Y%m", "2025-01-01"),
         (1738333800, "%s", "2025-01-31 14:30:00.000000"),
         ("Fri Jan 31 00:30:00 +0900 2025", "%a %b %d %T %z %Y", "2025-01-31 00:30:00.000000+09:00"),

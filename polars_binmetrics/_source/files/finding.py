@@ -16,6 +16,7 @@ import polars as pl
 from polars_binmetrics._errors import ForbiddenFile, InputNote, MissingFile, UnreadableFile, listed
 from polars_binmetrics._source.files import databricks
 from polars_binmetrics._source.files.table_formats import (
+    WEB,
     is_delta,
     refuse_parts_of_tables,
     refuse_table,
@@ -118,15 +119,16 @@ def _at_path(argument: str, base: Path) -> list[DataFile]:
 
 
 def _at_url(url: str) -> list[DataFile]:
-    if glob.has_magic(url) or not _format_by_name(url):
+    is_one_name = not (url.endswith("/") or glob.has_magic(url))
+    if not is_one_name:
         refuse_table_at_url("/".join(takewhile(lambda p: not glob.has_magic(p), url.split("/"))))
     try:
         found = _listed_at(url)
     except FileNotFoundError:
-        # Polars takes a URL for a folder only if it ends in a slash.
-        if url.endswith("/") or glob.has_magic(url) or _format_by_name(url):
+        # Polars takes a URL for a folder only if it ends in a slash, and Spark's end in .parquet.
+        if not is_one_name or url.startswith(WEB):
             raise
-        found = _listed_at(f"{url}/")
+        return _at_url(f"{url}/")
     folder = None if glob.has_magic(url) else url.removeprefix(_LOCAL)
     shown = (file for file in found if not _passes_hidden(file, url))
     return [DataFile(file.removeprefix(_LOCAL), file, "parquet", folder) for file in shown]
@@ -141,7 +143,7 @@ def _listed_at(url: str) -> list[str]:
         return scan.select("binm file").unique().collect().to_series().sort().to_list()
     except pl.exceptions.PolarsError as error:
         if "expanded paths were empty" in str(error):
-            raise MissingFile(f"{url}: no such file") from error
+            raise MissingFile(f"{url.removesuffix('/')}: no such file") from error
         if "different file extensions" in str(error):
             cause = f"{url}: the folder holds files of several types"
             raise UnreadableFile(cause, "end the URL in /**/*.parquet") from error

@@ -10,6 +10,8 @@ import polars as pl
 
 from polars_binmetrics._errors import InvalidInput
 
+WEB = ("http://", "https://")
+"""A web server lists no folder."""
 _STALE = "whose files also hold overwritten and deleted rows"
 _MARKERS = {
     "Iceberg": "metadata/[v0-9]*.metadata.json*",
@@ -30,14 +32,15 @@ def refuse_parts_of_tables(files: Iterable[Path]) -> None:
 
 def refuse_table_at_url(url: str) -> None:
     """Only a Delta log directly under `url` is looked for, since each look is a request."""
-    if url.startswith(("http://", "https://")):  # A web server lists no folder.
+    if url.startswith(WEB):
         return
     try:
         log = pl.scan_lines(f"{url.rstrip('/')}/_delta_log/*.json").head(1).collect()
     except (OSError, pl.exceptions.PolarsError):
         return
     if log.height:
-        raise InvalidInput(f"{url} is a Delta table, {_STALE}", "pass pl.scan_delta(url)")
+        remedy = "give the path of a local or mounted table, or else pass pl.scan_delta(url)"
+        raise InvalidInput(f"{url} is a Delta table, {_STALE}", remedy)
 
 
 def refuse_table(folder: Path) -> None:

@@ -13,6 +13,16 @@ from polars_binmetrics._source.uses import Role, column_of
 # "None" and "-" are left out: they are ordinary class names.
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n")
 MISSING_NUMBER = (*MISSING, "none", "-")
+# fastexcel's name for each error, and what Excel shows.
+ERRORS = {
+    "Div0": "#DIV/0!",
+    "NA": "#N/A",
+    "Name": "#NAME?",
+    "Null": "#NULL!",
+    "Num": "#NUM!",
+    "Ref": "#REF!",
+    "Value": "#VALUE!",
+}
 _PERCENT = r"(\d)\s*%\s*$"
 
 

@@ -10,7 +10,12 @@ from polars_binmetrics._source.uses import Role, column_of
 
 # Among words, only as programs spell them: Nan is a first name. A model may well be called null.
 _NO_NAME = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "\\N")
-_NO_ID = (*_NO_NAME, "NULL", "null", "None")
+_NO_ID = (
+    *_NO_NAME,
+    *("NULL", "null", "(null)", "None", "none", "NONE", "NAN", "na", "n.a."),
+    # SAS and Stata, accounting formats, Weka, and a spreadsheet's failed lookups.
+    *(".", "-", "?", *cells.ERRORS.values()),
+)
 _WHOLE = r"-?(0|[1-9]\d*)"
 # R writes 100000 as 1e+05, and no number of up to 15 digits loses any.
 _ROUND = r"^[1-9](\.\d+)?e\+(0[5-9]|1[0-4])$"
@@ -21,7 +26,7 @@ _ROUNDED = r"^\d([.,]\d+)?(E\+(1[1-9]|[2-9]\d)|e\+(1[5-9]|[2-9]\d))$"
 def key(rows: pl.LazyFrame, name: str, role: Role, *, decimal_comma: bool) -> pl.Expr:
     """Text with one spelling for each whole number, and null where a cell marks a missing key.
 
-    A slice called NA may be a region, so there it is missing only among whole numbers.
+    A slice called NA may be a region, so there it is missing only among numbers or Booleans.
     """
     text, point = column_of(rows, name), "[.,]" if decimal_comma else r"\."
     has_zeros = text.str.contains(rf"^{_WHOLE}{point}0+$")
@@ -30,15 +35,19 @@ def key(rows: pl.LazyFrame, name: str, role: Role, *, decimal_comma: bool) -> pl
     is_whole = is_plain | has_zeros | is_round
     is_marker = cells.tidy(text).is_in(cells.MISSING)
     if role in ("id", "name"):
-        is_marker |= text == "None"
+        is_marker |= text.is_in(_NO_ID)
+    is_value = cells.number(text, decimal_comma=decimal_comma).is_not_null()
     is_missing = is_marker.fill_null(True)
     facts = rows.select(
         are_whole=(is_whole | is_missing).all() & is_whole.any(),
+        has_no_words=(is_value | is_missing).all() & is_value.any(),
         has_plain=is_plain.any(),
         has_missing=is_missing.any(),
         has_other_spelling=(has_zeros | is_round).any(),
         has_decimals=(text.str.contains(rf"^-?\d+{point}\d+$") & ~has_zeros).any(),
-        are_countries=text.str.contains("^[A-Z]{2}$").all() & (text == "NA").any(),
+        are_countries=text.str.contains("^[A-Z]{2}$").all()
+        & (text == "NA").any()
+        & ~is_missing.all(),
         rounded=pl.when(text.str.contains(_ROUNDED)).then(text).min(),
     )
     found = facts.collect(engine="streaming").row(0, named=True)
@@ -56,7 +65,7 @@ def key(rows: pl.LazyFrame, name: str, role: Role, *, decimal_comma: bool) -> pl
         in_full = text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
         without_zeros = pl.when(has_zeros).then(text.str.replace(f"{point}0+$", ""))
         value = without_zeros.when(is_round).then(in_full).otherwise(text)
-    if found["are_whole"]:
+    if found["has_no_words"]:
         return pl.when(~is_marker).then(value)
     if role == "id" and found["are_countries"]:
         InputNote(

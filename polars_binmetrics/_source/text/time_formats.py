@@ -50,13 +50,18 @@ STYLES = (
     Style("a year-first date", _with_separators("%y/%m/%d")),
     Style(
         "a date with its month's name",
-        ["%d-%B-%Y", "%d-%B-%y", "%d %B %Y", "%B %d, %Y", "%B %d %Y"],
+        [
+            *("%d-%B-%Y", "%d-%B-%y", "%d/%B/%Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%Y-%B-%d"),
+            *("%A, %d %B %Y", "%A, %B %d, %Y"),
+        ],
+        [gap + clock for gap in (" ", ", ", ":") for clock in _CLOCKS],
     ),
 )
 
 
 def given_style(time_format: str) -> Style:
-    spelt_out = time_format.replace("%+", "%Y-%m-%dT%H:%M:%S%.f%#z")
+    # Python's `%z` reads Z too.
+    spelt_out = time_format.replace("%+", "%Y-%m-%dT%H:%M:%S%.f%z").replace("%z", "%#z")
     return Style(f"a time in the format {time_format!r}", [spelt_out], ())
 
 
@@ -91,8 +96,9 @@ def moment(text: pl.Expr, formats: Sequence[str]) -> pl.Expr:
 
     def parsed(time_format: str) -> pl.Expr:
         found = text.str.to_datetime(time_format, time_unit="us", time_zone="UTC", strict=False)
-        # `%Y` would read 31/01/25 as the year 25.
-        return pl.when((found.dt.year() >= 1000) | text.str.contains(r"^0\d{3}[-/.]")).then(found)
+        # `%Y` would read 31/01/25 as the year 25, and `%s` milliseconds as the year 57000.
+        has_four_digits = found.dt.year().is_between(1000, 9999)
+        return pl.when(has_four_digits | text.str.contains(r"^0\d{3}[-/.]")).then(found)
 
     return pl.coalesce(map(parsed, formats))
 

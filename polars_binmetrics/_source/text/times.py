@@ -91,9 +91,9 @@ class TimeColumn:
         raise self._unreadable(stray, f"is not a whole number, as {listed([first])} is")
 
     def _only(self, fits: Sequence[Fit], first: str) -> Mapping[str, str]:
-        """The formats of the one style that reads every cell."""
+        """The formats of the only reading that every cell has."""
         whole = [found for found in fits if found.stray is None]
-        if len(whole) == 1:
+        if whole and all(self._agree(whole[0], other) for other in whole[1:]):
             return whole[0].examples
         if whole:
             ways = (f"{f.style.name} ({next(iter(f.examples))})" for f in whole)
@@ -109,6 +109,11 @@ class TimeColumn:
         raise self._unreadable(
             stray, f"is not {style.name}" + ", nor in another known format" * (len(fits) > 1)
         )
+
+    def _agree(self, one: Fit, other: Fit) -> bool:
+        """The order does not matter to a column of New Year's days."""
+        differs = moment(TEXT, list(one.examples)) != moment(TEXT, list(other.examples))
+        return _first(self._texts, differs) is None
 
     def _moments(self, examples: Mapping[str, str]) -> pl.Expr:
         formats = list(examples)

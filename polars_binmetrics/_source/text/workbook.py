@@ -16,18 +16,8 @@ from polars_binmetrics._errors import (
 from polars_binmetrics._extras import require
 from polars_binmetrics._source.failures import first_line
 from polars_binmetrics._source.reading import READ_IT_YOURSELF
+from polars_binmetrics._source.text.cells import ERRORS
 from polars_binmetrics._source.text.grid import Cells, Request, header_of, under_header
-
-# fastexcel's name for each error, and what Excel shows.
-_ERRORS = {
-    "Div0": "#DIV/0!",
-    "NA": "#N/A",
-    "Name": "#NAME?",
-    "Null": "#NULL!",
-    "Num": "#NUM!",
-    "Ref": "#REF!",
-    "Value": "#VALUE!",
-}
 
 
 def read_workbook(request: Request) -> Cells:
@@ -72,7 +62,7 @@ def _with_errors(sheet: Any) -> list[pl.Series]:
     found: dict[int, dict[int, str]] = {}
     for failure in failures.errors if failures else ():
         row, column = failure.offset_position
-        shown = (text for name, text in _ERRORS.items() if f"Error({name})" in failure.detail)
+        shown = (text for name, text in ERRORS.items() if f"Error({name})" in failure.detail)
         found.setdefault(column, {})[row] = next(shown, "#ERROR!")
     for column, errors in found.items():
         texts[column] = texts[column].scatter(list(errors), list(errors.values()))
