@@ -14,7 +14,8 @@ import polars as pl
 def from_objects(objects: Iterable[object]) -> pl.Series:
     """In the values' own dtype if they share one, and otherwise as text."""
     values = _with_nulls(objects)
-    are_numbers = all(isinstance(value, Real | None) for value in values)
+    # Beside a float, longer whole numbers would be rounded into one another.
+    are_numbers = all(v is None or (isinstance(v, Real) and abs(float(v)) < 2**53) for v in values)
     with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
         if (typed := pl.Series(values, strict=not are_numbers)).dtype != pl.Object:
             return typed

@@ -40,6 +40,8 @@ def open_source(
         return ArrowTable(frame.read_all())
     if _is_instance(frame, "pyarrow", "Table", "RecordBatch"):
         return ArrowTable(frame)
+    if isinstance(frame, np.ndarray) and frame.dtype.names:
+        frame = {name: frame[name] for name in frame.dtype.names}
     if isinstance(frame, Mapping):
         frame = {name: from_objects(v) if _holds_objects(v) else v for name, v in frame.items()}
     return PolarsFrame(pl.DataFrame(frame).lazy())

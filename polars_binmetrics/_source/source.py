@@ -82,7 +82,11 @@ class Source(ABC):
             elif bare.meta.is_column_selection():
                 found += [(n, role) for n in cs.expand_selector(self.schema, bare, strict=False)]
             else:
-                found += [(name, "input") for name in item.meta.root_names()]
+                # An expression that deals with missing ids must see `NA` and NaN as null too.
+                found += [
+                    (name, role if role == "id" and _tests_for_null(item, name) else "input")
+                    for name in item.meta.root_names()
+                ]
         refuse_missing([name for name, _ in found], self._names())
         roles = dict(sorted(found, key=lambda pair: get_args(Role).index(pair[1])))
         if _selects(uses):
@@ -112,6 +116,8 @@ class Source(ABC):
                 )
             elif role in KEY_ROLES and dtype == pl.Binary and self._is_uuid(name):
                 steps.append(uuid_text(column).alias(name))
+            elif role == "id" and dtype.is_float():
+                steps.append(column.fill_nan(None).alias(name))
             elif role in TIME_ROLES and dtype == pl.Datetime and (offset := self._offset(name)):
                 steps.append(at_offset(column, offset).alias(name))
             elif role in ("slice", "feature") and (order := self._categories(name)) is not None:
@@ -159,6 +165,11 @@ class Columnwise(Source):
         columns = [self._series(position_of(n, self._header), empty=False).alias(n) for n in roles]
         rows = pl.LazyFrame(columns)
         return rows.with_columns(self._dtype_steps(rows, roles))
+
+
+def _tests_for_null(expr: pl.Expr, name: str) -> bool:
+    is_test = expr.meta.eq(pl.col(name).is_null())
+    return is_test or any(_tests_for_null(inner, name) for inner in expr.meta.pop())
 
 
 def _selects(uses: Uses) -> bool:

@@ -187,7 +187,9 @@ def chart_first():
     with xlsxwriter.Workbook("in.xlsx") as book:
         tab, chart = book.add_chartsheet(), book.add_chart({"type": "line"})
         book.add_worksheet("Blank")
+        book.add_worksheet("Notes").write_row(0, 0, ["s", "is the score"])
         ROWS.write_excel(book, book.add_worksheet("Data"), position="B3")
+        STALE.write_excel(book, book.add_worksheet("Backup"))
         chart.add_series({"values": "=Data!$B$4:$B$8"})
         tab.set_chart(chart)
 
@@ -213,7 +215,7 @@ TEXTS = {
         lambda: Path("a.csv.gz").write_bytes(gzip.compress(ROWS.write_csv().encode())),
     ),
     "hidden sheet": ("in.xlsx", workbook),
-    "chart first": ("in.xlsx", chart_first),
+    "chart and notes first": ("in.xlsx", chart_first),
 }
 
 

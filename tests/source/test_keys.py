@@ -71,8 +71,8 @@ def test_doubtful_ids_stay_as_typed_with_a_note(cells, note):
         assert read("ids", cells) == cells
 
 
-def by_cluster(frame):
-    return binm.evaluate(frame, "s", "y", metrics=["brier"], cluster_by="u", confidence=0.9)
+def by_cluster(frame, ids="u"):
+    return binm.evaluate(frame, "s", "y", metrics=["brier"], cluster_by=ids, confidence=0.9)
 
 
 def by_group(frame):
@@ -103,6 +103,17 @@ def test_ids_reach_every_audit_alike(audit):
     for frame in ("r.csv", gaps.with_columns(ids.cast(float).fill_null(np.nan))):
         with pytest.raises((NullIds, ValueError), match="null"):
             audit(frame)
+
+
+def test_the_remedy_for_null_ids_gives_each_missing_id_its_own_cluster():
+    row = pl.row_index()
+    gaps = pl.DataFrame({"s": np.random.default_rng(0).random(400)}).with_columns(
+        y=row % 2, u=pl.when(row < 200).then(row // 4)
+    )
+    gaps.with_columns(u=pl.format("u{}", "u")).write_csv("r.csv", null_value="NA")
+    own_ids = pl.struct("u", row=pl.when(pl.col("u").is_null()).then(row))
+    for frame in ("r.csv", gaps.with_columns(pl.col("u").cast(float).fill_null(np.nan))):
+        assert_frame_equal(by_cluster(frame, own_ids), by_cluster(gaps, own_ids))
 
 
 @locally
@@ -165,11 +176,17 @@ def test_uuids_are_named_by_their_text(kind):
         (["a", "a", "a", np.nan, pd.NA], ["a", "null"]),
         ([10, 10, 2, 2, 2], ["2", "10"]),
         (["x", "x", 2, 2, 2], ["2", "x"]),
+        ([2**60 + 1, 2**60 + 1, 0.5, 0.5, 0.5], ["0.5", str(2**60 + 1)]),
     ],
 )
 def test_object_arrays_as_slices(values, labels):
     table = sliced(ROWS.to_dict() | {"g": np.array(values, dtype=object)})
     assert table.select("slice", "n").rows()[1:] == [(f"g={labels[0]}", 3), (f"g={labels[1]}", 2)]
+
+
+def test_objects_in_a_record_array():
+    records = ROWS.to_pandas().assign(g=["a", "a", *[np.nan] * 3]).to_records(index=False)
+    assert_table(sliced(records), "a", "null")
 
 
 def test_a_list_of_text_may_mark_its_gaps_with_nan():

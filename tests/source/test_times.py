@@ -153,6 +153,11 @@ def test_a_given_format_is_the_only_one(cell):
         read([cell], time_format="%d/%m/%Y")
 
 
+def test_serial_days_outside_date_cells_are_refused_by_name():
+    with pytest.raises(InvalidInput, match="serial day; give those cells a date format"):
+        read(["45688.0625"])
+
+
 @pytest.mark.parametrize("from_1904", [False, True])
 def test_serial_days_in_date_cells(from_1904):
     with xlsxwriter.Workbook("in.xlsx", {"date_1904": from_1904}) as book:

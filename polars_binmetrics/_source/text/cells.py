@@ -61,7 +61,7 @@ def refuse_unreadable(
         if not decimal_point and "." in cell:
             raise PointInNumber(cause)
         if not decimal_comma and "," in cell:
-            raise CommaInNumber(cause, READ_IT_YOURSELF)
+            raise CommaInNumber(cause, f"it has a comma, so {READ_IT_YOURSELF}")
         raise InvalidInput(cause, "write a plain number, or leave the cell empty")
     is_percent = text.str.contains(_PERCENT)
     for _, percentage in cells.filter(is_percent).head(1).collect(engine="streaming").rows():

@@ -38,6 +38,7 @@ from polars_binmetrics._source.uses import column_of
 _ZONE = re.compile(f"{OFFSETS}|UTC|GMT")
 # Not epoch times, whose first digits can look like a date before 1900.
 _DATE_IN_DIGITS = re.compile(r"(19|20|99)\d{6}(\d{4}|\d{6})?")
+_SERIAL_TIME = re.compile(r"\d{5}[.,]\d+")
 
 
 def holds_dates(rows: pl.LazyFrame, name: str, time_format: str | None) -> bool:
@@ -106,6 +107,12 @@ class TimeColumn:
             raise self._mixed({"dates": first, "whole numbers": stray})
         if examples:
             raise self._unreadable(stray, f"is not {style.name}, as {listed([first])} is")
+        if len(fits) > 1 and _SERIAL_TIME.fullmatch(stray):
+            raise InvalidInput(
+                f"column {self.name!r} holds {listed([stray])}, which may be a spreadsheet's "
+                "serial day",
+                "give those cells a date format, and save the file again",
+            )
         raise self._unreadable(
             stray, f"is not {style.name}" + ", nor in another known format" * (len(fits) > 1)
         )

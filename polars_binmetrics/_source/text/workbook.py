@@ -17,7 +17,13 @@ from polars_binmetrics._extras import require
 from polars_binmetrics._source.failures import first_line
 from polars_binmetrics._source.reading import READ_IT_YOURSELF
 from polars_binmetrics._source.text.cells import ERRORS
-from polars_binmetrics._source.text.grid import Cells, Request, header_of, under_header
+from polars_binmetrics._source.text.grid import (
+    HEADER_WITHIN,
+    Cells,
+    Request,
+    header_of,
+    under_header,
+)
 
 
 def read_workbook(request: Request) -> Cells:
@@ -38,15 +44,20 @@ def read_workbook(request: Request) -> Cells:
 
 
 def _chosen_sheet(book: Any, request: Request) -> str:
-    """The one that was named, or the first shown that has cells: a chart has none."""
+    """The one that was named, or the first shown with most of the user's names."""
     sheets: list[str] = book.sheet_names
     if (named := request.reading.sheet) is not None:
         if named not in sheets:
             raise InvalidInput(f"no sheet {named!r}; its sheets are {listed(sheets)}")
         return named
-    tops = (book.load_sheet(name, header_row=None, n_rows=1) for name in sheets)
-    shown = (top.name for top in tops if top.visible == "visible" and top.width)
-    sheet = next(shown, sheets[0])
+    matches: dict[str, int] = {}
+    for name in sheets:
+        top = book.load_sheet(name, header_row=None, n_rows=HEADER_WITHIN, dtypes="string")
+        if top.visible == "visible" and top.width:  # A chart has no cells.
+            matches[name] = max(map(request.matches, top.to_polars().rows()), default=0)
+            if matches[name] == request.matches(request.named):
+                break
+    sheet = max(matches, key=matches.__getitem__, default=sheets[0])
     if len(sheets) > 1:
         remedy = f"for another, {READ_IT_YOURSELF}"
         request.note(f"read sheet {sheet!r} of {listed(sheets)}", remedy, SeveralSheets)
