@@ -16,18 +16,14 @@ from polars_binmetrics._errors import (
 from polars_binmetrics._extras import require
 from polars_binmetrics._source.failures import first_line
 from polars_binmetrics._source.reading import READ_IT_YOURSELF
-from polars_binmetrics._source.text.grid import Cells, Request, header_of, under_header
-
-# fastexcel's name for each error, and what Excel shows.
-_ERRORS = {
-    "Div0": "#DIV/0!",
-    "NA": "#N/A",
-    "Name": "#NAME?",
-    "Null": "#NULL!",
-    "Num": "#NUM!",
-    "Ref": "#REF!",
-    "Value": "#VALUE!",
-}
+from polars_binmetrics._source.text.cells import ERRORS
+from polars_binmetrics._source.text.grid import (
+    HEADER_WITHIN,
+    Cells,
+    Request,
+    header_of,
+    under_header,
+)
 
 
 def read_workbook(request: Request) -> Cells:
@@ -48,14 +44,20 @@ def read_workbook(request: Request) -> Cells:
 
 
 def _chosen_sheet(book: Any, request: Request) -> str:
-    """The one that was named, or the first that Excel shows."""
+    """The one that was named, or the first shown with most of the user's names."""
     sheets: list[str] = book.sheet_names
     if (named := request.reading.sheet) is not None:
         if named not in sheets:
             raise InvalidInput(f"no sheet {named!r}; its sheets are {listed(sheets)}")
         return named
-    shown = (name for name in sheets if book.load_sheet(name, n_rows=0).visible == "visible")
-    sheet = next(shown, sheets[0])
+    matches: dict[str, int] = {}
+    for name in sheets:
+        top = book.load_sheet(name, header_row=None, n_rows=HEADER_WITHIN, dtypes="string")
+        if top.visible == "visible" and top.width:  # A chart has no cells.
+            matches[name] = max(map(request.matches, top.to_polars().rows()), default=0)
+            if matches[name] == request.matches(request.named):
+                break
+    sheet = max(matches, key=matches.__getitem__, default=sheets[0])
     if len(sheets) > 1:
         remedy = f"for another, {READ_IT_YOURSELF}"
         request.note(f"read sheet {sheet!r} of {listed(sheets)}", remedy, SeveralSheets)
@@ -71,7 +73,7 @@ def _with_errors(sheet: Any) -> list[pl.Series]:
     found: dict[int, dict[int, str]] = {}
     for failure in failures.errors if failures else ():
         row, column = failure.offset_position
-        shown = (text for name, text in _ERRORS.items() if f"Error({name})" in failure.detail)
+        shown = (text for name, text in ERRORS.items() if f"Error({name})" in failure.detail)
         found.setdefault(column, {})[row] = next(shown, "#ERROR!")
     for column, errors in found.items():
         texts[column] = texts[column].scatter(list(errors), list(errors.values()))
