@@ -80,7 +80,9 @@ def change_points(
     """
     judge, carried = Judge(confidence, None, min_difference), {TIME: single_column("time", time)}
     columns = Columns(
-        score, label, slices, depth, threshold, weight, pos_label, cluster_by, carried=carried
+        *(score, label, slices, depth, threshold, weight, pos_label, cluster_by),
+        carried=carried,
+        every=every,
     )
     wanted = metric if metrics is None else metrics
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)

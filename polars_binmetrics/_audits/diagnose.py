@@ -89,7 +89,7 @@ def diagnose(
             "leave metrics out, or search a metric of your choice with worst_slices",
         )
     given = score, label, slices, depth, threshold, weight, pos_label, cluster_by
-    columns = Columns(*given, baseline=baseline, carried=optional_time(time, every))
+    columns = Columns(*given, baseline=baseline, carried=optional_time(time, every), every=every)
     settings = Settings(None, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study(
         "diagnose", frame, columns, settings, ["gap"], memory_limit, client, defaults=[AUC]

@@ -104,7 +104,9 @@ def monitor(
     given = NO_LABEL if label is None else label
     positive, carried = pos_label if has_label else None, {TIME: single_column("time", time)}
     columns = Columns(
-        score, given, slices, depth, threshold, weight, positive, cluster_by, carried=carried
+        *(score, given, slices, depth, threshold, weight, positive, cluster_by),
+        carried=carried,
+        every=every,
     )
     named = known if known and metrics is not None else None
     settings = Settings(named, weight_kind, min_per_class, resamples, seed, progress)

@@ -130,6 +130,7 @@ def report(
         baseline=baseline,
         protected=protected,
         carried=optional_time(time, every),
+        every=every,
     )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     # No purpose is declared, since the inquiry leaves out what an audit would refuse in pieces.

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 
+import polars_binmetrics as binm
 from polars_binmetrics._errors import InputNote, InvalidInput
 from polars_binmetrics._source import Files, Reading, Uses, open_shared, open_source
 
@@ -166,3 +167,13 @@ def test_serial_days_in_date_cells(from_1904):
         for row, shown in enumerate([14, "dd/mm/yyyy", "mmm-yy", "[$-409]mmmm d, yyyy"], 1):
             sheet.write(row, 0, 45688 - 1462 * from_1904, book.add_format({"num_format": shown}))
     assert times("in.xlsx").to_list() == [date(2025, 1, 31)] * 4
+
+
+@pytest.mark.parametrize("audit", [binm.monitor, binm.change_points, binm.diagnose])
+def test_the_library_reads_eight_digits_beside_a_duration(audit):
+    rows = binm.demo_data(600).select("boosted", "y", "date")
+    rows.write_csv("in.csv", date_format="%Y%m%d")
+    options = {"time": "date", "every": "1q"}
+    if audit is binm.monitor:
+        options["reference"] = ("2025-01-01", "2025-07-01")
+    assert audit("in.csv", "boosted", "y", **options).equals(audit(rows, "boosted", "y", **options))
