@@ -56,10 +56,11 @@ def evaluate(
         The true class: a column name or an expression.
     confidence
         Adds intervals at this level: closed-form where the metric has one, else bootstrapped.
+        Average precision has the delta method's in slices with at least 100 positives.
     memory_limit
         Work in pieces that fit in this much memory: a size such as `"1GB"`, or bytes. Results
-        stay exact. Ranking metrics spill to a temporary folder. An interval or test that needs a
-        bootstrap of the rows, as average precision's does, is refused.
+        stay exact. Ranking metrics spill to a temporary folder. An interval or test that may need
+        a bootstrap of the rows, as average precision's may, is refused.
     client
         A `dask.distributed.Client` whose workers run those pieces. `frame` must then name parquet
         files that the workers can read, and `memory_limit` (by default 500 MB) is per task.

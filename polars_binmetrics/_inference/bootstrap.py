@@ -26,7 +26,7 @@ from polars_binmetrics._inference.method import Gap, Method, Purpose, Rival, Sid
 from polars_binmetrics._inference.others import Others
 from polars_binmetrics._inference.replicates import CellReplicates, RowReplicates
 from polars_binmetrics._inference.resampling import Replicates, resample
-from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums, per_element
+from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
 from polars_binmetrics._reductions.counts import Counts, read_counts
@@ -56,15 +56,12 @@ class Bootstrap(Method):
 
     def interval(self, evidence: Evidence, level: Level) -> Interval:
         found = self.estimate(evidence.sums)
-        se, level = self._error(evidence, self.scale.is_inside(found.value), self._value, level)
+        se, level = self._error(evidence, self.scale.is_inside(found.value), level)
         return Interval(found.value, se, *self.bounds(found._replace(se=se), level))
 
     def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
-        def change(_span: slice, sums: Sequence[Sums]) -> list[Floats]:
-            return [self.request.plan.formula(sums[0]) - rival.request.plan.formula(sums[1])]
-
         wanted = self._can_vary(evidence, difference)
-        se, level = self._error(evidence, wanted, change, level, rival)
+        se, level = self._error(evidence, wanted, level, rival)
         # In a small slice the models part on a few rows, so the standard error is itself noisy.
         size = self.sizes.information(evidence.sums) + 1
         return student_test(Estimate(difference, se, size), level)
@@ -75,12 +72,10 @@ class Bootstrap(Method):
         wanted = self._can_vary(evidence, value)
         if isinstance(plan, Summed) or is_clustered:
             # Each slice is in the others' rest, so a slicing is resampled whole or not at all.
-            any_wanted = group_sums(wanted, evidence.offsets) > 0
-            whole = np.broadcast_to(per_element(any_wanted, evidence.offsets), wanted.shape)
-            both_sides = partial(self._both_sides, own, others)
-            ours, theirs, (gap_se, _) = self._spreads(evidence, whole, both_sides, count=3)
+            whole = evidence.in_whole_slicings(wanted)
+            ours, theirs, (gap_se, _) = self._joint_spreads(evidence, whole, own, others)
         else:
-            (ours,) = self._spreads(evidence, wanted, self._value)
+            ours = self._own_spread(evidence, wanted)
             ours = np.where(wanted, ours, [0 * value, value])
         own = _with_spread(own, ours)
         if isinstance(plan, Summed):
@@ -100,6 +95,23 @@ class Bootstrap(Method):
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
 
+    def _own_spread(
+        self, evidence: Evidence, wanted: Booleans, rival: Rival | None = None
+    ) -> Floats:
+        """The standard error and the mean of each slice's value, or of its gain over a rival."""
+
+        def statistic(_span: slice, sums: Sequence[Sums]) -> list[Floats]:
+            value = self.request.plan.formula(sums[0])
+            return [value - rival.request.plan.formula(sums[1]) if rival else value]
+
+        return np.asarray(self._spreads(evidence, wanted, statistic, rival)[0])
+
+    def _joint_spreads(
+        self, evidence: Evidence, wanted: Booleans, own: Side, others: Others
+    ) -> Floats:
+        """The same of each slice's value, of the other side's, and of the gap."""
+        return self._spreads(evidence, wanted, partial(self._both_sides, own, others), count=3)
+
     def _both_sides(
         self, own: Side, others: Others, span: slice, sums: Sequence[Sums]
     ) -> list[Floats]:
@@ -115,15 +127,10 @@ class Bootstrap(Method):
         return [value, other, value - other]
 
     def _error(
-        self,
-        evidence: Evidence,
-        wanted: Booleans,
-        statistic: Statistics,
-        level: Level,
-        rival: Rival | None = None,
+        self, evidence: Evidence, wanted: Booleans, level: Level, rival: Rival | None = None
     ) -> tuple[Floats, Level]:
         """A cluster bootstrap's errors are small and noisy where few clusters hold most rows."""
-        ((se, _),) = self._spreads(evidence, wanted, statistic, rival)
+        se, _ = self._own_spread(evidence, wanted, rival)
         if evidence.rows.cluster is None:
             return se, level
         as_independent = replace(
@@ -132,7 +139,7 @@ class Bootstrap(Method):
             resamples=min(evidence.resamples, _RESAMPLES_FOR_EFFECT),
             advance=lambda _done: None,
         )
-        ((plain_se, _),) = self._spreads(as_independent, wanted, statistic, rival)
+        plain_se, _ = self._own_spread(as_independent, wanted, rival)
         sizes = [self._variance(evidence), *self._vital_sizes(evidence, rival)]
         shortfall = np.max([size.shortfall for size in sizes], axis=0)
         effect = or_else(shortfall * (se / plain_se) ** 2, np.inf)
@@ -172,9 +179,6 @@ class Bootstrap(Method):
         )
         largest_z = deviance.largest_z(ours, theirs)
         return self.scale.gap_test(own.estimate, other.estimate, level, largest_z)
-
-    def _value(self, _span: slice, sums: Sequence[Sums]) -> list[Floats]:
-        return [self.request.plan.formula(sums[0])]
 
     def _can_vary(self, evidence: Evidence, value: Floats) -> Booleans:
         """Resampling gives an undefined value no definition, and a lone row no other value."""

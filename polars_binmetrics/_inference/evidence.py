@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
-from polars_binmetrics._kernel.arrays import Integers
+from polars_binmetrics._kernel.arrays import Booleans, Integers, group_sums, lengths_of
 from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows
@@ -58,3 +59,7 @@ class Evidence:
 
     def slicings(self) -> Iterator[tuple[int, slice]]:
         return enumerate(slice(*span) for span in pairwise(self.offsets.tolist()))
+
+    def in_whole_slicings(self, chosen: Booleans) -> Booleans:
+        """All slices of the slicings that have a chosen one."""
+        return np.repeat(group_sums(chosen, self.offsets) > 0, lengths_of(self.offsets))

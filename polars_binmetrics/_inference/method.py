@@ -64,7 +64,7 @@ class Method:
     sampling: Sampling
 
     name: ClassVar[str | None] = None
-    """As `ci_method` shows it."""
+    """As `ci_method` shows it, unless `interval_names` tells slices apart."""
     rows_needed_for: ClassVar[str] = "a sort of all other rows for each slice"
     variants: ClassVar[Sequence[str]] = ()
     """What `ci` takes as `method`, the default first. Only a closed form has any."""
@@ -130,6 +130,10 @@ class Method:
 
     def too_small(self, evidence: Evidence) -> Booleans:
         return self.sizes.too_small(evidence.sums, evidence.min_per_class)
+
+    def interval_names(self, evidence: Evidence) -> pl.Expr:
+        """Each slice's `ci_method`."""
+        return pl.lit(self.name, pl.String)
 
     def interval(self, evidence: Evidence, level: Level) -> Interval:
         clustered = self._variance(evidence) if self._has_clusters(evidence) else None

@@ -9,6 +9,7 @@ from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._inference.means import Student
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.operating import Inversion
+from polars_binmetrics._inference.precision import DeltaOrBootstrap
 from polars_binmetrics._inference.proportions import Wilson
 from polars_binmetrics._inference.ratios import EventRatio
 from polars_binmetrics._inference.sampling import Sampling
@@ -23,6 +24,7 @@ _METHODS: dict[Inference, type[Method]] = {
     "ratio": EventRatio,
     "coefficient": Wald,
     "operating point": Inversion,
+    "mean precision": DeltaOrBootstrap,
     "resampled": Bootstrap,
     "untested": Method,
 }

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from math import exp, factorial
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from polars_binmetrics._inference import poisson
 from polars_binmetrics._inference.evidence import SlicedRows
+from polars_binmetrics._inference.poisson import Factors
+from polars_binmetrics._inference.runs import OwnRuns, long_runs
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.totals import RankedSteps, StepRows
@@ -21,12 +20,6 @@ from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._reductions.sums import Summed
 from polars_binmetrics._reductions.swept import CLASS_TOTALS, Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
-
-# NumPy refuses far larger means, and at this one a count varies by a part in thirty million.
-_LARGEST_MEAN = 1e15
-
-Factors = NDArray[Any]
-"""How often each unit counts: replicates by units."""
 
 
 class CellReplicates:
@@ -39,8 +32,7 @@ class CellReplicates:
         self, masses: Floats, squares: Floats, sides: Sequence[Mapping[str, Sequence[int]]]
     ) -> None:
         """Arrays are cells by slices. `sides` gives, for each model, the cells of each sum."""
-        means = masses / squares * masses
-        self._means = np.nan_to_num(means, nan=0.0, posinf=0.0).clip(0, _LARGEST_MEAN)
+        self._means = poisson.effective_counts(masses, squares)
         self._weights = np.where(masses > 0, masses / self._means, 0.0)
         self._sides, self.cells = sides, masses.size
 
@@ -55,7 +47,7 @@ class CellReplicates:
 class RowReplicates:
     """Of the rows in some slices of a slicing. Paired models see the same replicates.
 
-    The unit that is drawn is a row, or a whole cluster.
+    The unit that is drawn is a row, a whole cluster, or a run of rows that rank alike.
     """
 
     def __init__(
@@ -69,15 +61,24 @@ class RowReplicates:
         held, count, (rows, _) = sliced.held, int(wanted.sum()), sides[0]
         numbers = np.where(wanted, wanted.cumsum() - 1, count).astype(np.min_scalar_type(count))
         groups = held.groups(rows, numbers.take(sliced.slice_of_rows(slicing)), count)
+        self._draw: poisson.Draw = poisson.of_single_observations
+        if (runs := long_runs(held, sides, groups, count, sampling)) is not None:
+            self._draw = poisson.of_many_observations(runs.counts)
+            self.cells = self._units = len(runs.counts)
+            self._sides = [
+                _swept_runs(held, rows, plan, groups, count, own)
+                for (rows, plan), own in zip(sides, runs.sides, strict=True)
+            ]
+            return
         is_drawn = groups < count
         unit_of_row, self._units = is_drawn.cumsum() - 1, int(is_drawn.sum())
-        self._copies = None
         if rows.cluster is not None:
             ids = held.ids(rows.cluster)
             has_rows = np.bincount(ids[is_drawn], minlength=ids.max() + 1) > 0
             unit_of_row, self._units = (has_rows.cumsum() - 1)[ids], int(has_rows.sum())
         elif sampling.repeats_rows and rows.weight is not None:
-            self._copies = held.array(rows.weight)[is_drawn].clip(None, _LARGEST_MEAN)
+            copies = held.array(rows.weight)[is_drawn]
+            self._draw = poisson.of_many_observations(poisson.effective_counts(copies, copies))
         self._sides = [
             _summed(held, rows, plan, groups, count, unit_of_row, self._units)
             if isinstance(plan, Summed)
@@ -88,15 +89,7 @@ class RowReplicates:
         self.cells = max(self._units, count) if is_summed else int(is_drawn.sum())
 
     def draw(self, random: np.random.Generator, count: int) -> list[Sums]:
-        shape = (count, self._units)
-        factors: Factors
-        if self._copies is None:
-            draws = random.bit_generator.random_raw(-(-count * self._units // 4)).view(np.uint16)
-            factors = (
-                _poisson_table().take(draws[: count * self._units], mode="wrap").reshape(shape)
-            )
-        else:
-            factors = random.poisson(self._copies, shape) / self._copies
+        factors = self._draw(random, (count, self._units))
         return [side(factors) for side in self._sides]
 
 
@@ -124,6 +117,17 @@ def _summed(
     return sums
 
 
+def _swept_runs(
+    held: HeldRows, rows: Rows, plan: Plan, groups: Integers, count: int, runs: OwnRuns
+) -> Callable[[Factors], Sums]:
+    from scipy.sparse import csc_array
+
+    standing = np.where(runs.stands_for_run, groups, groups.dtype.type(count))
+    sums = _swept(held, rows, plan, standing, count, runs.stands_for_run.cumsum() - 1)
+    adder = csc_array((runs.shares, (runs.of_shared, np.arange(len(runs.shares)))))
+    return lambda factors: sums((adder @ factors.T).T)
+
+
 def _swept(
     held: HeldRows, rows: Rows, plan: Plan, groups: Integers, count: int, unit_of_row: Integers
 ) -> Callable[[Factors], Sums]:
@@ -138,10 +142,3 @@ def _swept(
         return sweep.terms(steps) | sweep.totals(steps)
 
     return sums
-
-
-@cache
-def _poisson_table() -> NDArray[np.uint8]:
-    """Poisson(1) at 65,536 evenly spaced quantiles: a look-up is far faster than a draw."""
-    cumulative = np.cumsum([exp(-1) / factorial(count) for count in range(12)])
-    return np.searchsorted(cumulative, (np.arange(2**16) + 0.5) / 2**16).astype(np.uint8)

@@ -17,7 +17,7 @@ from polars_binmetrics._reductions.arithmetic import Sums, only_if
 _BLOCK_CELLS = 400_000
 _BLOCKS_PER_THREAD = 8
 # Equal replicates differ by about this much through rounding.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 class Replicates(Protocol):
@@ -53,7 +53,7 @@ class Spread:
     def se_and_mean(self, resamples: int) -> Floats:
         """Undefined replicates are dropped; if most are, both are undefined."""
         se = np.sqrt(self.squares / np.maximum(self.count - 1, 1))
-        found = np.array([np.where(se < _ROUNDING, 0.0, se), self.mean])
+        found = np.array([np.where(se < ROUNDING, 0.0, se), self.mean])
         return only_if(self.count >= max(2, resamples / 2), found)
 
 

@@ -24,6 +24,7 @@ Inference = Literal[
     "ratio",
     "coefficient",
     "operating point",
+    "mean precision",
     "resampled",
     "untested",
 ]

@@ -170,6 +170,7 @@ ENTRIES = (
         "ranking",
         "Mean precision at the rank of each positive.",
         average_precision,
+        inference="mean precision",
     ),
     Entry("pr_auc", "ranking", "Trapezoid area under the precision-recall curve.", pr_auc),
     Entry("keras_auc", "ranking", "ROC or PR area on Keras' grid of thresholds.", keras_auc),

@@ -141,7 +141,7 @@ class Values:
             return results.described(measure, value=measure.request.value(evidence.sums))
         value, _, low, high = measure.method.interval(evidence, Level(self.confidence))
         found = results.described(measure, value=value, ci_low=low, ci_high=high)
-        return found.with_columns(ci_method=pl.lit(measure.method.name, pl.String))
+        return found.with_columns(ci_method=measure.method.interval_names(evidence))
 
 
 @dataclass(frozen=True)

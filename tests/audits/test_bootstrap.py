@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import norm
 
 import polars_binmetrics as binm
-from polars_binmetrics._inference import replicates
+from polars_binmetrics._inference import poisson, precision, runs
 from polars_binmetrics._inference.resampling import Spread
 from polars_binmetrics._inference.scales import Scale
 from polars_binmetrics._metrics.catalog import ENTRIES
@@ -27,17 +27,18 @@ def width(frame, metric, **options):
 
 
 class Recorded:
-    """Notes the counts that the bootstrap draws, and changes nothing."""
+    """Notes the counts that the bootstrap draws, and has it draw one for every row."""
 
     def __init__(self, monkeypatch):
-        self.draws, table, recorded = [], replicates._poisson_table(), self
+        self.draws, draw = [], poisson.of_single_observations
 
-        class Table:
-            def take(self, *arguments, **options):
-                recorded.draws.append(table.take(*arguments, **options))
-                return recorded.draws[-1]
+        def recorded(*arguments):
+            self.draws.append(draw(*arguments))
+            return self.draws[-1]
 
-        monkeypatch.setattr(replicates, "_poisson_table", Table)
+        monkeypatch.setattr(poisson, "of_single_observations", recorded)
+        monkeypatch.setattr(runs, "_SHORTEST_MEAN_LENGTH", np.inf)
+        monkeypatch.setattr(precision, "MANY_POSITIVES", np.inf)
 
 
 def se_of(found):
@@ -51,7 +52,7 @@ ROW_METRICS = [
     metric
     for metric, name in zip(EVERY_METRIC, NAMES, strict=True)
     if ENTRIES[name].inference == "resampled" and ENTRIES[name].kind != "threshold"
-] + [binm.metric("keras_auc", curve="PR", num_thresholds=20)]
+] + [binm.metric("average_precision"), binm.metric("keras_auc", curve="PR", num_thresholds=20)]
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
