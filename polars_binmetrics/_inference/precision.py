@@ -6,6 +6,7 @@ their intervals and tests, and one slicing may hold slices of both kinds.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ import polars as pl
 from polars_binmetrics._inference.bootstrap import Bootstrap
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms, Variance
-from polars_binmetrics._inference.estimate import undefined
+from polars_binmetrics._inference.estimate import is_representable, undefined
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.method import Rival, Side
 from polars_binmetrics._inference.others import Others
@@ -22,18 +23,32 @@ from polars_binmetrics._inference.precision_influence import influences, varianc
 from polars_binmetrics._inference.resampling import ROUNDING
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.threads import in_parallel
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import only_if, or_else
+from polars_binmetrics._reductions.sums import Summed, Term
 
 MANY_POSITIVES = 100
 
+_SQUARES = {
+    "positives' squared weights": Term(lambda rows: rows.positive, True, 2),
+    "negatives' squared weights": Term(lambda rows: ~rows.positive, True, 2),
+}
+_SQUARED_WEIGHTS = Summed(_SQUARES, lambda sums: [sums[name] for name in _SQUARES])
+
 
 class DeltaOrBootstrap(Bootstrap):
+    def interval_plans(self) -> Sequence[Plan]:
+        return [self.request.plan, *self._weight_plans]
+
+    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+        return self._weight_plans
+
     def interval_names(self, evidence: Evidence) -> pl.Expr:
         has_many = pl.lit(pl.Series(self._has_many(evidence)))
         return pl.when(has_many).then(pl.lit("delta")).otherwise(pl.lit(self.name))
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        """The influences, as a mean over rows in which each class has half of a slice's weight.
+        """The influences, as a mean over rows in which the classes share a slice's weight equally.
 
         Unlike the AUC's, they are not centred within each class: the share of positives matters.
         """
@@ -42,13 +57,29 @@ class DeltaOrBootstrap(Bootstrap):
             influence -= influences(rows.by_slice(1), rows.threads)
         slices = rows.cells.group.take(rows.cells.of_row)
         classes = 2 * slices + rows.positive
-        of_class = np.bincount(classes, rows.weight).take(classes)
-        of_slice = np.bincount(slices, rows.weight).take(slices)
-        weight = np.nan_to_num(rows.weighted(1 / of_class) * of_slice / 2)
-        return RowTerms(2 * of_class * influence, weight)
+        masses = np.bincount(classes, rows.weight, 2 * rows.cells.groups).reshape(-1, 2)
+        # A slice without positives has no value, and so no part in the other slices' rest.
+        each = masses.sum(axis=1) / np.count_nonzero(masses, axis=1) * (masses[:, 1] > 0)
+        factor = np.where(masses > 0, each[:, np.newaxis] / masses, 0.0).take(classes)
+        value = or_else(influence / factor * masses.sum(axis=1).take(slices), 0.0)
+        return RowTerms(value, rows.weighted(factor))
+
+    @property
+    def _weight_plans(self) -> list[Plan]:
+        return [_SQUARED_WEIGHTS] if self.sampling.has_unequal_observations else []
 
     def _has_many(self, evidence: Evidence) -> Booleans:
-        return self.sizes.counts(evidence.sums).positives >= MANY_POSITIVES
+        """Sampling weights count the positives in units of the heavier class's typical weight.
+
+        Where one negative outweighs many positives, the precision is far from linear in it.
+        """
+        sums = evidence.sums
+        if not self.sampling.has_unequal_observations:
+            return self.sizes.counts(sums).positives >= MANY_POSITIVES
+        ours, theirs = _SQUARED_WEIGHTS.formula(sums)
+        typical = np.fmax(ours / sums["positives"], theirs / sums["negatives"])
+        count = only_if(is_representable(ours + theirs), sums["positives"] / typical)
+        return np.asarray(count.round(6) >= MANY_POSITIVES)
 
     def _own_spread(
         self, evidence: Evidence, wanted: Booleans, rival: Rival | None = None
@@ -59,7 +90,9 @@ class DeltaOrBootstrap(Bootstrap):
             return resampled
         variance, bias = self._of_independent_rows(evidence, by_delta, rival)
         if evidence.rows.cluster is not None:
-            variance = _as_resampled(self._variance(evidence, rival))
+            # One cluster cannot show how its class varies.
+            is_seen = ~self.sizes.too_small(evidence.sums, min_per_class=2)
+            variance = only_if(is_seen, _as_resampled(self._variance(evidence, rival)))
         se, mean = np.sqrt(variance), self.request.value(evidence.sums) + bias
         return np.where(by_delta, [np.where(se < ROUNDING, 0.0, se), mean], resampled)
 

@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_binmetrics._inference.estimate import is_representable
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel import arrays
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._kernel.sweep import Needs, SweptSteps, sweep
-from polars_binmetrics._reductions.arithmetic import only_if
 
 
 class _Derivatives:
@@ -65,9 +63,7 @@ def variance_and_bias(rows: Ranked, sampling: Sampling, threads: int) -> Floats:
 
     def read(steps: SweptSteps) -> Floats:
         found = _Derivatives(steps)
-        total = steps.running("tp" + squares).total + steps.running("fp" + squares).total
-        both = np.array([found.variance(squares), found.bias(squares)])
-        return only_if(is_representable(total), both)
+        return np.array([found.variance(squares), found.bias(squares)])
 
     masses = tuple(dict.fromkeys(("tp", "fp", "tp" + squares, "fp" + squares)))
     needs = Needs(masses, only_positives=True, whole_groups=True)

@@ -120,6 +120,40 @@ def test_each_row_names_its_method_and_only_the_bootstrap_needs_a_seed():
     assert (one["ci_low"] == two["ci_low"]).to_list() == [True, False, True]
 
 
+@pytest.mark.parametrize(
+    ("weight", "method"),
+    [
+        (pl.lit(0.1), "delta"),
+        (2 - pl.col("y"), "delta"),
+        (3 - 2 * pl.col("y"), "bootstrap"),
+        (pl.when(pl.int_range(pl.len()) == 0).then(30).otherwise(1), "bootstrap"),
+    ],
+)
+def test_heavy_sampling_weights_of_either_class_keep_the_bootstrap(weight, method):
+    frame = pl.DataFrame({"y": [1, 0] * 200, "s": np.random.default_rng(0).random(400)})
+    options = {"weight": "w", "weight_kind": "sampling", "resamples": 20, **AP}
+    found = binm.evaluate(frame.with_columns(w=weight), "s", "y", **options)
+    assert found["ci_method"].item() == method
+
+
+def test_a_slice_without_positives_leaves_the_clustered_gaps_of_the_others_alone():
+    frame = predictions().with_columns(user=pl.int_range(pl.len()) // 5)
+    frame = frame.with_columns(part=pl.col("user") % 2)
+    barren = frame.with_columns(pl.col("y") * 0, pl.col("user") + 10**6, pl.col("part") * 0 + 2)
+    alone, beside = (
+        binm.gaps(rows, "new", "y", slices=["part"], cluster_by="user", **AP)
+        for rows in (frame, pl.concat([frame, barren]))
+    )
+    assert alone["n_positive"].max() >= precision.MANY_POSITIVES
+    assert widths(beside)[:2] == pytest.approx(widths(alone))
+
+
+def test_positives_that_one_cluster_holds_give_no_bounds():
+    frame = predictions().with_columns(user=pl.int_range(pl.len()) * (1 - pl.col("y")))
+    found = binm.evaluate(frame, "new", "y", cluster_by="user", **AP)
+    assert found["ci_low", "ci_method"].row(0) == (None, "delta")
+
+
 def test_rankings_that_cannot_vary_have_no_bounds():
     frame = predictions().with_columns(perfect=pl.col("y") + pl.col("w") / 100, twin=pl.col("old"))
     for options in WEIGHTINGS:
@@ -135,14 +169,15 @@ def test_a_constant_score_has_the_error_of_the_share_of_positives():
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e-100, 1e100, 1e200])
-def test_the_scale_of_sampling_weights_gives_the_same_bounds_or_none(scale):
+def test_the_scale_of_sampling_weights_gives_nearly_the_same_bounds(scale):
     frame, options = predictions(), {"weight_kind": "sampling", **AP}
     for audit, more in ((binm.evaluate, {}), (binm.compare, {"baseline": "old"})):
         plain, scaled = (
             audit(frame, "new", "y", weight=pl.col("w") * factor, **options, **more)["ci_low"][0]
             for factor in (1.0, scale)
         )
-        assert scaled == pytest.approx(plain) or (scaled is None and abs(np.log10(scale)) > 150)
+        # Weights too extreme to square are bootstrapped.
+        assert scaled == pytest.approx(plain, abs=0.01 if abs(np.log10(scale)) > 150 else 1e-9)
 
 
 @pytest.mark.parametrize("counts", [[1, 1.7, 5, 16, 17, 1e6], [0.3, 1, 40]])
