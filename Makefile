@@ -45,6 +45,7 @@ simulate: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.interval_coverage
 	$(BIN)/python -m benchmarks.audit_error_rates
 	$(BIN)/python -m benchmarks.cluster_error_rates
+	$(BIN)/python -m benchmarks.precision_error_rates
 	$(BIN)/python -m benchmarks.calibration_error_rates
 	$(BIN)/python -m benchmarks.question_error_rates
 	$(BIN)/python -m benchmarks.diagnosis_error_rates

@@ -28,7 +28,7 @@ def effective_counts(masses: Floats, squares: Floats) -> Floats:
 
 
 def of_single_observations(random: np.random.Generator, shape: tuple[int, int]) -> Factors:
-    return _table()[0].take(_quantiles(random, shape), mode="wrap")
+    return np.take(_table()[0], _quantiles(random, shape), mode="wrap")
 
 
 def of_many_observations(counts: Floats) -> Draw:
