@@ -56,7 +56,8 @@ def evaluate(
         The true class: a column name or an expression.
     confidence
         Adds intervals at this level: closed-form where the metric has one, else bootstrapped.
-        Average precision has the delta method's in slices with at least 100 positives.
+        Average precision has the delta method's in slices with at least 100 positives, or
+        more under uneven sampling weights.
     memory_limit
         Work in pieces that fit in this much memory: a size such as `"1GB"`, or bytes. Results
         stay exact. Ranking metrics spill to a temporary folder. An interval or test that may need
