@@ -26,6 +26,7 @@ Inference = Literal[
     "ratio",
     "coefficient",
     "operating point",
+    "mean precision",
     "resampled",
     "untested",
 ]
