@@ -95,14 +95,14 @@ class TooManyCrosses(InvalidInput):
     pass
 
 
-class NotInPieces(InvalidInput):
+class NotInPartitions(InvalidInput):
     """Work that needs all its rows at once was asked to keep to a limit, or to use a cluster."""
 
     has_values: bool = False
     """The values alone could be computed."""
 
 
-class ClustersInPieces(NotInPieces):
+class ClustersInPartitions(NotInPartitions):
     pass
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics._engines.opening import open_study
-from polars_binmetrics._errors import InvalidInput, NotInPieces
+from polars_binmetrics._errors import InvalidInput, NotInPartitions
+from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._metrics.request import requests
 from polars_binmetrics._reductions.bins import Edges, checked_edges
 from polars_binmetrics._rows.weights import WeightKind
-from polars_binmetrics._study.adjust import Adjustment
 from polars_binmetrics._study.arguments import (
     Columns,
     IntoMetrics,
@@ -21,7 +21,13 @@ from polars_binmetrics._study.arguments import (
     Settings,
 )
 from polars_binmetrics._study.bands import BAND, band_slicing
-from polars_binmetrics._study.nominal import RATIO, SLOPE, AgainstOne, CalibrationJudge, resolutions
+from polars_binmetrics._study.calibration import (
+    RATIO,
+    SLOPE,
+    AgainstOne,
+    CalibrationJudge,
+    resolutions,
+)
 from polars_binmetrics._study.slicings import keys_in
 from polars_binmetrics._study.study import Study
 
@@ -86,11 +92,11 @@ def calibration(
     >>> found.select(pl.col("value").round(2), "verdict").rows()
     [(0.82, 'overpredicts'), (0.56, 'overconfident')]
     """
-    judge = CalibrationJudge(tolerance, confidence, adjust)
+    rule = CalibrationJudge(tolerance, confidence, adjust)
     edges = None if bands is None else checked_edges("bands", bands)
     wanted = [RATIO, SLOPE] if metrics is None else metrics
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
-    _check_metrics(settings, edges, in_pieces=memory_limit is not None or client is not None)
+    _check_metrics(settings, edges, in_partitions=memory_limit is not None or client is not None)
     columns = Columns(score, label, slices, depth, None, weight, pos_label, cluster_by)
     study = open_study("calibration", frame, columns, settings, ["interval"], memory_limit, client)
     questions = [
@@ -98,17 +104,17 @@ def calibration(
         for model, resolution in zip(study.models, resolutions(study.engine), strict=True)
     ]
     if edges is not None:
-        return _with_bands(study, questions, edges, judge)
+        return _with_bands(study, questions, edges, rule)
     asked = [question for of_model in questions for question in of_model]
     answers = zip(study.ask(asked), asked, strict=True)
-    return study.table([judge.judged(answer, _metric(q)) for answer, q in answers])
+    return study.table([rule.judged(answer, _metric(q)) for answer, q in answers])
 
 
 def _metric(question: AgainstOne) -> str:
     return question.measure.request.entry.name
 
 
-def _check_metrics(settings: Settings, edges: Edges | None, *, in_pieces: bool) -> None:
+def _check_metrics(settings: Settings, edges: Edges | None, *, in_partitions: bool) -> None:
     names = [request.entry.name for request in requests(settings.named or ())]
     if others := [name for name in names if name not in (RATIO, SLOPE)]:
         raise InvalidInput(
@@ -116,15 +122,15 @@ def _check_metrics(settings: Settings, edges: Edges | None, *, in_pieces: bool) 
         )
     if edges is not None and RATIO not in names:
         raise InvalidInput(f"bands are tested by {RATIO} alone", "add it to metrics")
-    if in_pieces and SLOPE in names:
-        raise NotInPieces(
+    if in_partitions and SLOPE in names:
+        raise NotInPartitions(
             f"{SLOPE} needs a regression on all rows of each slice, which cannot run in pieces",
             f"pass metrics=[{RATIO!r}], with bands to see the slope's effect, or work in memory",
         )
 
 
 def _with_bands(
-    study: Study, questions: Sequence[Sequence[AgainstOne]], edges: Edges, judge: CalibrationJudge
+    study: Study, questions: Sequence[Sequence[AgainstOne]], edges: Edges, rule: CalibrationJudge
 ) -> pl.DataFrame:
     """Each model has slices of its own, which are adjusted together with the shared ones."""
     if any(key.name == BAND for key in keys_in(study.slicings)):
@@ -136,6 +142,6 @@ def _with_bands(
             table = own.table([answer]).with_row_index("position")
             has_band = band.is_not_null() & pl.lit(_metric(question) == RATIO)
             shown = table.filter((pl.col("slice_by") != BAND) | has_band)
-            tables.append(judge.judged(shown, _metric(question)))
+            tables.append(rule.judged(shown, _metric(question)))
     order = band.to_physical(), pl.when(band.is_null()).then("position")
     return pl.concat(tables).sort(order, maintain_order=True).drop("position")

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics._engines.opening import open_study
+from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._rows.weights import WeightKind
-from polars_binmetrics._study.adjust import Adjustment
 from polars_binmetrics._study.arguments import (
     Columns,
     IntoMetrics,
@@ -18,7 +18,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
-from polars_binmetrics._study.verdicts import WORKING_COLUMNS, Judge
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
 
 
 def compare(
@@ -76,7 +76,7 @@ def compare(
     [('region=west, channel=partner', 'worse')]
     """
     single_column("baseline", baseline)
-    judge = Judge(confidence, adjust, min_difference=0.0)
+    rule = DecisionRule(confidence, adjust, min_difference=0.0)
     columns = Columns(
         score, label, slices, depth, threshold, weight, pos_label, cluster_by, baseline=baseline
     )
@@ -84,4 +84,4 @@ def compare(
     study = open_study("compare", frame, columns, settings, ["paired"], memory_limit, client)
     *models, base = study.models
     questions = [q for model in models for q in study.comparisons(model, base, confidence)]
-    return study.table(study.judged(questions, judge)).drop(WORKING_COLUMNS, strict=False)
+    return study.table(study.judged(questions, rule)).drop(WORKING_COLUMNS, strict=False)

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics._engines.opening import open_study
+from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._rows.weights import WeightKind
-from polars_binmetrics._study.adjust import Adjustment
 from polars_binmetrics._study.arguments import (
     Columns,
     IntoMetrics,
@@ -21,7 +21,7 @@ from polars_binmetrics._study.arguments import (
 from polars_binmetrics._study.questions import Gaps
 from polars_binmetrics._study.references import Reference, check_reference, named_reference
 from polars_binmetrics._study.slicings import keys_in
-from polars_binmetrics._study.verdicts import WORKING_COLUMNS, Judge
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
 
 
 def gaps(
@@ -81,11 +81,11 @@ def gaps(
     >>> found.filter(verdict="worse")["slice"].to_list()
     ['region=west']
     """
-    judge = Judge(confidence, adjust, min_difference)
+    rule = DecisionRule(confidence, adjust, min_difference)
     columns = Columns(score, label, slices, depth, threshold, weight, pos_label, cluster_by)
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study("gaps", frame, columns, settings, ["gap"], memory_limit, client).sliced()
     check_reference(reference, keys_in(study.slicings))
     against = partial(named_reference, reference=reference or {})
-    judged = study.judged([Gaps(m, confidence, against) for m in study.all_measures()], judge)
+    judged = study.judged([Gaps(m, confidence, against) for m in study.all_measures()], rule)
     return study.table(judged).filter(~pl.col("is_reference")).drop(WORKING_COLUMNS)

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_binmetrics._audits.impact_ratios.ratios import protected_impact
 from polars_binmetrics._cli.diagnosis import findings_of, refuse_as_gate
 from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.requirements import Outcome
@@ -21,11 +22,10 @@ from polars_binmetrics._report.evidence import Inquiry
 from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._source import Files
 from polars_binmetrics._study.arguments import Settings
-from polars_binmetrics._study.impact import protected_impact
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Comparison, Values
 from polars_binmetrics._study.study import Study
-from polars_binmetrics._study.verdicts import Judge
+from polars_binmetrics._study.verdicts import DecisionRule
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +63,8 @@ def answers_to(flags: Flags, source: Files, client: Any) -> Answers:
     evaluation = study.table(study.ask(values))
     small_slices = untested_in(study.slices, study.ask(values))
     outcomes = [rule.check(study, questions) for rule, questions in required.items()]
-    judge = Judge(level, "holm", min_difference=0.0)
-    comparison = study.table(study.judged(comparisons, judge)) if comparisons else None
+    holm = DecisionRule(level, "holm", min_difference=0.0)
+    comparison = study.table(study.judged(comparisons, holm)) if comparisons else None
     impact = protected_impact(study, models, favorable, level) if flags.protected else None
 
     note("Diagnosing")

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import polars as pl
 
+from polars_binmetrics._binning.calendar import is_duration
+from polars_binmetrics._binning.rules import AtEdges, AtQuantiles, BinRule, ByPeriod
 from polars_binmetrics._errors import InvalidInput, blaming
-from polars_binmetrics._study.bin_rules import AtEdges, AtQuantiles, BinRule, ByPeriod
-from polars_binmetrics._study.calendar import is_duration
 
 _MOST_QUANTILES = 100
 # With a leading zero, digits are the end of a number that a comma has split, as in 1,000 or 0,05.

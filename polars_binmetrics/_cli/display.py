@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from polars_binmetrics._audits.impact_ratios.ratios import FOUR_FIFTHS, Favorable
 from polars_binmetrics._cli.terminal import print_table, say
 from polars_binmetrics._plot.selection import slices_that_matter
 from polars_binmetrics._rows.thresholds import DEFAULT_THRESHOLD
-from polars_binmetrics._study.impact import FOUR_FIFTHS, Favorable
-from polars_binmetrics._study.wording import count, counted, number, percent
+from polars_binmetrics._wording import count, counted, number, percent
 
 _MOST_SLICES = 60
 

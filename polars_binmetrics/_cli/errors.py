@@ -24,7 +24,7 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.NaNValues: "mend those rows, or save them as nulls to leave them out",
     errors.NullIds: "an empty cell, NA or null is no id: remove those rows, or give each an id of "
     "its own in the file",
-    errors.ClustersInPieces: "leave out --memory-limit and --scheduler",
+    errors.ClustersInPartitions: "leave out --memory-limit and --scheduler",
     errors.MissingThreshold: "the default threshold needs probabilities, so pass --threshold",
     errors.TooManySlices: "cut that column with --bin, leave it out, or lower --depth",
     errors.TooManyCrosses: "lower --depth, or give fewer --slice columns",
@@ -78,7 +78,7 @@ def _cause(problem: errors.InputError | errors.InputNote) -> str:
         return f"--{problem.option.replace('_', '-')} {problem.complaint}"
     if isinstance(problem, errors.UnreadableFile) and problem.complaint:
         return f"it {problem.complaint}"
-    if isinstance(problem, errors.ClustersInPieces):
+    if isinstance(problem, errors.ClustersInPartitions):
         return "--cluster-by needs all rows of each cluster at once, so it cannot run in pieces"
     if isinstance(problem, errors.MissingWeightKind):
         return "an interval or test with --weight needs --weight-kind"
@@ -102,7 +102,7 @@ def _remedy(problem: errors.InputError | errors.InputNote) -> str:
             "if the numbers are dates, pass --time-format, such as %Y%m or %s (epoch seconds); "
             "give Excel's serial days a date format in the sheet"
         )
-    if type(problem) is errors.NotInPieces and problem.remedy:
+    if type(problem) is errors.NotInPartitions and problem.remedy:
         return "leave out --confidence or --baseline, " * problem.has_values + (
             "give only other --metric, such as roc_auc, recall, mcc and log_loss, "
             "or work without --memory-limit and --scheduler"

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from polars_binmetrics import _options
+from polars_binmetrics._audits.impact_ratios.ratios import Favorable
+from polars_binmetrics._binning.rules import BinRule
 from polars_binmetrics._cli.requirements import Requirement
 from polars_binmetrics._engines.budget import limit_in_bytes
 from polars_binmetrics._errors import InvalidInput
@@ -19,8 +21,6 @@ from polars_binmetrics._rows.thresholds import Threshold
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._source import Files, Reading
 from polars_binmetrics._study.arguments import Columns
-from polars_binmetrics._study.bin_rules import BinRule
-from polars_binmetrics._study.impact import Favorable
 from polars_binmetrics._study.periods import TIME
 
 _DEFAULT_CONFIDENCE = 0.95

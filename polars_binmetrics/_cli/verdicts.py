@@ -10,7 +10,7 @@ from polars_binmetrics._cli.terminal import say
 from polars_binmetrics._cli.untested import Untested
 from polars_binmetrics._diagnosis.findings import Diagnosis
 from polars_binmetrics._report.findings import Findings
-from polars_binmetrics._study.wording import (
+from polars_binmetrics._wording import (
     count,
     counted,
     metric_in_sentence,

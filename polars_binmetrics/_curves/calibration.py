@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_binmetrics._curves.points import Points, curve, float_fields
 from polars_binmetrics._kernel.arrays import Floats, Integers, lengths_of
-from polars_binmetrics._kernel.steps import ScoredSteps
+from polars_binmetrics._kernel.cumulative import ScoredCounts
 from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES, expected_positives
 from polars_binmetrics._reductions.bins import Edges, Strategy, calibration_binning
 from polars_binmetrics._reductions.counts import count_dtype
@@ -20,7 +20,7 @@ def calibration_curve(
     """`effective_n` is Kish's sample size, which an interval needs under sampling weights."""
     binning, dtype = calibration_binning(bins, strategy), rows.score.dtype
 
-    def read(steps: ScoredSteps) -> Points:
+    def read(steps: ScoredCounts) -> Points:
         binned, index = steps.merged(binning.index(steps, dtype))
 
         def edge(position: Integers) -> Floats:
@@ -29,16 +29,18 @@ def calibration_curve(
             share: Floats = position / bins
             return share if strategy == "uniform" else _quantile(steps, binned.group, share)
 
-        mass = binned.at("tp") + binned.at("fp")
+        weight_sum = binned.at("tp") + binned.at("fp")
         fields = {
             "low": edge(index),
             "high": edge(index + 1),
-            "n": mass,
-            "mean_score": (expected_positives(binned) / mass).clip(0.0, 1.0),
-            "positive_rate": binned.at("tp") / mass,
+            "n": weight_sum,
+            "mean_score": (expected_positives(binned) / weight_sum).clip(0.0, 1.0),
+            "positive_rate": binned.at("tp") / weight_sum,
         }
         if with_effective_n:
-            fields["effective_n"] = mass / (binned.at("tp^2") + binned.at("fp^2")) * mass
+            fields["effective_n"] = (
+                weight_sum / (binned.at("tp^2") + binned.at("fp^2")) * weight_sum
+            )
         ascending = np.lexsort((index, binned.group))
         return Points(lengths_of(binned.offsets), {n: v[ascending] for n, v in fields.items()})
 
@@ -47,7 +49,7 @@ def calibration_curve(
     return curve(rows.with_checks(NEEDS_PROBABILITIES), fields | {"n": count_dtype(rows)}, read)
 
 
-def _quantile(steps: ScoredSteps, groups: Integers, share: Floats) -> Floats:
+def _quantile(steps: ScoredCounts, groups: Integers, share: Floats) -> Floats:
     """The linearly interpolated quantile of the scores, as if weights were repeated rows."""
     unit, score, selected = steps.units[groups], steps.score.astype(np.float64), steps.selected
     last = steps.offsets[groups + 1] - 1

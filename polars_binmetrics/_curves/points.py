@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Booleans, Integers, group_sums, lengths_of
-from polars_binmetrics._kernel.steps import Steps
-from polars_binmetrics._kernel.sweep import Needs, SweptSteps, sweep
+from polars_binmetrics._kernel.cumulative import CumulativeCounts
+from polars_binmetrics._kernel.sweep import Needs, SweptCounts, sweep
 from polars_binmetrics._reductions.arithmetic import share_or_zero
 from polars_binmetrics._reductions.listing import Groups, listed
 from polars_binmetrics._reductions.samples import lists_of, struct_of
-from polars_binmetrics._reductions.swept import end_to_end
+from polars_binmetrics._reductions.swept import concat_sums
 from polars_binmetrics._rows.binary import Rows
 
-_ALL_STEPS = Needs(numbered=True, whole_groups=True)
+_EVERY_SCORE = Needs(numbered=True, whole_groups=True)
 
 
 class Points(NamedTuple):
@@ -41,15 +41,15 @@ def float_fields(*names: str) -> dict[str, pl.DataType]:
     return dict.fromkeys(names, pl.Float64())
 
 
-def points_of(groups: Groups, read: Callable[[SweptSteps], Points]) -> Points:
-    blocks = sweep(groups.samples[0], read, _ALL_STEPS, pl.thread_pool_size())
+def points_of(groups: Groups, read: Callable[[SweptCounts], Points]) -> Points:
+    blocks = sweep(groups.samples[0], read, _EVERY_SCORE, pl.thread_pool_size())
     found = [block.results[0] for block in blocks]
     lengths = np.concatenate([points.lengths for points in found])
-    return Points(lengths, end_to_end(points.fields for points in found))
+    return Points(lengths, concat_sums(points.fields for points in found))
 
 
 def curve(
-    rows: Rows, fields: Mapping[str, pl.DataType], read: Callable[[SweptSteps], Points]
+    rows: Rows, fields: Mapping[str, pl.DataType], read: Callable[[SweptCounts], Points]
 ) -> pl.Expr:
     """An aggregation that gives a list of the points that `read` finds."""
     point = pl.Struct(fields)
@@ -61,7 +61,7 @@ def curve(
 
 
 def at_steps(
-    steps: Steps,
+    steps: CumulativeCounts,
     fields: Mapping[str, NDArray[Any]],
     max_points: int | None,
     origin: Mapping[str, float] | None = None,
@@ -79,7 +79,7 @@ def at_steps(
     return Points(lengths + (lengths > 0), led)
 
 
-def _spread_along_curve(steps: Steps, max_points: int, *, has_origin: bool) -> Booleans:
+def _spread_along_curve(steps: CumulativeCounts, max_points: int, *, has_origin: bool) -> Booleans:
     """Marks at most `max_points` points, both ends among them.
 
     They are spaced by distance along the ROC curve. Spacing by rank would skip its steep start,
@@ -87,7 +87,10 @@ def _spread_along_curve(steps: Steps, max_points: int, *, has_origin: bool) -> B
     """
     lengths = lengths_of(steps.offsets)
     firsts, lasts = steps.offsets[:-1][lengths > 0], steps.offsets[1:][lengths > 0] - 1
-    tp, fp = (share_or_zero(steps.through(mass), steps.total(mass)) for mass in ("tp", "fp"))
+    tp, fp = (
+        share_or_zero(steps.inclusive(weight_sum), steps.total(weight_sum))
+        for weight_sum in ("tp", "fp")
+    )
     travelled = (tp + fp) / steps.per_step(steps.max(tp + fp))
     stretch = np.floor(travelled * (max_points - 1)).clip(0, max_points - 2)
     previous = np.roll(stretch, 1)

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_binmetrics._curves.points import Points, at_steps, curve, float_fields
 from polars_binmetrics._kernel.arrays import lengths_of
-from polars_binmetrics._kernel.steps import ScoredSteps
+from polars_binmetrics._kernel.cumulative import ScoredCounts
 from polars_binmetrics._metrics import threshold
 from polars_binmetrics._metrics.top import lift, within_cut
 from polars_binmetrics._reductions.counts import Counts
@@ -21,7 +21,7 @@ _ROC_ORIGIN = {"threshold": inf, "fpr": 0.0, "tpr": 0.0}
 
 
 def roc_curve(rows: Rows, max_points: int | None) -> pl.Expr:
-    def read(steps: ScoredSteps) -> Points:
+    def read(steps: ScoredCounts) -> Points:
         cuts = steps.score.astype(np.float64)
         fields = {"threshold": cuts, "fpr": steps.rate("fp"), "tpr": steps.rate("tp")}
         return at_steps(steps, fields, max_points, _ROC_ORIGIN)
@@ -30,7 +30,7 @@ def roc_curve(rows: Rows, max_points: int | None) -> pl.Expr:
 
 
 def pr_curve(rows: Rows, max_points: int | None) -> pl.Expr:
-    def read(steps: ScoredSteps) -> Points:
+    def read(steps: ScoredCounts) -> Points:
         precision = threshold.precision(Counts.at(steps))
         fields = {"threshold": steps.score, "recall": steps.rate("tp"), "precision": precision}
         return at_steps(steps, fields, max_points)
@@ -39,14 +39,17 @@ def pr_curve(rows: Rows, max_points: int | None) -> pl.Expr:
 
 
 def gains_table(rows: Rows, bins: int, *, with_counts: bool) -> pl.Expr:
-    def read(steps: ScoredSteps) -> Points:
+    def read(steps: ScoredCounts) -> Points:
         lengths = bins * (lengths_of(steps.offsets) > 0)
         filled = np.flatnonzero(lengths)
         groups, fractions = filled.repeat(bins), np.tile(np.arange(1, bins + 1) / bins, len(filled))
         cuts = fractions * (steps.running("tp").total + steps.running("fp").total)[groups]
         reached = steps.search(steps.selected, groups, cuts * (1 - _CUT_SLACK))
         last = steps.spans(reached, reached)
-        tp, fp = (last.above(mass) + within_cut(last, cuts, mass) for mass in ("tp", "fp"))
+        tp, fp = (
+            last.exclusive(weight_sum) + within_cut(last, cuts, weight_sum)
+            for weight_sum in ("tp", "fp")
+        )
         counts = Counts(tp, fp, (last.total("tp") - tp).clip(0), (last.total("fp") - fp).clip(0))
         fields = {
             "fraction": fractions,

@@ -11,8 +11,8 @@ import polars as pl
 from polars_binmetrics._curves.points import Points, at_steps, curve, float_fields
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._kernel.arrays import Floats, group_of
+from polars_binmetrics._kernel.cumulative import ScoredCounts
 from polars_binmetrics._kernel.ranking import Sample
-from polars_binmetrics._kernel.steps import ScoredSteps
 from polars_binmetrics._kernel.sweep import blocks
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import streamed
@@ -57,18 +57,18 @@ def threshold_table(
         values = {metric.name: metric.value_of_counts(counts, cuts) for metric in metrics}
         return {"threshold": cuts, **counts._asdict(), **values}
 
-    def at_every_score(steps: ScoredSteps) -> Points:
+    def at_every_score(steps: ScoredCounts) -> Points:
         return at_steps(steps, fields(steps.score, Counts.at(steps)), max_points)
 
     if thresholds is None:
         return curve(rows, dtypes, at_every_score)
     given, point = np.array([float(value) for value in thresholds]), pl.Struct(dtypes)
 
-    def from_bands(masses: Floats) -> pl.Series:
-        """`masses` is groups by bands by negative and positive, from the highest band down."""
-        filled = np.asarray(masses.any(axis=(1, 2)))
-        selected = masses[filled].cumsum(axis=1)[:, :-1].reshape(-1, 2)
-        rejected = masses[filled, ::-1].cumsum(axis=1)[:, -2::-1].reshape(-1, 2)
+    def from_bands(weight_sums: Floats) -> pl.Series:
+        """`weight_sums` is groups by bands by negative and positive, from the highest band down."""
+        filled = np.asarray(weight_sums.any(axis=(1, 2)))
+        selected = weight_sums[filled].cumsum(axis=1)[:, :-1].reshape(-1, 2)
+        rejected = weight_sums[filled, ::-1].cumsum(axis=1)[:, -2::-1].reshape(-1, 2)
         counts = Counts(selected[:, 1], selected[:, 0], rejected[:, 1], rejected[:, 0])
         cuts = np.tile(given, filled.sum())
         return Points(len(given) * filled, fields(cuts, counts)).as_column(point)
@@ -95,8 +95,8 @@ def _streamed(
     }
 
     def from_sums(sums: Sums) -> pl.Series:
-        masses = np.stack(list(sums.values()), axis=1)
-        return finish(masses.reshape(-1, len(thresholds) + 1, 2))
+        weight_sums = np.stack(list(sums.values()), axis=1)
+        return finish(weight_sums.reshape(-1, len(thresholds) + 1, 2))
 
     return streamed(rows, {n: t.total(rows) for n, t in terms.items()}, from_sums, dtype)
 
@@ -117,18 +117,18 @@ def _listed(
     # As an expression the search is not elementwise: it runs per group, and fails on a literal.
     band = score.map_batches(band_of, narrow, is_elementwise=True)
     return listed(
-        rows, [band], lambda groups: finish(_band_masses(groups.samples[0], bands)), dtype
+        rows, [band], lambda groups: finish(_band_weight_sums(groups.samples[0], bands)), dtype
     )
 
 
-def _band_masses(sample: Sample, bands: int) -> Floats:
-    masses = np.zeros((len(sample.offsets) - 1, bands, 2))
+def _band_weight_sums(sample: Sample, bands: int) -> Floats:
+    weight_sums = np.zeros((len(sample.offsets) - 1, bands, 2))
     for groups in blocks(sample.offsets):
         offsets = sample.offsets[groups.start : groups.stop + 1]
-        cells = masses[groups.start : groups.stop].reshape(-1)
+        cells = weight_sums[groups.start : groups.stop].reshape(-1)
         for start in range(offsets[0], offsets[-1], _COUNTED_AT_ONCE):
             part = slice(start, min(start + _COUNTED_AT_ONCE, offsets[-1]))
             band = group_of(offsets.clip(part.start, part.stop)) * bands + sample.scores[part]
             weight = None if sample.weight is None else sample.weight[part]
             cells += np.bincount(2 * band + sample.positive[part], weight, len(cells))
-    return masses
+    return weight_sums

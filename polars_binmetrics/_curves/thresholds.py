@@ -11,9 +11,9 @@ import polars as pl
 from polars_binmetrics import _options
 from polars_binmetrics._curves.points import Points, points_of
 from polars_binmetrics._errors import InvalidInput, WrongType
-from polars_binmetrics._kernel.sweep import SweptSteps
+from polars_binmetrics._kernel.sweep import SweptCounts
 from polars_binmetrics._metrics.request import MetricLike, Request, request
-from polars_binmetrics._reductions.arithmetic import only_if
+from polars_binmetrics._reductions.arithmetic import mask_unless
 from polars_binmetrics._reductions.counts import Counts, cell_dtypes
 from polars_binmetrics._reductions.listing import Groups, listed
 from polars_binmetrics._reductions.samples import spread_over, struct_of
@@ -61,12 +61,12 @@ def best_threshold(rows: Rows, objective: Request, limits: Sequence[Constraint])
     score_dtype = rows.source.dtype if rows.source.dtype != pl.Null else pl.Float64()
     dtype = pl.Struct({"threshold": score_dtype, "value": pl.Float64, **cell_dtypes(rows)})
 
-    def read(steps: SweptSteps) -> Points:
+    def read(steps: SweptCounts) -> Points:
         counts = Counts.at(steps)
         value = objective.value_of_counts(counts)
         for metric, low, high in limits:
             limited = metric.value_of_counts(counts)
-            value = only_if(
+            value = mask_unless(
                 (limited >= low - TIE_TOLERANCE) & (limited <= high + TIE_TOLERANCE), value
             )
         merit = value if objective.entry.direction == "higher" else -value

@@ -19,8 +19,8 @@ from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.separation import AucGaps
 from polars_binmetrics._diagnosis.signs import Signs
 from polars_binmetrics._diagnosis.tallies import Tally
-from polars_binmetrics._inference.level import Dependence, Level
-from polars_binmetrics._inference.others import NOBODY, Others
+from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
+from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._study.questions import Gaps
 from polars_binmetrics._study.references import the_rest
@@ -65,10 +65,12 @@ class Contrasts:
 
     def _of_periods(self, *, later: bool) -> Tally:
         if self.onsets is None:
-            return self.tally.map(lambda mass: mass.sum(axis=1))
+            return self.tally.map(lambda weight_sum: weight_sum.sum(axis=1))
         dated = self.tally[:, :-1]
         is_later = np.arange(dated.total.shape[1]) >= self.onsets.start[:, None]
-        return dated.map(lambda mass: mass.sum(axis=1, where=(is_later == later)[..., None]))
+        return dated.map(
+            lambda weight_sum: weight_sum.sum(axis=1, where=(is_later == later)[..., None])
+        )
 
     @cached_property
     def _design(self) -> design.Design:
@@ -82,11 +84,13 @@ class Contrasts:
             tally, others = self.own, the_rest(exam.regions.slices)
         else:
             tally, slices = Tally.joined([self.own, self._other]), np.arange(count)
-            others = Others(np.tile(slices, 2), np.append(slices + count, np.full(count, NOBODY)))
-        level = Level(exam.confidence)
+            others = ReferenceGroups(
+                np.tile(slices, 2), np.append(slices + count, np.full(count, NOBODY))
+            )
+        level = ConfidenceLevel(exam.confidence)
         if exam.regions.study.sampling.is_clustered:
-            _, effect, freedom = (np.resize(part, len(tally.total)) for part in self._design)
-            level = level.under(Dependence(effect, freedom))
+            _, effect, df = (np.resize(part, len(tally.total)) for part in self._design)
+            level = level.under(DesignEffect(effect, df))
         return exam.separation.gaps(tally, others, level).head(count)
 
     @cached_property
@@ -165,5 +169,5 @@ class Contrasts:
         if auc is None:
             return found
         value, own = auc.value.item(), self.own[index]
-        masses = own.positives.sum(), own.negatives.sum()
-        return found + harm.of_ranking(*masses, value, value - auc.difference.item())
+        weight_sums = own.positives.sum(), own.negatives.sum()
+        return found + harm.of_ranking(*weight_sums, value, value - auc.difference.item())

@@ -9,7 +9,7 @@ import numpy as np
 from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.logistic import logit, misses
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan
 
 KNOTS = 4
 _SMALLEST = 1e-13
@@ -34,7 +34,7 @@ class Curve:
         return cls(limits, np.empty(0), np.array([0.0, 1.0]))
 
     def fitted(self, whole: Tally) -> Curve:
-        used = whole.mass > 0
+        used = whole.weight_sum > 0
         if not used.any():
             return self
         x, scale = self.logits(whole)[used], sum(whole.observations) / whole.total
@@ -55,7 +55,7 @@ class Curve:
 
     def logits(self, tally: Tally) -> Floats:
         """Of each bin's mean score, so that true probabilities fit however a bin is filled."""
-        mean = or_else(tally.masses["expected"] / tally.mass, 0.5)
+        mean = fill_nan(tally.weight_sums["expected"] / tally.weight_sum, 0.5)
         return logit(mean.clip(*self.limits).clip(_SMALLEST, 1 - _SMALLEST))
 
     def log_odds(self, tally: Tally) -> Floats:

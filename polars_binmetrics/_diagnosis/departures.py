@@ -13,12 +13,12 @@ from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._inference.level import COUNT_SLACK
 from polars_binmetrics._kernel.arrays import Booleans, Floats
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan
 
 LOG_TOLERANCE = float(np.log(1.1))
 """Of a ratio or a slope, as in `calibration`."""
 _SLOPE_FIRST = 4
-_FREEDOM_PER_INFORMATION = 8
+_DF_PER_INFORMATION = 8
 # The chi-squared with two degrees of freedom that has a tail of 1%.
 _OFF = 9.21
 
@@ -53,15 +53,15 @@ class Departure(NamedTuple):
         return np.asarray(np.log(self.positives / self.negatives))
 
     @property
-    def freedom(self) -> Floats:
+    def df(self) -> Floats:
         """With few events a likelihood ratio's tail is heavier than the chi-squared."""
-        return _FREEDOM_PER_INFORMATION * self.information / self.unit
+        return _DF_PER_INFORMATION * self.information / self.unit
 
     def log_ratio(self, like: Departure | None = None) -> Floats:
         """Observed over expected, of the class that is expected less. Too many positives is +."""
-        guide, mass = like or self, self.positives + self.negatives
+        guide, weight_sum = like or self, self.positives + self.negatives
         is_rarer = 2 * guide.expected <= guide.positives + guide.negatives
-        ratios = self.positives / self.expected, (mass - self.expected) / self.negatives
+        ratios = self.positives / self.expected, (weight_sum - self.expected) / self.negatives
         return np.asarray(np.log(np.where(is_rarer, *ratios)))
 
     @property
@@ -89,7 +89,7 @@ class Departure(NamedTuple):
         """Stretching the scores, about even odds or about their centre, shifts no level."""
         levels = self.intercept, self.intercept + (self.slope - 1) * self.centre
         shift = np.abs(np.median([*levels, np.zeros_like(self.slope)], axis=0))
-        return or_else(shift + np.abs(self.slope - 1), np.abs(self.level))
+        return fill_nan(shift + np.abs(self.slope - 1), np.abs(self.level))
 
 
 def departure(sides: Sequence[Tally], curve: Curve, wanted: Booleans | None = None) -> Departure:
@@ -122,7 +122,7 @@ def have_enough(tally: Tally, curve: Curve, min_per_class: int) -> Booleans:
 
     def of_part(part: Tally) -> Booleans:
         lines = Lines.of(part, curve)
-        count, share = sum(part.observations), lines.expected / lines.mass
+        count, share = sum(part.observations), lines.expected / lines.weight_sum
         counts = map(np.fmax, part.observations, (count * share, count * (1 - share)))
         return np.asarray(np.minimum(*counts) >= max(min_per_class, 1) - COUNT_SLACK)
 

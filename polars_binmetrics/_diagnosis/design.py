@@ -23,7 +23,7 @@ class Design(NamedTuple):
     """That of the observed-to-expected ratio."""
     slope: Floats | float = 1.0
     """That of the AUC."""
-    freedom: Floats | float = np.inf
+    df: Floats | float = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,10 @@ class _Effect:
     def answer(self, results: Results) -> pl.DataFrame:
         others = None if self.against is None else self.against(results.slices)
         evidence = results.evidence(self.measure)
-        effect, freedom = self.measure.method.dependence(evidence, others)
-        found = results.described(self.measure, effect=np.asarray(effect), freedom=freedom)
+        effect, df = self.measure.method.dependence(evidence, others)
+        found = results.described(self.measure, effect=np.asarray(effect), df=df)
         has_enough = pl.col("n_clusters") >= evidence.min_per_class
-        return found.select(pl.when(has_enough).then(pl.col("effect", "freedom")))
+        return found.select(pl.when(has_enough).then(pl.col("effect", "df")))
 
 
 def of_gaps(regions: Regions, measures: Sequence[Measure], starts: Integers | None) -> Design:
@@ -70,5 +70,5 @@ def of_the_whole(regions: Regions, measures: Sequence[Measure]) -> Design:
 def _design(answers: Sequence[pl.DataFrame]) -> Design:
     """A side of one class has no AUC, and so only its level's effect."""
     slope, level = (answers[at]["effect"].to_numpy().clip(1) for at in (0, -1))
-    freedom = np.fmin.reduce([answer["freedom"].to_numpy() for answer in answers])
-    return Design(level, np.where(np.isnan(slope), level, slope), freedom)
+    df = np.fmin.reduce([answer["df"].to_numpy() for answer in answers])
+    return Design(level, np.where(np.isnan(slope), level, slope), df)

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from polars_binmetrics._diagnosis.bins import Bins
 from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.findings import Kind
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.separation import Separation
 from polars_binmetrics._diagnosis.tallier import Tallier
+from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._study.calibration import RATIO
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.nominal import RATIO
 from polars_binmetrics._study.questions import Measure
 
 AUC = "roc_auc"
@@ -90,8 +89,8 @@ class Examination:
         """Bonferroni's: the models, then their families of tests, then a family's `tests`."""
         places = (len(self.regions.slices) > 1) + self.has_time
         families = (places + 1) * (1 if self.straight is None else 2)
-        price = self.models * (families + (self.baseline is not None)) * max(tests, 1)
-        return np.asarray(np.minimum(p_value * price, 1.0))
+        n_tests = self.models * (families + (self.baseline is not None)) * max(tests, 1)
+        return bonferroni(p_value, n_tests)
 
     @property
     def alpha(self) -> float:

@@ -19,7 +19,7 @@ from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
 from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Booleans, Floats
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan
 from polars_binmetrics._study.references import the_rest
 from polars_binmetrics._study.slices import Slices
 
@@ -81,15 +81,15 @@ class LineGaps:
         tolerance = LOG_TOLERANCE + _TOLERANCE_PER_NOISE * likely
         whole = self.gains[0] / unit / design.level, self.gains[1] / unit / design.slope
         level, slope = whole[0] * level_share**2, whole[1] * slope_share**2
-        freedom = np.fmin(design.freedom, np.minimum(own.freedom, other.freedom))
+        df = np.fmin(design.df, np.minimum(own.df, other.df))
         is_worse = self.own_error.is_clear
         if self.slices is None:
             is_worse &= self.own_error.loss_per_row > self.other_error.loss_per_row
         else:
             is_worse &= ~self._is_less_wrong
         return Signs(
-            strength=or_else(np.add(*whole), 0.0),
-            p_value=tails.f_tail(level + slope, 2, freedom),
+            strength=fill_nan(np.add(*whole), 0.0),
+            p_value=tails.f_tail(level + slope, 2, df),
             size=np.sqrt(sum(self.gains) / information),
             matters=clears(ratio_gap, np.sqrt(level), tolerance)
             | clears(slope_gap, np.sqrt(slope), tolerance),
@@ -123,7 +123,7 @@ class LineGaps:
             return np.zeros(2)
         gap, apart = self.own.level - self.other.level, self._apart
         pull, information = (
-            np.bincount(self.slices.slicing_of, or_else(precision * apart * factor + 0 * gap, 0.0))
+            np.bincount(self.slices.slicing_of, fill_nan(precision * apart * factor + 0 * gap, 0.0))
             for factor in (gap, apart)
         )
         share, margin = pull / information, _NOISE_Z / np.sqrt(information)
@@ -158,7 +158,7 @@ class LineGaps:
         own, other = self.own, self.other
         share = np.ones_like(own.slope)
         if self.slices is not None:
-            weight, rest = or_else(own.slope_information, 0.0), the_rest(self.slices).rest
-            usual = rest(or_else(weight * own.slope, 0.0)) / rest(weight)
-            share = share_beyond(own.slope - other.slope, or_else(usual - other.slope, 0.0))
+            weight, rest = fill_nan(own.slope_information, 0.0), the_rest(self.slices).rest
+            usual = rest(fill_nan(weight * own.slope, 0.0)) / rest(weight)
+            share = share_beyond(own.slope - other.slope, fill_nan(usual - other.slope, 0.0))
         return share * (own.log_slope - other.log_slope), share

@@ -13,7 +13,7 @@ from polars_binmetrics._kernel import logistic
 from polars_binmetrics._kernel.arrays import Floats, offsets_of
 from polars_binmetrics._kernel.logistic import Fit, misses
 from polars_binmetrics._kernel.ranking import Sample
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan
 
 # The information of the rows that `padded` adds.
 _PRIOR = 0.05
@@ -48,20 +48,20 @@ class Lines:
         return misses(-self.log_odds)[0]
 
     @cached_property
-    def _mass(self) -> Floats:
+    def _weight_sum(self) -> Floats:
         return self.positives + self.negatives
 
     @cached_property
-    def mass(self) -> Floats:
-        return np.asarray(self._mass.sum(-1))
+    def weight_sum(self) -> Floats:
+        return np.asarray(self._weight_sum.sum(-1))
 
     @cached_property
     def variances(self) -> Floats:
-        return self._mass * self.chance * (1 - self.chance)
+        return self._weight_sum * self.chance * (1 - self.chance)
 
     @cached_property
     def residuals(self) -> Floats:
-        return self.positives - self._mass * self.chance
+        return self.positives - self._weight_sum * self.chance
 
     @cached_property
     def information(self) -> Floats:
@@ -69,16 +69,16 @@ class Lines:
 
     @cached_property
     def expected(self) -> Floats:
-        return np.asarray((self._mass * self.chance).sum(-1))
+        return np.asarray((self._weight_sum * self.chance).sum(-1))
 
     @property
     def centre(self) -> Floats:
-        return np.asarray((self._mass * self.log_odds).sum(-1) / self.mass)
+        return np.asarray((self._weight_sum * self.log_odds).sum(-1) / self.weight_sum)
 
     @cached_property
     def mean_weight(self) -> Floats:
         """Of an observation, weighted by itself. It is 1 except for sampling weights."""
-        return np.asarray((self.positive_squares + self.negative_squares).sum(-1) / self.mass)
+        return np.asarray((self.positive_squares + self.negative_squares).sum(-1) / self.weight_sum)
 
     @cached_property
     def unit(self) -> Floats:
@@ -92,10 +92,10 @@ class Lines:
 
     def padded(self) -> Lines:
         """With a trace of rows that follow the curve, so that a fit exists without positives."""
-        prior = or_else(_PRIOR * self.unit / self.information, 0.0).clip(0, 1)[:, None]
-        classes = self._mass * self.chance, self._mass * (1 - self.chance)
-        added = [prior * mass for mass in classes]
-        added += [mass * or_else(self.unit, 0.0)[:, None] for mass in added]
+        prior = fill_nan(_PRIOR * self.unit / self.information, 0.0).clip(0, 1)[:, None]
+        classes = self._weight_sum * self.chance, self._weight_sum * (1 - self.chance)
+        added = [prior * weight_sum for weight_sum in classes]
+        added += [weight_sum * fill_nan(self.unit, 0.0)[:, None] for weight_sum in added]
         return Lines(self.log_odds, *map(np.add, self._arrays[1:], added))
 
     @cached_property

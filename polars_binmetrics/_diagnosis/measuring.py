@@ -15,9 +15,9 @@ from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.overall import CHANCE, ECE
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.regressions import comparison
-from polars_binmetrics._diagnosis.tallies import Tally, row_masses
+from polars_binmetrics._diagnosis.tallies import Tally, row_weight_sums
 from polars_binmetrics._kernel.logistic import has_logit
-from polars_binmetrics._study.nominal import RATIO, SLOPE
+from polars_binmetrics._study.calibration import RATIO, SLOPE
 from polars_binmetrics._study.questions import Gaps, Measure, Values
 from polars_binmetrics._study.study import Study
 
@@ -84,17 +84,17 @@ def slopes(study: Study, measure: Measure, side: pl.Expr) -> list[float | None]:
     steps = (logit_of(score).clip(-_WIDEST, _WIDEST) + _WIDEST) * _STEPS_PER_LOGIT
     parts = side.not_().cast(pl.Int32), steps.cast(pl.Int32, strict=False)
     place = {f"place {axis}": part.fill_null(0) for axis, part in enumerate(parts)}
-    masses = row_masses(rows, measure.method.sampling, of_probabilities=True)
+    weight_sums = row_weight_sums(rows, measure.method.sampling, of_probabilities=True)
     shape = sides, 2 * _WIDEST * _STEPS_PER_LOGIT + 1
 
     def read(batch: pl.DataFrame) -> Tally:
-        found = batch.select(**masses, **place)
-        own = Tally({name: found[name].to_numpy() for name in masses})
+        found = batch.select(**weight_sums, **place)
+        own = Tally({name: found[name].to_numpy() for name in weight_sums})
         return own.zeros(*shape).add(own, tuple(found[name].to_numpy() for name in place))
 
     whole, found = study.engine.gather(read, Tally.merged, list(study.inputs.sources)), []
     for index in range(sides):
-        tally = whole[[index]][:, whole.mass[index] > 0]
+        tally = whole[[index]][:, whole.weight_sum[index] > 0]
         lines = Lines.of(tally, Curve.straight((0.0, 1.0)))
         slope = lines.fit(free_slope=True).slope.item()
         found.append(None if np.isnan(slope) else slope)

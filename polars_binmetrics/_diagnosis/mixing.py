@@ -30,7 +30,7 @@ def allowance(exam: Examination, region: Region, aside: Sequence[Region], auc: A
 
     def read(sums: Sums) -> Sums:
         value, se, *_ = measure.method.estimate(sums)
-        return {"value": value, "se": se, "mass": sums["positives"] + sums["negatives"]}
+        return {"value": value, "se": se, "weight_sum": sums["positives"] + sums["negatives"]}
 
     study = regions.study.on([Slicing((*regions.keys, computed_key("side", regions.side(region))))])
     (found,) = study.ask(
@@ -39,11 +39,11 @@ def allowance(exam: Examination, region: Region, aside: Sequence[Region], auc: A
     means, variance = [], 0.0
     for side in (True, False):
         segment = found.filter(Parts.of(study.slices).value == side)
-        value, se, mass = segment.filter(pl.col("se").is_not_nan()).to_numpy().T
-        if 2 * mass.sum() <= segment["mass"].sum():
+        value, se, weight_sum = segment.filter(pl.col("se").is_not_nan()).to_numpy().T
+        if 2 * weight_sum.sum() <= segment["weight_sum"].sum():
             return 0.0
-        means.append(np.average(value, weights=mass))
-        variance += ((mass * se / mass.sum()) ** 2).sum()
+        means.append(np.average(value, weights=weight_sum))
+        variance += ((weight_sum * se / weight_sum.sum()) ** 2).sum()
     gap, within = -auc.difference.item(), means[1] - means[0]
     # The two share most of their error. What is left grows as the segments get small.
     error = np.sqrt(max(variance - (gap / auc.z.item()) ** 2, 0))

@@ -11,7 +11,7 @@ from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.separation import Separation
 from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan
 
 # A change has passed if less than this share of it is left in its later half, or if some last
 # periods clearly show less of it and do not clearly show any.
@@ -37,17 +37,17 @@ class _Track(NamedTuple):
     @property
     def strength(self) -> Floats:
         squares = (self.after - self.before) ** 2 / (self.before_variance + self.after_variance)
-        return np.where(self.is_candidate, or_else(squares, 0.0).sum(-1), 0.0)
+        return np.where(self.is_candidate, fill_nan(squares, 0.0).sum(-1), 0.0)
 
     def lasts(self, split: Integers) -> Booleans:
         def at(values: Floats) -> Floats:
             return values[np.arange(len(split)), split][:, None]
 
         step = at(self.after) - at(self.before)
-        weight = or_else(step / (at(self.before_variance) + at(self.after_variance)), 0.0)
-        whole = or_else(step * weight, 0.0).sum(-1)
-        left = or_else((self.after - at(self.before)) * weight, 0.0).sum(-1) / whole
-        variance = or_else(self.after_variance * weight**2, 0.0).sum(-1) / whole**2
+        weight = fill_nan(step / (at(self.before_variance) + at(self.after_variance)), 0.0)
+        whole = fill_nan(step * weight, 0.0).sum(-1)
+        left = fill_nan((self.after - at(self.before)) * weight, 0.0).sum(-1) / whole
+        variance = fill_nan(self.after_variance * weight**2, 0.0).sum(-1) / whole**2
         has_shrunk = 1 - left > _CLEARLY * np.sqrt(variance - at(variance))
         is_gone = has_shrunk & (left < np.minimum(2 * _LEFT_OVER, _CLEARLY * np.sqrt(variance)))
         is_gone |= (variance <= 2 * at(variance)) & (left < _LEFT_OVER)
@@ -95,8 +95,8 @@ def _onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets
 def _of_auc(before: Tally, after: Tally, separation: Separation, has_rows: Booleans) -> _Track:
     """Each side's variance is the pooled one, since a short stretch may not vary by luck."""
     first, second = separation.estimate(before), separation.estimate(after)
-    per_row = sum(or_else((side.se * side.size) ** 2, 0.0) for side in (first, second))
-    per_row = per_row / (or_else(first.size, 0.0) + or_else(second.size, 0.0))
+    per_row = sum(fill_nan((side.se * side.size) ** 2, 0.0) for side in (first, second))
+    per_row = per_row / (fill_nan(first.size, 0.0) + fill_nan(second.size, 0.0))
     is_sizeable = np.minimum.reduce([*before.observations, *after.observations])
     is_drop = (is_sizeable >= separation.min_per_class) & (second.value < first.value) & has_rows
     parts = np.array([first.value, second.value, per_row / first.size, per_row / second.size])
@@ -112,11 +112,11 @@ def _of_lines(dated: Tally, curve: Curve, least: int) -> _Track:
     information = np.stack([(lines.variances * arm**2).sum(-1) for arm in arms], axis=-1)
     # All scores of a slice may be alike, and their arms mere rounding.
     information[..., 1] *= information[..., 1] > 1e-12 * information[..., 0]
-    weight = or_else(lines.unit * lines.mass, 0.0).sum(1) / lines.mass.sum(1)
+    weight = fill_nan(lines.unit * lines.weight_sum, 0.0).sum(1) / lines.weight_sum.sum(1)
     sides = [
         (add(pull), add(information) / weight[:, None, None]) for add in (before_each, from_each)
     ]
     levels = [np.where(i > 0, pull / weight[:, None, None] / i, np.nan) for pull, i in sides]
     is_sizeable = 2 * np.minimum(sides[0][1], sides[1][1])[..., 0] >= least
     variances = (1 / information for _, information in sides)
-    return _Track(is_sizeable & (lines.mass[:, 1:] > 0), *levels, *variances)
+    return _Track(is_sizeable & (lines.weight_sum[:, 1:] > 0), *levels, *variances)

@@ -17,7 +17,7 @@ from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._study.nominal import RATIO, SLOPE
+from polars_binmetrics._study.calibration import RATIO, SLOPE
 
 ECE, CHANCE = "ece", 0.5
 INVERTED = 0.45
@@ -37,17 +37,17 @@ def lack_of_skill(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     measure = exam.regions.without(exam.measure(AUC), aside)
     effects = design.of_the_whole(exam.regions, [measure])
     unevenness = max(
-        whole.power(c, 2).sum() * whole.power(c, 0).sum() / whole.masses[c].sum() ** 2
+        whole.power(c, 2).sum() * whole.power(c, 0).sum() / whole.weight_sums[c].sum() ** 2
         for c in ("tp", "fp")
     )
     # That of the AUC of scores that say nothing.
     se = np.sqrt(unevenness * effects.slope / 12 / size)
-    p_value = tails.f_tail(((_SOME_SKILL - auc) / se) ** 2, 1, effects.freedom) / 2
+    p_value = tails.f_tail(((_SOME_SKILL - auc) / se) ** 2, 1, effects.df) / 2
     p_adjusted = exam.adjusted(p_value, 1).item()
     if not (p_adjusted < exam.alpha and auc - 2 * se < _NO_SKILL):
         return None
-    masses = whole.positives.sum(), whole.negatives.sum()
-    cost = harm.of_ranking(*masses, CHANCE, max(1 - auc.item(), _SOME_SKILL))
+    weight_sums = whole.positives.sum(), whole.negatives.sum()
+    cost = harm.of_ranking(*weight_sums, CHANCE, max(1 - auc.item(), _SOME_SKILL))
     return Lead(Region(0), "ranking", AUC, p_adjusted, CHANCE - auc.item(), cost, aside)
 
 
@@ -62,11 +62,11 @@ def miscalibration(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     effects = design.of_the_whole(exam.regions, measures)
     level = errors.level_gain / errors.unit / effects.level
     slope = errors.slope_gain / errors.unit / effects.slope
-    freedom = np.fmin(effects.freedom, errors.freedom)
+    df = np.fmin(effects.df, errors.df)
     error, deviance = _bent_error(whole, exam.straight)
     bent, parts = deviance / errors.unit / np.maximum(effects.level, effects.slope), KNOTS + 2
     p_line, p_bent = (
-        exam.adjusted(tails.f_tail(found, count, freedom), 2).item()
+        exam.adjusted(tails.f_tail(found, count, df), 2).item()
         for found, count in ((level + slope, 2), (bent, parts))
     )
     ratio_matters = clears(errors.log_ratio(), np.sqrt(level), LOG_TOLERANCE)
@@ -86,5 +86,5 @@ def _bent_error(whole: Tally, straight: Curve) -> tuple[Floats, Floats]:
     """The model's own curve against the diagonal: its mean distance, and the deviance."""
     said, true = (Lines.of(whole, curve) for curve in (straight, straight.fitted(whole[0])))
     rarer = np.minimum(whole.positives.sum(-1), whole.negatives.sum(-1))
-    error = (whole.mass * np.abs(true.chance - said.chance)).sum(-1) / rarer
+    error = (whole.weight_sum * np.abs(true.chance - said.chance)).sum(-1) / rarer
     return error, 2 * (said.loss - true.loss).clip(0)

@@ -13,7 +13,7 @@ from polars_binmetrics._diagnosis.examination import Examination, Lead
 from polars_binmetrics._diagnosis.onsets import before_each, from_each
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.tallies import Tally
-from polars_binmetrics._study.nominal import RATIO, SLOPE
+from polars_binmetrics._study.calibration import RATIO, SLOPE
 from polars_binmetrics._study.references import the_rest
 
 # A part holds the whole fault if the other rows would show this chi-squared, were they alike, and
@@ -24,7 +24,7 @@ _TELLING, _LEFT_WHEN_CURED = 25, 0.1
 def placed(exam: Examination, straight: Curve, lead: Lead, unit: float) -> Lead:
     """`unit` is the deviance that counts as a chi-squared of 1."""
     tally = exam.tallier.without(lead.aside)
-    own = tally.map(lambda mass: mass.sum(axis=1))
+    own = tally.map(lambda weight_sum: weight_sum.sum(axis=1))
     index = _culprit(own[:1], own, own.rest(the_rest(exam.regions.slices)), straight, unit) or 0
     rows = own[[index]]
     if exam.has_time:

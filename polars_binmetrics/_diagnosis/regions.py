@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._inference.others import NOBODY, Others
+from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
 from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._study.parts import Parts, looked_up, rows_at
 from polars_binmetrics._study.periods import Periods
@@ -21,7 +21,7 @@ from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 from polars_binmetrics._study.study import Study
 
-Against = Callable[[Slices], Others]
+Against = Callable[[Slices], ReferenceGroups]
 Asked = TypeVar("Asked", Measure, Comparison)
 
 
@@ -136,7 +136,7 @@ def _halves(parts: Parts) -> Integers:
     return parts.grid(pl.Series([False, True]))
 
 
-def _the_earlier_part(slices: Slices) -> Others:
+def _the_earlier_part(slices: Slices) -> ReferenceGroups:
     parts = Parts.of(slices)
     is_later = parts.value.fill_null(False).to_numpy()
-    return Others(parts.whole, np.where(is_later, _halves(parts)[parts.whole, 0], NOBODY))
+    return ReferenceGroups(parts.whole, np.where(is_later, _halves(parts)[parts.whole, 0], NOBODY))

@@ -14,9 +14,10 @@ from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.search import MOST_ROUNDS, with_lead
 from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
-from polars_binmetrics._study.nominal import RATIO
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
+from polars_binmetrics._study.calibration import RATIO
 from polars_binmetrics._study.questions import Comparison, FromSums
 from polars_binmetrics._study.references import the_rest
 
@@ -95,33 +96,33 @@ def _worst(drops: Drops, alpha: float) -> int | None:
     return 0 if is_real[0] and clears(drops.drop, drops.z, _LEAST_OVERALL)[0] else None
 
 
-def _masses(sums: Sums) -> Sums:
+def _weight_sums(sums: Sums) -> Sums:
     return {name: sums[name] for name in ("positives", "negatives")}
 
 
 def _drops(exam: Examination, aside: Sequence[Region]) -> Drops:
     question = comparison(exam, aside)
-    weighed = FromSums(question.measure, [question.measure.request.plan], _masses)
-    answer, masses = exam.regions.study.ask([question, weighed])
+    weighed = FromSums(question.measure, [question.measure.request.plan], _weight_sums)
+    answer, weight_sums = exam.regions.study.ask([question, weighed])
     auc, difference, z, p_value = answer.select("value", "difference", "z", "p_value").to_numpy().T
-    p_value = only_if(~answer["either_small"].to_numpy(), p_value)
+    p_value = mask_unless(~answer["either_small"].to_numpy(), p_value)
     drop, se, (positives, negatives) = (
         -difference,
-        or_else(difference / z, 0.0),
-        masses.to_numpy().T,
+        fill_nan(difference / z, 0.0),
+        weight_sums.to_numpy().T,
     )
     rest = the_rest(exam.regions.slices).rest
-    mass = np.where(np.isnan(drop), 0.0, positives + negatives)
-    elsewhere = or_else(rest(mass * or_else(drop, 0.0)) / rest(mass), 0.0).clip(0)
-    spread = np.hypot(se, or_else(np.sqrt(rest((mass * se) ** 2)) / rest(mass), 0.0))
+    weight_sum = np.where(np.isnan(drop), 0.0, positives + negatives)
+    elsewhere = fill_nan(rest(weight_sum * fill_nan(drop, 0.0)) / rest(weight_sum), 0.0).clip(0)
+    spread = np.hypot(se, fill_nan(np.sqrt(rest((weight_sum * se) ** 2)) / rest(weight_sum), 0.0))
     z_beyond = (drop - elsewhere) / spread
     # The overall test is one among many, but the likeliest, so it gets half of the allowance.
-    prices = np.where(np.arange(len(drop)) == 0, 2, 2 * (~np.isnan(p_value[1:])).sum())
+    n_tests = np.where(np.arange(len(drop)) == 0, 2, 2 * (~np.isnan(p_value[1:])).sum())
     p_adjusted, p_beyond = (
-        exam.adjusted(p / 2 * prices, 1)
+        exam.adjusted(bonferroni(p / 2, n_tests), 1)
         for p in (p_value, np.maximum(p_value, tails.normal_test(z_beyond)))
     )
-    z = only_if(~np.isnan(p_value), -z)
+    z = mask_unless(~np.isnan(p_value), -z)
     return Drops(
         auc, drop, z, p_adjusted, drop - elsewhere, z_beyond, p_beyond, positives, negatives
     )

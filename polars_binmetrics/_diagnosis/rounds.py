@@ -80,11 +80,15 @@ class Round:
         Wrong scores in a child also misorder its pairs with the other rows, so a parent's AUC can
         be the stronger sign.
         """
-        masses = contrasts.own.total
-        is_child = self.exam.regions.inside(index) & (masses <= _MOST_IN_CHILDREN * masses[index])
+        weight_sums = contrasts.own.total
+        is_child = self.exam.regions.inside(index) & (
+            weight_sums <= _MOST_IN_CHILDREN * weight_sums[index]
+        )
         if (child := self._simplest(contrasts.fault_strength() * is_child)) is None:
             return index
-        if_alike = np.sqrt(contrasts.fault_strength()[child] * (masses[index] / masses[child] - 1))
+        if_alike = np.sqrt(
+            contrasts.fault_strength()[child] * (weight_sums[index] / weight_sums[child] - 1)
+        )
         left = np.sqrt(max(signs.strength[index] for signs in contrasts.without([child]).families))
         is_cured = left < min(_LEFT_WHEN_CURED * if_alike, if_alike - KIND_Z)
         return self._culprit(contrasts, child) if is_cured else index
@@ -133,11 +137,11 @@ class Round:
             return self._simplest(ranking * (regions.depths >= regions.depths[index])) or index
         strength, slicing = static.fault_strength(), regions.slices.slicing_of
         children = np.flatnonzero(inside & (strength > 0) & (slicing != slicing[index]))
-        together, mass = (
+        together, weight_sum = (
             np.bincount(slicing[children], values[children], 1)
             for values in (strength - _PRICE_OF_A_KEY, static.own.total)
         )
-        together = together * (mass <= _MOST_IN_CHILDREN * static.own.total[index])
+        together = together * (weight_sum <= _MOST_IN_CHILDREN * static.own.total[index])
         if together.max() <= strength[index]:
             return index
         children = children[slicing[children] == together.argmax()]

@@ -40,11 +40,11 @@ def searched(exam: Examination) -> Search:
     for _ in range(MOST_ROUNDS):
         turn = Round.of(exam, tuple(aside), refuted)
         is_tested |= turn.static.is_tested
-        masses = turn.static.own.total
-        room = _MOST_IN_EXCEPTIONS * masses[0] if room is None else room
+        weight_sums = turn.static.own.total
+        room = _MOST_IN_EXCEPTIONS * weight_sums[0] if room is None else room
         if (exception := turn.exception(room)) is not None:
             aside.append(Region(exception))
-            room -= masses[exception]
+            room -= weight_sums[exception]
         elif (lead := turn.best()) is not None:
             aside.append(lead.region)
             leads = with_lead(leads, lead, exam.regions)

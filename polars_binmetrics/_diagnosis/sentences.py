@@ -9,8 +9,8 @@ from typing import Any
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._diagnosis.overall import INVERTED
-from polars_binmetrics._study.nominal import RATIO, SLOPE
-from polars_binmetrics._study.wording import counted
+from polars_binmetrics._study.calibration import RATIO, SLOPE
+from polars_binmetrics._wording import counted
 
 _NAMES = {AUC: "AUC", SLOPE: "calibration slope", RATIO: "ratio of observed to expected positives"}
 

@@ -11,14 +11,14 @@ import polars as pl
 from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
 from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.estimate import Estimate
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._kernel.steps import ListedSteps, Running
-from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
-from polars_binmetrics._reductions.swept import Sweep, Swept, end_to_end
+from polars_binmetrics._kernel.cumulative import ListedCounts, Running
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
+from polars_binmetrics._reductions.swept import Sweep, Swept, concat_sums
 from polars_binmetrics._study.questions import Measure
 
 # True probabilities have a different AUC at a different base rate: by up to this much for a unit
@@ -53,8 +53,8 @@ class AucGaps:
         z = np.fmin(np.abs(self.z), tails.normal_z(self.p_value))
         p_value = np.fmax(self.p_value, tails.normal_test(z * beyond)) / 2
         return Signs(
-            strength=or_else(self.z**2, 0.0),
-            p_value=only_if(~np.isnan(self.p_value), p_value),
+            strength=fill_nan(self.z**2, 0.0),
+            p_value=mask_unless(~np.isnan(self.p_value), p_value),
             size=gap,
             matters=clears(gap, self.z, self.allowance + self.least),
             is_worse=self.difference < 0,
@@ -77,7 +77,7 @@ class Separation:
         found = value, se, method.sizes.information(sums)
         return Estimate(*(part.reshape(tally.total.shape) for part in found))
 
-    def gaps(self, tally: Tally, others: Others, level: Level) -> AucGaps:
+    def gaps(self, tally: Tally, others: ReferenceGroups, level: ConfidenceLevel) -> AucGaps:
         method, sums = self.measure.method, self._sums(tally)
         offsets = np.array([0, len(tally.total)])
         evidence = Evidence(self.measure.rows, sums, offsets, None, self.min_per_class, 0, 0, id)
@@ -89,41 +89,45 @@ class Separation:
             value - reference,
             (_HARD_AUC_PER_LOG_ODDS if self.is_hard else _AUC_PER_LOG_ODDS)
             * _base_rate_distance(tally, others),
-            only_if(is_tested, test.z),
-            only_if(is_tested, test.p_value),
+            mask_unless(is_tested, test.z),
+            mask_unless(is_tested, test.p_value),
             self.measure.request.entry.min_difference,
         )
 
     def _sums(self, tally: Tally) -> Sums:
-        flat = tally.map(lambda mass: mass.reshape(-1, mass.shape[-1]))
-        return end_to_end(self._swept(flat[part]) for part in in_parts(np.arange(tally.total.size)))
+        flat = tally.map(lambda weight_sum: weight_sum.reshape(-1, weight_sum.shape[-1]))
+        return concat_sums(
+            self._swept(flat[part]) for part in in_parts(np.arange(tally.total.size))
+        )
 
     def _swept(self, tally: Tally) -> Sums:
         (plan,) = self.measure.method.interval_plans()
         assert isinstance(plan, Swept)
         sweep, bins = Sweep([plan], pl.Float64()), tally.positives.shape[-1]
 
-        def running(mass: Floats) -> Running:
-            through = mass[:, ::-1].cumsum(axis=1)
+        def running(weight_sum: Floats) -> Running:
+            through = weight_sum[:, ::-1].cumsum(axis=1)
             above = np.pad(through[:, :-1], ((0, 0), (1, 0)))
             return Running(above.ravel(), through.ravel(), through[:, -1])
 
-        masses = {name: running(tally.masses[name]) for name in sweep.needs.masses}
+        weight_sums = {name: running(tally.weight_sums[name]) for name in sweep.needs.weight_sums}
         nothing = np.empty(0)
-        steps = ListedSteps(np.arange(tally.total.size + 1) * bins, masses, nothing, nothing)
+        steps = ListedCounts(np.arange(tally.total.size + 1) * bins, weight_sums, nothing, nothing)
         counts = (*tally.observations, np.zeros(tally.total.shape))
         sizes = zip(self.measure.method.sizes.plan.terms, counts, strict=True)
         return sweep.terms(steps) | sweep.totals(steps) | dict(sizes)
 
 
-def _base_rate_distance(tally: Tally, others: Others) -> Floats:
+def _base_rate_distance(tally: Tally, others: ReferenceGroups) -> Floats:
     """The root mean square, over the other side's slices, of the difference in log odds."""
     log_odds = np.log(tally.positives.sum(-1) / tally.negatives.sum(-1))
     noise = sum(1 / count for count in tally.observations)
-    mass = np.where(np.isfinite(log_odds), tally.total, 0.0)
+    weight_sum = np.where(np.isfinite(log_odds), tally.total, 0.0)
 
     def mean(values: Floats) -> Floats:
-        return others.added(np.where(mass > 0, mass * values, 0.0)) / others.added(mass)
+        return others.added(np.where(weight_sum > 0, weight_sum * values, 0.0)) / others.added(
+            weight_sum
+        )
 
     square = log_odds**2 - 2 * log_odds * mean(log_odds) + mean(log_odds**2 - noise) - noise
-    return np.asarray(np.sqrt(or_else(square, 0.0).clip(0)))
+    return np.asarray(np.sqrt(fill_nan(square, 0.0).clip(0)))

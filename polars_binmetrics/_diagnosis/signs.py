@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._kernel.arrays import Booleans, Floats
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan
 
 # A gap matters if it clears its tolerance by this many standard errors.
 _CLEARANCE = 1.645
@@ -29,7 +29,7 @@ class Signs(NamedTuple):
 
 def share_beyond(gap: Floats, allowance: Floats | float) -> Floats:
     """How much of a gap is left once an allowance in its direction is taken off."""
-    return or_else(1 - allowance / gap, 0.0).clip(0, 1)
+    return fill_nan(1 - allowance / gap, 0.0).clip(0, 1)
 
 
 def clears(gap: Floats, z: Floats, tolerance: Floats | float) -> Booleans:

@@ -10,13 +10,13 @@ import polars as pl
 
 from polars_binmetrics._diagnosis.bins import Bins
 from polars_binmetrics._diagnosis.regions import Region, Regions, meeting
-from polars_binmetrics._diagnosis.tallies import Tally, row_masses, tally_question
+from polars_binmetrics._diagnosis.tallies import Tally, row_weight_sums, tally_question
 from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._study.questions import Measure
 from polars_binmetrics._study.slices import Encoded, numbered
 from polars_binmetrics._study.slicings import Key, Slicing
 
-_MOST_CELLS_IN_MEMORY, _MOST_CELLS_IN_PIECES = 1_000_000, 100_000
+_MOST_CELLS_IN_MEMORY, _MOST_CELLS_IN_PARTITIONS = 1_000_000, 100_000
 
 
 class _Cells(NamedTuple):
@@ -26,7 +26,7 @@ class _Cells(NamedTuple):
     keys: Mapping[Key, Encoded]
     period: Integers
     bin: Integers
-    masses: Tally
+    weight_sums: Tally
 
 
 class Tallier:
@@ -36,7 +36,7 @@ class Tallier:
         self._regions, self._measure, self._bins = regions, measure, bins
         self._shape = regions.period_count + 1, len(bins)
         self._finest = Slicing(tuple(regions.keys))
-        most = _MOST_CELLS_IN_MEMORY if regions.study.holds_rows else _MOST_CELLS_IN_PIECES
+        most = _MOST_CELLS_IN_MEMORY if regions.study.holds_rows else _MOST_CELLS_IN_PARTITIONS
         is_few = regions.most_segments(len(bins) * max(regions.period_count, 1)) <= most
         self._cells = self._read_cells() if is_few else None
         self._latest: tuple[list[Region], Tally] | None = None
@@ -51,11 +51,14 @@ class Tallier:
 
     def _of(self, cells: _Cells, aside: Sequence[Region]) -> Tally:
         kept = ~np.any([np.zeros_like(cells.bin), *(self._in(r, cells) for r in aside)], axis=0)
-        masses, slices = cells.masses.map(lambda mass: mass * kept), self._regions.slices
-        found = masses.zeros(len(slices), *self._shape)
+        weight_sums, slices = (
+            cells.weight_sums.map(lambda weight_sum: weight_sum * kept),
+            self._regions.slices,
+        )
+        found = weight_sums.zeros(len(slices), *self._shape)
         for index, slicing in enumerate(slices.slicings):
             number, _ = numbered([cells.keys[key] for key in slicing.keys], len(cells.bin))
-            found[self._regions.span(index)].add(masses, (number, cells.period, cells.bin))
+            found[self._regions.span(index)].add(weight_sums, (number, cells.period, cells.bin))
         return found
 
     def _in(self, region: Region, cells: _Cells) -> Booleans:
@@ -69,25 +72,25 @@ class Tallier:
         further = (bin_key,) if periods is None else (periods.key, bin_key)
         study = self._regions.study.on([Slicing((*self._finest.keys, *further))])
         question = tally_question(self._measure, of_probabilities=self._bins.are_probabilities)
-        (masses,) = study.ask([question])
+        (weight_sums,) = study.ask([question])
         keys, (codes,) = study.slices.keys_of(0), study.slices.codes
         # A period's code is its position among the observed ones, and null comes last.
         period = np.zeros(len(codes), np.int64) if periods is None else keys[periods.key].codes
         bins = keys[bin_key].values.to_numpy()[keys[bin_key].codes]
-        sums = Tally({column.name: column.to_numpy() for column in masses})
+        sums = Tally({column.name: column.to_numpy() for column in weight_sums})
         return _Cells(codes[:, : len(self._finest.keys)], keys, period, bins, sums)
 
     def _of_rows(self, aside: Sequence[Region]) -> Tally:
         regions, bins, shape = self._regions, self._bins, self._shape
         rows, slices = regions.without(self._measure, aside).rows, regions.slices
         sampling = self._measure.method.sampling
-        masses = row_masses(rows, sampling, of_probabilities=bins.are_probabilities)
+        weight_sums = row_weight_sums(rows, sampling, of_probabilities=bins.are_probabilities)
         place = {"period": regions.period_number, "bin": bins.key.value}
 
         def read(batch: pl.DataFrame) -> Tally:
             numbering, positions = slices.numbering(batch)
-            found = batch.with_columns(**masses, **place)
-            own = Tally({name: found[name].to_numpy() for name in masses})
+            found = batch.with_columns(**weight_sums, **place)
+            own = Tally({name: found[name].to_numpy() for name in weight_sums})
             where = [found[name].to_numpy() for name in place]
             tally = own.zeros(len(slices), *shape)
             for index, position in enumerate(positions):

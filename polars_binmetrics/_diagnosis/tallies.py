@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._reductions.arithmetic import Sums
@@ -23,24 +23,28 @@ _GROUPS_AT_ONCE = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The masses of `Steps`, and `expected` for probabilities. The last axis is the bins."""
+    """The masses of `CumulativeCounts`, and `expected` for probabilities. The last axis is the bins."""
 
-    masses: Mapping[str, Floats]
+    weight_sums: Mapping[str, Floats]
 
     def map(self, function: Callable[[Floats], Floats]) -> Tally:
-        return Tally({name: function(mass) for name, mass in self.masses.items()})
+        return Tally({name: function(weight_sum) for name, weight_sum in self.weight_sums.items()})
 
     def __getitem__(self, index: Any) -> Tally:
-        return self.map(lambda mass: mass[index])
+        return self.map(lambda weight_sum: weight_sum[index])
 
     @classmethod
     def joined(cls, parts: Sequence[Tally], axis: int = 0) -> Tally:
-        names = parts[0].masses
-        return cls({n: np.concatenate([part.masses[n] for part in parts], axis) for n in names})
+        names = parts[0].weight_sums
+        return cls(
+            {n: np.concatenate([part.weight_sums[n] for part in parts], axis) for n in names}
+        )
 
     @classmethod
     def merged(cls, parts: Sequence[Tally]) -> Tally:
-        return cls({n: np.sum([part.masses[n] for part in parts], 0) for n in parts[0].masses})
+        return cls(
+            {n: np.sum([part.weight_sums[n] for part in parts], 0) for n in parts[0].weight_sums}
+        )
 
     def zeros(self, *shape: int) -> Tally:
         """Return an empty tally of the same masses."""
@@ -52,28 +56,28 @@ class Tally:
         It works in place, so that a large and sparse tally is never copied.
         """
         place = np.ravel_multi_index(places, self.positives.shape)
-        for name, mass in self.masses.items():
-            np.add.at(mass.reshape(-1), place, listed.masses[name])
+        for name, weight_sum in self.weight_sums.items():
+            np.add.at(weight_sum.reshape(-1), place, listed.weight_sums[name])
         return self
 
-    def rest(self, others: Others) -> Tally:
-        return self.map(lambda mass: others.rest(mass.T).T)
+    def rest(self, others: ReferenceGroups) -> Tally:
+        return self.map(lambda weight_sum: others.rest(weight_sum.T).T)
 
     @property
     def positives(self) -> Floats:
-        return self.masses["tp"]
+        return self.weight_sums["tp"]
 
     @property
     def negatives(self) -> Floats:
-        return self.masses["fp"]
+        return self.weight_sums["fp"]
 
     @property
     def whole(self) -> Tally:
         """Of slices by periods: the overall slice alone, in all periods."""
-        return self[:1].map(lambda mass: mass.sum(axis=1))
+        return self[:1].map(lambda weight_sum: weight_sum.sum(axis=1))
 
     @property
-    def mass(self) -> Floats:
+    def weight_sum(self) -> Floats:
         return self.positives + self.negatives
 
     @cached_property
@@ -82,7 +86,7 @@ class Tally:
 
     def power(self, label: str, order: int) -> Floats:
         """A class's observations, for order 0, or their squared weights, for order 2."""
-        return self.masses.get(f"{label}^{order}", self.masses[label])
+        return self.weight_sums.get(f"{label}^{order}", self.weight_sums[label])
 
     @cached_property
     def observations(self) -> tuple[Floats, Floats]:
@@ -105,7 +109,9 @@ def tally_question(measure: Measure, *, of_probabilities: bool) -> FromSums:
     return FromSums(measure, [Summed(terms, read)], read)
 
 
-def row_masses(rows: Rows, sampling: Sampling, *, of_probabilities: bool) -> dict[str, pl.Expr]:
+def row_weight_sums(
+    rows: Rows, sampling: Sampling, *, of_probabilities: bool
+) -> dict[str, pl.Expr]:
     terms = _terms(sampling, of_probabilities=of_probabilities)
     return {name: t.per_row(rows).cast(pl.Float64).fill_null(0) for name, t in terms.items()}
 

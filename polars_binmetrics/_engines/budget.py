@@ -17,14 +17,14 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*")
 _SMALLEST_LIMIT = 1000
 
 # A row at the peak of a sweep, with room for a range half as large again as was planned.
-_PIECE_ROW_BYTES = 240
-_MASS_BYTES = 80
+_PARTITION_ROW_BYTES = 240
+_WEIGHT_SUM_BYTES = 80
 _SLICING_BYTES = 12
 # A batch shares the limit with the batches that Polars reads ahead.
 _BATCH_COLUMN_BYTES = 128
 _TERM_BYTES = 16
 # Below these sizes the memory saved is far less than Polars' own.
-_MIN_PIECE_ROWS = 1000
+_MIN_PARTITION_ROWS = 1000
 _MIN_BATCH_ROWS = 50_000
 # Smaller shares would cut the rows into too many small parcels.
 _MIN_THREAD_BYTES = 100_000_000
@@ -57,7 +57,7 @@ class Budget:
     threads: int
     """How many batches, or pieces, are worked on at once."""
     batch_rows: int
-    piece_rows: int
+    partition_rows: int
     """On average."""
 
     @classmethod
@@ -68,14 +68,16 @@ class Budget:
         *,
         columns: int,
         terms: int = 0,
-        masses: int = 0,
+        weight_sums: int = 0,
         slicings: int = 0,
     ) -> Budget:
         threads = max(min(threads, limit // _MIN_THREAD_BYTES), 1)
         batch_row = _BATCH_COLUMN_BYTES * columns + _TERM_BYTES * terms + _SLICING_BYTES * slicings
-        piece_row = _PIECE_ROW_BYTES + _MASS_BYTES * masses + _SLICING_BYTES * slicings
+        partition_row = (
+            _PARTITION_ROW_BYTES + _WEIGHT_SUM_BYTES * weight_sums + _SLICING_BYTES * slicings
+        )
         return cls(
             threads,
             min(max(limit // threads // batch_row, _MIN_BATCH_ROWS), _MAX_ROWS),
-            min(max(limit // threads // piece_row, _MIN_PIECE_ROWS), _MAX_ROWS),
+            min(max(limit // threads // partition_row, _MIN_PARTITION_ROWS), _MAX_ROWS),
         )

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._engines import pieces, tasks
-from polars_binmetrics._engines.census import merged
+from polars_binmetrics._engines import partitions, tasks
+from polars_binmetrics._engines.first_pass import merged
 from polars_binmetrics._engines.partials import joined, totals_from
 from polars_binmetrics._engines.ranges import Ranges
 from polars_binmetrics._engines.scatter import Layout
@@ -29,6 +29,8 @@ RETRIES = 2
 
 
 class ClusterEngine:
+    holds_rows = False
+
     """The caller never touches the files, to which it may have no access."""
 
     def __init__(self, frame: Any, columns: Columns, limit: int, client: Any) -> None:
@@ -62,13 +64,13 @@ class ClusterEngine:
         parts = [(_whole(part), inputs, schedule, i) for i, part in enumerate(self._parts)]
         with self._running() as start:
             counted = [_task(tasks.count, *part) for part in parts]
-            census = start(_tree(counted, partial(_task, merged, schedule)))
-            layout = start(_task(Layout.of, census))
+            first_pass = start(_tree(counted, partial(_task, merged, schedule)))
+            layout = start(_task(Layout.of, first_pass))
             ranges = start(_task(attrgetter("ranges"), layout)).result()
             advance(0.5)
             tables = [_task(tasks.scatter, *part, layout) for part in parts]
             sweeps = _sweeps(plain, _task(attrgetter("counts"), layout), ranges, tables)
-            totals: Totals = start(_task(totals_from, schedule, census, sweeps)).result()
+            totals: Totals = start(_task(totals_from, schedule, first_pass, sweeps)).result()
             advance(0.5)
         return totals
 
@@ -113,9 +115,9 @@ def _sweeps(
     for is_paired in (False, True):
         indices = [i for i, r in enumerate(schedule.rankings) if bool(r.paired) == is_paired]
         if indices:
-            by_piece, tables = shuffled(tables, ranges[-1].next_piece), []
+            by_partition, tables = shuffled(tables, ranges[-1].next_partition), []
             for index in indices:
-                sweeps.append(_sweep(schedule, index, counts, ranges, by_piece, tables))
+                sweeps.append(_sweep(schedule, index, counts, ranges, by_partition, tables))
     return sweeps
 
 
@@ -124,23 +126,33 @@ def _sweep(
     index: int,
     counts: Any,
     ranges: Sequence[Ranges],
-    by_piece: Sequence[Any],
+    by_partition: Sequence[Any],
     handed_on: list[Any],
 ) -> tuple[Any, Any]:
     plain = schedule.rankings[index]
     ranking, sweep = _whole(plain), _whole(plain.sweep)
     heir = None if plain.hands_on_to is None else _whole(ranges[plain.hands_on_to])
-    carried, add = [_task(pieces.no_masses, ranking, counts)], partial(_task, pieces.added)
+    carried, add = (
+        [_task(partitions.no_weight_sums, ranking, counts)],
+        partial(_task, partitions.added),
+    )
     for found in ranges[index].ranges:
-        masses = [_task(tasks.masses, ranking, counts, by_piece[piece]) for piece in found.pieces]
-        carried.append(add(carried[-1], _tree(masses, add)))
+        weight_sums = [
+            _task(tasks.weight_sums, ranking, counts, by_partition[partition])
+            for partition in found.partitions
+        ]
+        carried.append(add(carried[-1], _tree(weight_sums, add)))
     partials = []
     for found, before, after in zip(ranges[index].ranges, carried, carried[1:], strict=False):
-        placed = _task(pieces.PlacedRange, ranking, _whole(found.tie), before, after, carried[-1])
+        placed = _task(
+            partitions.PlacedRange, ranking, _whole(found.tie), before, after, carried[-1]
+        )
         reads_rows = found.tie is None or heir is not None or plain.paired is not None
-        for piece in found.pieces if reads_rows else found.pieces[:1]:
-            table = by_piece[piece] if reads_rows else None
-            swept = _task(tasks.sweep, placed, table, piece, piece == found.pieces.start, heir)
+        for partition in found.partitions if reads_rows else found.partitions[:1]:
+            table = by_partition[partition] if reads_rows else None
+            swept = _task(
+                tasks.sweep, placed, table, partition, partition == found.partitions.start, heir
+            )
             partials.append(_task(getitem, swept, 0))
             handed_on += [] if heir is None else [_task(getitem, swept, 1)]
     return _tree(partials, partial(_task, joined, sweep)), carried[-1]

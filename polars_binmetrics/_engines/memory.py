@@ -14,9 +14,9 @@ from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.threads import in_parallel, row_spans
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows, SliceLists
-from polars_binmetrics._reductions.names import side_by_side
+from polars_binmetrics._reductions.names import merge_sums
 from polars_binmetrics._reductions.sums import Term, listed_sums
-from polars_binmetrics._reductions.swept import end_to_end
+from polars_binmetrics._reductions.swept import concat_sums
 from polars_binmetrics._study.engine import Found, Job, Totals, Work
 from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.slices import Encoded, Numbering
@@ -28,6 +28,8 @@ _BATCH_ROWS, _MOST_BATCHES = 131_072, 16
 
 
 class MemoryEngine:
+    holds_rows = True
+
     def __init__(self, inputs: Inputs, frame: pl.LazyFrame) -> None:
         self.inputs, self._frame = inputs, frame
         self._keys: dict[Key, Encoded] = {}
@@ -81,7 +83,7 @@ class MemoryEngine:
         for job, (first, *others) in zip(work.jobs, each, strict=True):
             if is_pooled:
                 first |= {name: others[0][name].sum(keepdims=True) for name in listed.get(job, ())}
-        found = list(map(side_by_side, sums, map(end_to_end, each)))
+        found = list(map(merge_sums, sums, map(concat_sums, each)))
         return Totals(numbering.slices, found, SlicedRows(self.held, numbering.slice_of_rows))
 
     def _listed_terms(self, work: Work) -> dict[Job, dict[str, Term]]:
@@ -120,4 +122,4 @@ def _grouped_sums(
     if paired is not None:
         baseline = held.ranked(paired.baseline, lists.slice_of_row, count, numbered=True)
         found.append(paired.sums(ranked, baseline, threads))
-    return side_by_side(*found)
+    return merge_sums(*found)

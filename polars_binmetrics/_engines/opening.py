@@ -10,9 +10,9 @@ import polars as pl
 
 from polars_binmetrics._engines.budget import limit_in_bytes
 from polars_binmetrics._engines.cluster import ClusterEngine
-from polars_binmetrics._engines.local import LocalEngine
 from polars_binmetrics._engines.memory import MemoryEngine
-from polars_binmetrics._errors import MOST_LISTED, ClustersInPieces, NotInPieces
+from polars_binmetrics._engines.out_of_core import OutOfCoreEngine
+from polars_binmetrics._errors import MOST_LISTED, ClustersInPartitions, NotInPartitions
 from polars_binmetrics._inference.method import Method, Purpose
 from polars_binmetrics._inference.methods import method_of
 from polars_binmetrics._inference.sampling import Sampling
@@ -23,7 +23,7 @@ from polars_binmetrics._study.arguments import Columns, Settings, default_metric
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.inputs import Inputs, resolve
 from polars_binmetrics._study.study import Study
-from polars_binmetrics._study.survey import surveyed
+from polars_binmetrics._study.validation import validated
 
 DEFAULT_LIMIT = 500_000_000
 """For each task of a cluster, and for sums that stream."""
@@ -60,13 +60,13 @@ def open_study(
         method_of(request, sampling) for request in requests(settings.named or defaults, cut)
     ]
     needing_rows = [method for method in methods if any(map(method.needs_rows, purposes))]
-    in_pieces = limit is not None or client is not None
-    if in_pieces and sampling.is_clustered:
-        raise ClustersInPieces(
+    in_partitions = limit is not None or client is not None
+    if in_partitions and sampling.is_clustered:
+        raise ClustersInPartitions(
             "cluster_by needs all rows of each cluster at once, so it cannot run in pieces",
             "leave out memory_limit and client, if need be on a sample of whole clusters",
         )
-    if in_pieces and needing_rows:
+    if in_partitions and needing_rows:
         raise _refusal(needing_rows, are_defaults=settings.named is None)
     columns = replace(columns, metrics=[*columns.metrics, *(settings.named or ())])
     engine: Engine
@@ -88,7 +88,7 @@ def open_study(
             if limit is None and holds:
                 engine = MemoryEngine(inputs, rows)
             else:
-                engine = LocalEngine(inputs, rows, limit or DEFAULT_LIMIT)
+                engine = OutOfCoreEngine(inputs, rows, limit or DEFAULT_LIMIT)
     return Study(title, engine, settings, sampling)
 
 
@@ -96,16 +96,16 @@ def checked_rows(frame: Any, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     """For work that needs no study: the projected rows, after the same first checks."""
     with naming_read_failures():
         inputs, rows = resolve(open_source(frame, columns.names), columns)
-        surveyed(LocalEngine(inputs, rows, DEFAULT_LIMIT), score_ranges=False)
+        validated(OutOfCoreEngine(inputs, rows, DEFAULT_LIMIT), score_ranges=False)
     return inputs, rows
 
 
-def _refusal(methods: Sequence[Method], *, are_defaults: bool) -> NotInPieces:
+def _refusal(methods: Sequence[Method], *, are_defaults: bool) -> NotInPartitions:
     needs = methods[0].rows_needed_for
     names = ", ".join([m.request.name for m in methods if m.rows_needed_for == needs][:MOST_LISTED])
     has_values = not any(method.needs_rows("value") for method in methods)
     subject = "values" if methods[0].needs_rows("value") else "intervals and tests"
-    return NotInPieces(
+    return NotInPartitions(
         f"{subject} for {names}{' (among the default metrics)' * are_defaults} need {needs}, "
         "which cannot run in pieces",
         "list other metrics, such as roc_auc, recall, mcc and log_loss, or work in memory",

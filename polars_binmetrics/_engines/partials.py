@@ -8,40 +8,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_binmetrics._engines.census import Census
+from polars_binmetrics._engines.first_pass import FirstPass
 from polars_binmetrics._engines.schedule import KEPT_ROWS, Schedule
 from polars_binmetrics._kernel.arrays import Floats, Integers, differs_from_previous
-from polars_binmetrics._kernel.steps import ListedSteps, Running, ScoredSteps, Steps
-from polars_binmetrics._kernel.totals import GroupMasses
+from polars_binmetrics._kernel.cumulative import (
+    CumulativeCounts,
+    ListedCounts,
+    Running,
+    ScoredCounts,
+)
+from polars_binmetrics._kernel.totals import GroupWeightSums
 from polars_binmetrics._reductions.arithmetic import Sums
-from polars_binmetrics._reductions.names import side_by_side
-from polars_binmetrics._reductions.swept import Sweep, end_to_end
+from polars_binmetrics._reductions.names import merge_sums
+from polars_binmetrics._reductions.swept import Sweep, concat_sums
 from polars_binmetrics._source import source_changed
 from polars_binmetrics._study.engine import Totals
 
 
 class Bins(NamedTuple):
-    steps: Steps
+    steps: CumulativeCounts
     numbers: Integers
 
-    def subset(self, positions: Integers, masses: Sequence[str]) -> Bins:
+    def subset(self, positions: Integers, weight_sums: Sequence[str]) -> Bins:
         """It holds its own arrays, and none of the piece's."""
         spans, index = self.steps.spans(positions, positions), self.numbers[positions]
-        running = {mass: spans.running(mass) for mass in masses}
-        return Bins(ListedSteps(spans.offsets, running, index, np.empty(0)), index)
+        running = {quantity: spans.running(quantity) for quantity in weight_sums}
+        return Bins(ListedCounts(spans.offsets, running, index, np.empty(0)), index)
 
-    def followed_by(self, lower: Bins, masses: Sequence[str]) -> Bins:
+    def followed_by(self, lower: Bins, weight_sums: Sequence[str]) -> Bins:
         order = np.argsort(np.concatenate([self.steps.group, lower.steps.group]), kind="stable")
 
-        def running(mass: str) -> Running:
-            ours, theirs = self.steps.running(mass), lower.steps.running(mass)
+        def running(quantity: str) -> Running:
+            ours, theirs = self.steps.running(quantity), lower.steps.running(quantity)
             above, through = (np.concatenate([ours[i], theirs[i]])[order] for i in (0, 1))
             return Running(above, through, ours.total)
 
         index = np.concatenate([self.numbers, lower.numbers])[order]
         offsets = self.steps.offsets + lower.steps.offsets
         return Bins(
-            *ListedSteps(offsets, {m: running(m) for m in masses}, index, np.empty(0)).merged(index)
+            *ListedCounts(offsets, {m: running(m) for m in weight_sums}, index, np.empty(0)).merged(
+                index
+            )
         )
 
 
@@ -57,7 +64,7 @@ class Partial:
     """Plain sums over the rows."""
 
     @classmethod
-    def of(cls, sweep: Sweep, steps: ScoredSteps) -> Partial:
+    def of(cls, sweep: Sweep, steps: ScoredCounts) -> Partial:
         terms, open_bins = sweep.terms_of(steps, None), {}
         for key in sweep.binnings:
             closed, open_bins[key] = _closed_and_open(sweep, key, Bins(*sweep.binned(steps, key)))
@@ -67,18 +74,18 @@ class Partial:
     def joined(self, lower: Partial, sweep: Sweep) -> Partial:
         terms, open_bins = sweep.combined(self.terms, lower.terms), {}
         for key, bins in self.open_bins.items():
-            both = bins.followed_by(lower.open_bins[key], sweep.needs.masses)
+            both = bins.followed_by(lower.open_bins[key], sweep.needs.weight_sums)
             closed, open_bins[key] = _closed_and_open(sweep, key, both)
             terms = sweep.combined(terms, closed)
         added = self.added | {n: self.added.get(n, 0) + sums for n, sums in lower.added.items()}
         return Partial(terms, open_bins, added)
 
-    def finished(self, sweep: Sweep, whole: GroupMasses) -> Sums:
+    def finished(self, sweep: Sweep, whole: GroupWeightSums) -> Sums:
         """What the plans' formulas read, from the partial of all ranges."""
         terms = self.terms
         for key, bins in self.open_bins.items():
             terms = sweep.combined(terms, sweep.terms_of(bins.steps, key))
-        return side_by_side(terms, sweep.named_totals(whole.masses), self.added)
+        return merge_sums(terms, sweep.named_totals(whole.weight_sums), self.added)
 
 
 def joined(sweep: Sweep, higher: Sequence[Partial], lower: Sequence[Partial]) -> list[Partial]:
@@ -89,26 +96,26 @@ def joined(sweep: Sweep, higher: Sequence[Partial], lower: Sequence[Partial]) ->
 
 def totals_from(
     schedule: Schedule,
-    census: Census,
-    sweeps: Sequence[tuple[Sequence[Partial], Sequence[GroupMasses]]],
+    first_pass: FirstPass,
+    sweeps: Sequence[tuple[Sequence[Partial], Sequence[GroupWeightSums]]],
 ) -> Totals:
     """`sweeps` holds, for each ranking, the partials and the masses of all its ranges."""
-    sums = schedule.adder.by_job(census.sums)
+    sums = schedule.adder.by_job(first_pass.sums)
     for ranking, (partials, whole) in zip(schedule.rankings, sweeps, strict=True):
-        masses = end_to_end(part.masses for part in whole)
-        rows = np.add(*(masses[mass] for mass in ranking.row_counts))
+        weight_sums = concat_sums(part.weight_sums for part in whole)
+        rows = np.add(*(weight_sums[quantity] for quantity in ranking.row_counts))
         if not np.array_equal(rows, sums[ranking.job][KEPT_ROWS]):
             raise source_changed()
         with np.errstate(all="ignore"):
-            swept = end_to_end(
+            swept = concat_sums(
                 p.finished(ranking.sweep, w) for p, w in zip(partials, whole, strict=True)
             )
         # Without a single row, no piece has added a paired test's sums.
         zeros = dict.fromkeys(
-            ranking.paired.names if ranking.paired else (), np.zeros(len(census.slices))
+            ranking.paired.names if ranking.paired else (), np.zeros(len(first_pass.slices))
         )
-        sums[ranking.job] = side_by_side(sums[ranking.job], zeros | swept)
-    return Totals(census.slices, sums)
+        sums[ranking.job] = merge_sums(sums[ranking.job], zeros | swept)
+    return Totals(first_pass.slices, sums)
 
 
 def _closed_and_open(sweep: Sweep, binning: str, bins: Bins) -> tuple[Sums, Bins]:
@@ -117,4 +124,4 @@ def _closed_and_open(sweep: Sweep, binning: str, bins: Bins) -> tuple[Sums, Bins
     is_outer = opens | np.roll(opens, -1)
     inner, outer = np.flatnonzero(~is_outer), np.flatnonzero(is_outer)
     terms = sweep.terms_of(bins.steps.spans(inner, inner), binning)
-    return terms, bins.subset(outer, sweep.needs.masses)
+    return terms, bins.subset(outer, sweep.needs.weight_sums)

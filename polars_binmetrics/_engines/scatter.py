@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._engines.census import Census
+from polars_binmetrics._engines.first_pass import FirstPass
 from polars_binmetrics._engines.ranges import Ranges
 from polars_binmetrics._engines.schedule import Schedule
 from polars_binmetrics._source import source_changed
@@ -17,7 +17,7 @@ from polars_binmetrics._study.slices import Slices
 
 SCORE, POSITIVE, WEIGHT, NEXT_SCORE = "score", "positive", "weight", "next score"
 
-Parcels = list[tuple[int, bytes]]
+ShuffleBlocks = list[tuple[int, bytes]]
 """Piece numbers, each with some of its rows."""
 
 
@@ -30,11 +30,11 @@ class Layout:
     """For each ranking. Piece numbers run on from one to the next."""
 
     @classmethod
-    def of(cls, census: Census) -> Layout:
+    def of(cls, first_pass: FirstPass) -> Layout:
         ranges: list[Ranges] = []
-        for sample in census.samples:
-            ranges.append(Ranges.of(sample, ranges[-1].next_piece if ranges else 0))
-        return cls(census.slices, ranges)
+        for sample in first_pass.samples:
+            ranges.append(Ranges.of(sample, ranges[-1].next_partition if ranges else 0))
+        return cls(first_pass.slices, ranges)
 
     @property
     def counts(self) -> list[int]:
@@ -46,8 +46,8 @@ def slice_column(slicing: int) -> str:
     return f"slice {slicing}"
 
 
-def scattered(schedule: Schedule, layout: Layout, batch: pl.DataFrame) -> Parcels:
-    positions, parcels = _positions(schedule, layout, batch), []
+def scattered(schedule: Schedule, layout: Layout, batch: pl.DataFrame) -> ShuffleBlocks:
+    positions, shuffle_blocks = _positions(schedule, layout, batch), []
     for ranking, ranges in zip(schedule.rankings, layout.ranges, strict=True):
         rows, heir = ranking.rows, ranking.hands_on_to
         if ranking.paired is None:
@@ -55,19 +55,21 @@ def scattered(schedule: Schedule, layout: Layout, batch: pl.DataFrame) -> Parcel
             columns |= {} if rows.weight is None else {WEIGHT: rows.weight}
             columns |= {} if heir is None else {NEXT_SCORE: schedule.rankings[heir].rows.score.expr}
             kept = batch.select(positions, **columns, kept=rows.kept).filter("kept").drop("kept")
-            parcels += dealt(kept, ranges)
-    return parcels
+            shuffle_blocks += dealt(kept, ranges)
+    return shuffle_blocks
 
 
-def dealt(rows: pl.DataFrame, ranges: Ranges) -> Parcels:
-    numbered = rows.with_columns(piece=ranges.pieces_of(rows[SCORE]))
-    parts = numbered.partition_by("piece", as_dict=True, include_key=False)
-    return [(piece, part.write_ipc_stream(None).getvalue()) for (piece,), part in parts.items()]
+def dealt(rows: pl.DataFrame, ranges: Ranges) -> ShuffleBlocks:
+    numbered = rows.with_columns(partition=ranges.partitions_of(rows[SCORE]))
+    parts = numbered.partition_by("partition", as_dict=True, include_key=False)
+    return [
+        (partition, part.write_ipc_stream(None).getvalue()) for (partition,), part in parts.items()
+    ]
 
 
-def unpacked(parcels: Iterable[bytes]) -> pl.DataFrame:
+def unpacked(shuffle_blocks: Iterable[bytes]) -> pl.DataFrame:
     """A piece's rows; a frame without columns if it has none."""
-    frames = [pl.read_ipc_stream(io.BytesIO(parcel)) for parcel in parcels]
+    frames = [pl.read_ipc_stream(io.BytesIO(shuffle_block)) for shuffle_block in shuffle_blocks]
     return pl.concat(frames, rechunk=True) if frames else pl.DataFrame()
 
 

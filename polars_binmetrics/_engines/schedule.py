@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_binmetrics._engines.budget import Budget
 from polars_binmetrics._engines.sums import Adder
-from polars_binmetrics._inference.misplacements import PairedSweep
+from polars_binmetrics._inference.placements import PairedSweep
 from polars_binmetrics._reductions.sums import Summed, every_row
 from polars_binmetrics._reductions.swept import Sweep
 from polars_binmetrics._rows.binary import Rows
@@ -38,8 +38,8 @@ class Ranking:
         return ("tp", "fp") if self.rows.weight is None else ("tp^0", "fp^0")
 
     @property
-    def masses(self) -> list[str]:
-        return list(dict.fromkeys([*self.sweep.needs.masses, *self.row_counts]))
+    def weight_sums(self) -> list[str]:
+        return list(dict.fromkeys([*self.sweep.needs.weight_sums, *self.row_counts]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +61,13 @@ class Schedule:
         jobs = [Job(job.rows, [*job.plans, counted]) for job in work.jobs]
         adder = Adder(jobs, [job.terms for job in jobs])
         # Fine bins hold as much again as the steps do; a paired test adds a mass a slicing.
-        masses = [len(r.masses) * (2 if r.sweep.binnings else 1) for r in rankings]
+        weight_sums = [len(r.weight_sums) * (2 if r.sweep.binnings else 1) for r in rankings]
         budget = Budget.of(
             limit,
             threads,
             columns=columns,
             terms=len(adder),
-            masses=max(masses, default=0) + (len(work.slicings) if heirs else 0),
+            weight_sums=max(weight_sums, default=0) + (len(work.slicings) if heirs else 0),
             slicings=len(work.slicings),
         )
         return cls(work.slicings, work.most_slices, adder, rankings, budget)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_binmetrics._engines.scatter import Parcels, unpacked
+from polars_binmetrics._engines.scatter import ShuffleBlocks, unpacked
 
 _LENGTH_BYTES = 8
 
@@ -17,20 +17,20 @@ _LENGTH_BYTES = 8
 class Spill:
     folder: Path
 
-    def append(self, piece: int, parcel: bytes) -> None:
-        with (self.folder / str(piece)).open("ab") as file:
-            file.write(len(parcel).to_bytes(_LENGTH_BYTES))
-            file.write(parcel)
+    def append(self, partition: int, shuffle_block: bytes) -> None:
+        with (self.folder / str(partition)).open("ab") as file:
+            file.write(len(shuffle_block).to_bytes(_LENGTH_BYTES))
+            file.write(shuffle_block)
 
-    def extend(self, parcels: Parcels) -> None:
-        for piece, parcel in parcels:
-            self.append(piece, parcel)
+    def extend(self, shuffle_blocks: ShuffleBlocks) -> None:
+        for partition, shuffle_block in shuffle_blocks:
+            self.append(partition, shuffle_block)
 
-    def read(self, piece: int) -> pl.DataFrame:
-        return unpacked(self._parcels(piece))
+    def read(self, partition: int) -> pl.DataFrame:
+        return unpacked(self._shuffle_blocks(partition))
 
-    def _parcels(self, piece: int) -> Iterator[bytes]:
-        path = self.folder / str(piece)
+    def _shuffle_blocks(self, partition: int) -> Iterator[bytes]:
+        path = self.folder / str(partition)
         if path.exists():
             with path.open("rb") as file:
                 while length := file.read(_LENGTH_BYTES):

@@ -7,15 +7,15 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._engines import pieces
+from polars_binmetrics._engines import partitions
 from polars_binmetrics._engines.budget import Budget
-from polars_binmetrics._engines.census import Census, census_of, merged
+from polars_binmetrics._engines.first_pass import FirstPass, first_pass_of, merged
 from polars_binmetrics._engines.partials import Partial
 from polars_binmetrics._engines.ranges import Ranges
 from polars_binmetrics._engines.scatter import Layout, scattered
 from polars_binmetrics._engines.schedule import Ranking, Schedule
 from polars_binmetrics._engines.separable import refuse_unless_row_by_row
-from polars_binmetrics._engines.shuffle import parcel_table, piece_rows
+from polars_binmetrics._engines.shuffle import partition_rows, shuffle_block_table
 from polars_binmetrics._errors import InputNote, holding_notes
 from polars_binmetrics._source import Files, Part
 from polars_binmetrics._study.arguments import Columns
@@ -46,26 +46,28 @@ def look(
     return read(inputs.project(part.scan()).select(columns).collect())
 
 
-def count(part: Part, inputs: Inputs, schedule: Schedule, index: int) -> Census:
+def count(part: Part, inputs: Inputs, schedule: Schedule, index: int) -> FirstPass:
     batches = enumerate(_batches(part, inputs, schedule))
-    return merged(schedule, *(census_of(schedule, batch, [index, i]) for i, batch in batches))
+    return merged(schedule, *(first_pass_of(schedule, batch, [index, i]) for i, batch in batches))
 
 
 def scatter(part: Part, inputs: Inputs, schedule: Schedule, index: int, layout: Layout) -> Any:
     batches = _batches(part, inputs, schedule)
-    return parcel_table(index, (p for batch in batches for p in scattered(schedule, layout, batch)))
+    return shuffle_block_table(
+        index, (p for batch in batches for p in scattered(schedule, layout, batch))
+    )
 
 
-def masses(ranking: Ranking, counts: Sequence[int], table: Any) -> pieces.Masses:
-    return pieces.masses_of(ranking, counts, piece_rows(table))
+def weight_sums(ranking: Ranking, counts: Sequence[int], table: Any) -> partitions.WeightSums:
+    return partitions.weight_sums_of(ranking, counts, partition_rows(table))
 
 
 def sweep(
-    placed: pieces.PlacedRange, table: Any, piece: int, is_first: bool, heir: Ranges | None
+    placed: partitions.PlacedRange, table: Any, partition: int, is_first: bool, heir: Ranges | None
 ) -> tuple[list[Partial], Any]:
-    rows = pl.DataFrame() if table is None else piece_rows(table)
-    partials, parcels = placed.swept(rows, is_first, heir)
-    return partials, parcel_table(piece, parcels)
+    rows = pl.DataFrame() if table is None else partition_rows(table)
+    partials, shuffle_blocks = placed.swept(rows, is_first, heir)
+    return partials, shuffle_block_table(partition, shuffle_blocks)
 
 
 def _batches(part: Part, inputs: Inputs, schedule: Schedule) -> list[pl.DataFrame]:

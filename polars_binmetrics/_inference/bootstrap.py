@@ -18,17 +18,17 @@ from polars_binmetrics._inference.cells import (
 )
 from polars_binmetrics._inference.clustered import each_slicing
 from polars_binmetrics._inference.clusters import Influences, RowTerms, Variance
-from polars_binmetrics._inference.dependence import end_to_end, welch
+from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.design_effects import concat_sums, welch
 from polars_binmetrics._inference.estimate import Estimate, Interval, Test, student_test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Dependence, Level
-from polars_binmetrics._inference.method import Gap, Method, Purpose, Rival, Side
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
+from polars_binmetrics._inference.method import Baseline, Gap, Method, Purpose, Side
 from polars_binmetrics._inference.replicates import CellReplicates, RowReplicates
 from polars_binmetrics._inference.resampling import Replicates, resample
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.counts import Counts, read_counts
 from polars_binmetrics._reductions.sums import Summed, Term
 
@@ -51,22 +51,24 @@ class Bootstrap(Method):
     def interval_plans(self) -> Sequence[Plan]:
         return [self.request.plan, *self._cell_plans(None)]
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
         return self._cell_plans(rival)
 
-    def interval(self, evidence: Evidence, level: Level) -> Interval:
+    def interval(self, evidence: Evidence, level: ConfidenceLevel) -> Interval:
         found = self.estimate(evidence.sums)
         se, level = self._error(evidence, self.scale.is_inside(found.value), level)
         return Interval(found.value, se, *self.bounds(found._replace(se=se), level))
 
-    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+    def paired(
+        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         wanted = self._can_vary(evidence, difference)
         se, level = self._error(evidence, wanted, level, rival)
         # In a small slice the models part on a few rows, so the standard error is itself noisy.
         size = self.sizes.information(evidence.sums) + 1
         return student_test(Estimate(difference, se, size), level)
 
-    def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
+    def gap(self, evidence: Evidence, others: ReferenceGroups, level: ConfidenceLevel) -> Gap:
         plan, own = self.request.plan, self._side(evidence, evidence.sums)
         value, is_clustered = own.estimate.value, evidence.rows.cluster is not None
         wanted = self._can_vary(evidence, value)
@@ -86,17 +88,17 @@ class Bootstrap(Method):
             sizes = self._contrast(evidence, others)
             first, second = own.estimate.se**2, other.estimate.se**2
             # Shared clusters make the gap's variance differ from the sum of the two sides'.
-            sharing = or_else(only_if(first * second > 0, gap_se**2 / (first + second)), 1.0)
-            weight = or_else(only_if(first * second > 0, first / (first + second)), 1.0)
+            sharing = fill_nan(mask_unless(first * second > 0, gap_se**2 / (first + second)), 1.0)
+            weight = fill_nan(mask_unless(first * second > 0, first / (first + second)), 1.0)
             shortfall = weight * sizes.own.shortfall + (1 - weight) * sizes.other.shortfall
             fewest = _fewest([sizes.own, *self._vital_sizes(evidence, None)], np.inf)
-            freedom = welch(weight, 1 - weight, fewest, sizes.other.freedom(np.inf))
-            level = level.under(Dependence(sharing * shortfall, freedom))
+            df = welch(weight, 1 - weight, fewest, sizes.other.df(np.inf))
+            level = level.under(DesignEffect(sharing * shortfall, df))
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
 
     def _own_spread(
-        self, evidence: Evidence, wanted: Booleans, rival: Rival | None = None
+        self, evidence: Evidence, wanted: Booleans, rival: Baseline | None = None
     ) -> Floats:
         """The standard error and the mean of each slice's value, or of its gain over a rival."""
 
@@ -107,13 +109,13 @@ class Bootstrap(Method):
         return np.asarray(self._spreads(evidence, wanted, statistic, rival)[0])
 
     def _joint_spreads(
-        self, evidence: Evidence, wanted: Booleans, own: Side, others: Others
+        self, evidence: Evidence, wanted: Booleans, own: Side, others: ReferenceGroups
     ) -> Floats:
         """The same of each slice's value, of the other side's, and of the gap."""
         return self._spreads(evidence, wanted, partial(self._both_sides, own, others), count=3)
 
     def _both_sides(
-        self, own: Side, others: Others, span: slice, sums: Sequence[Sums]
+        self, own: Side, others: ReferenceGroups, span: slice, sums: Sequence[Sums]
     ) -> list[Floats]:
         """Replicates of each slice's value, of the other side's, and of the gap."""
         plan, local = self.request.plan, others.within(span)
@@ -122,13 +124,19 @@ class Bootstrap(Method):
             other = plan.formula({name: local.added(sums[0][name]) for name in plan.terms})
         else:
             observed = own.estimate.value[span]
-            mass = np.where(np.isnan(observed), 0.0, self._mass(own.sums)[span])
-            other = local.added(or_else(mass * or_else(value, observed), 0.0)) / local.added(mass)
+            weight_sum = np.where(np.isnan(observed), 0.0, self._weight_sum(own.sums)[span])
+            other = local.added(
+                fill_nan(weight_sum * fill_nan(value, observed), 0.0)
+            ) / local.added(weight_sum)
         return [value, other, value - other]
 
     def _error(
-        self, evidence: Evidence, wanted: Booleans, level: Level, rival: Rival | None = None
-    ) -> tuple[Floats, Level]:
+        self,
+        evidence: Evidence,
+        wanted: Booleans,
+        level: ConfidenceLevel,
+        rival: Baseline | None = None,
+    ) -> tuple[Floats, ConfidenceLevel]:
         """A cluster bootstrap's errors are small and noisy where few clusters hold most rows."""
         se, _ = self._own_spread(evidence, wanted, rival)
         if evidence.rows.cluster is None:
@@ -142,35 +150,37 @@ class Bootstrap(Method):
         plain_se, _ = self._own_spread(as_independent, wanted, rival)
         sizes = [self._variance(evidence), *self._vital_sizes(evidence, rival)]
         shortfall = np.max([size.shortfall for size in sizes], axis=0)
-        effect = or_else(shortfall * (se / plain_se) ** 2, np.inf)
-        return se, level.under(Dependence(shortfall, _fewest(sizes, effect)))
+        effect = fill_nan(shortfall * (se / plain_se) ** 2, np.inf)
+        return se, level.under(DesignEffect(shortfall, _fewest(sizes, effect)))
 
-    def _vital_sizes(self, evidence: Evidence, rival: Rival | None) -> Iterator[Variance]:
+    def _vital_sizes(self, evidence: Evidence, rival: Baseline | None) -> Iterator[Variance]:
         """A precision rests on the clusters that hold selected rows, however many others exist."""
         if not self._has_cells or (ids := evidence.rows.cluster) is None:
             return
-        for request, rows in [Rival(self.request, evidence.rows), *([rival] if rival else [])]:
+        for request, rows in [Baseline(self.request, evidence.rows), *([rival] if rival else [])]:
             for side in vital_sides(request):
                 parts = each_slicing(evidence, ids, [evidence.rows], [among(request, rows, side)])
-                yield end_to_end(
+                yield concat_sums(
                     Influences(part.cells, RowTerms(None, part.weighted(part.values[0]))).own
                     for _, part in parts
                 )
 
-    def _doubting_small_slices(self, evidence: Evidence, own: Side, others: Others) -> Side:
+    def _doubting_small_slices(
+        self, evidence: Evidence, own: Side, others: ReferenceGroups
+    ) -> Side:
         """The other slices' mean, with what the too-small ones do to it counted as bias.
 
         On a handful of rows average precision is far too high, by more than the bootstrap can tell.
         A large, sound slice would look worse than a long tail of tiny ones.
         """
-        sizeable = own.estimate._replace(value=only_if(~own.too_small, own.estimate.value))
+        sizeable = own.estimate._replace(value=mask_unless(~own.too_small, own.estimate.value))
         side = self._averaged(evidence, own, others)
         trusted = self._averaged(evidence, own._replace(estimate=sizeable), others).estimate
         bias = side.estimate.value - trusted.value + trusted.bias
         doubted = side.estimate._replace(se=np.fmax(side.estimate.se, trusted.se), bias=bias)
         return Side(doubted, side.sums, side.too_small | np.isnan(trusted.value))
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         if not self._has_cells:
             return self.scale.gap_test(own.estimate, other.estimate, level)
         ours, theirs = (
@@ -189,7 +199,7 @@ class Bootstrap(Method):
         evidence: Evidence,
         wanted: Booleans,
         statistics: Statistics,
-        rival: Rival | None = None,
+        rival: Baseline | None = None,
         count: int = 1,
     ) -> Floats:
         """`count` statistics, by standard error and mean, by slices; undefined unless `wanted`."""
@@ -209,13 +219,18 @@ class Bootstrap(Method):
         return found
 
     def _replicates(
-        self, evidence: Evidence, slicing: int, span: slice, wanted: Booleans, rival: Rival | None
+        self,
+        evidence: Evidence,
+        slicing: int,
+        span: slice,
+        wanted: Booleans,
+        rival: Baseline | None,
     ) -> Replicates:
         if not self._has_cells or evidence.rows.cluster is not None:
             sides = [(evidence.rows, self.request.plan)]
             sides += [(rival.rows, rival.request.plan)] if rival else []
             return RowReplicates(evidence.sliced, slicing, wanted, sides, self.sampling)
-        masses, squares = (
+        weight_sums, squares = (
             np.array([evidence.sums[name][span][wanted] for name in self._cells(rival, power)])
             for power in (1, self.sampling.power(2))
         )
@@ -227,16 +242,16 @@ class Bootstrap(Method):
             }
             for side, request in enumerate([self.request, *([rival.request] if rival else [])])
         ]
-        return CellReplicates(masses, squares, parts)
+        return CellReplicates(weight_sums, squares, parts)
 
     @property
     def _has_cells(self) -> bool:
         return self.request.counts_formula is not None
 
-    def _cells(self, rival: Rival | None, power: int) -> dict[str, Term]:
+    def _cells(self, rival: Baseline | None, power: int) -> dict[str, Term]:
         return joint_terms(self.request, rival, power) if rival else own_terms(self.request, power)
 
-    def _cell_plans(self, rival: Rival | None) -> list[Plan]:
+    def _cell_plans(self, rival: Baseline | None) -> list[Plan]:
         if not (self._has_cells and isinstance(plan := self.request.plan, Summed)):
             return []
         powers = sorted({1, self.sampling.power(2)})
@@ -244,10 +259,10 @@ class Bootstrap(Method):
 
 
 def _fewest(sizes: Sequence[Variance], effect: Floats | float) -> Floats:
-    return np.asarray(np.min([size.freedom(effect) for size in sizes], axis=0))
+    return np.asarray(np.min([size.df(effect) for size in sizes], axis=0))
 
 
 def _with_spread(side: Side, spread: Floats) -> Side:
     se, mean = spread
-    bias = or_else(mean - side.estimate.value, 0.0)
+    bias = fill_nan(mean - side.estimate.value, 0.0)
     return side._replace(estimate=side.estimate._replace(se=se, bias=bias))

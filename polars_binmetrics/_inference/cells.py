@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._inference.method import Rival
+from polars_binmetrics._inference.method import Baseline
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.counts import Counts, cell_terms
 from polars_binmetrics._reductions.sums import Term
@@ -40,7 +40,7 @@ def vital_sides(request: Request) -> list[tuple[str, str]]:
     return [side for side in (("tp", "fp"), ("fn", "tn")) if np.isnan(value_without(side))]
 
 
-def joint_terms(request: Request, rival: Rival, weight_power: int = 1) -> dict[str, Term]:
+def joint_terms(request: Request, rival: Baseline, weight_power: int = 1) -> dict[str, Term]:
     """In the order of `JOINT_CELLS`."""
     ours, theirs = (
         dict(zip(Counts._fields, own_terms(side).items(), strict=True))

@@ -11,14 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_binmetrics._inference.clusters import Rest
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.others import Others
 from polars_binmetrics._inference.sizes import Sizes
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._reductions.arithmetic import Sums
-from polars_binmetrics._reductions.swept import end_to_end
+from polars_binmetrics._reductions.swept import concat_sums
 from polars_binmetrics._rows.binary import Rows
 
 
@@ -37,7 +37,7 @@ class ClusteredRows:
     subgroups: Callable[[], Cells]
     by_subgroup: Callable[[int, Cells], Ranked]
     threads: int
-    misplacements: Floats | None = None
+    placements: Floats | None = None
     """Under score 0, if they are known already."""
 
     def weighted(self, factor: NDArray[Any]) -> Floats:
@@ -80,7 +80,7 @@ def cluster_counts(
     evidence: Evidence,
     ids: pl.Expr,
     sizes: Sizes,
-    others: Others | None = None,
+    others: ReferenceGroups | None = None,
     counts: Booleans | bool = True,
 ) -> Sums:
     """How many clusters hold each kind of row: in each slice or, with `others`, across from it.
@@ -102,7 +102,7 @@ def cluster_counts(
         (in_rest,) = Rest(cells, local, present).sums(lambda slices: [np.sign(slices)])
         return np.where(local.is_rest, in_rest.round(), local.added(cells.per_group(present)))
 
-    return end_to_end(
+    return concat_sums(
         {
             name: counted(sliced.cells(slicing, span.stop - span.start, ids), holds, span)
             for name, holds in kinds.items()

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.threads import in_parallel
-from polars_binmetrics._reductions.arithmetic import only_if, or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
 
 # What rounding leaves of the influences of a constant, relative to its mean.
 _ROUNDING = 1e-13
@@ -43,7 +43,7 @@ class Variance(NamedTuple):
     cubes: Floats
     fourths: Floats
 
-    def freedom(self, effect: Floats | float) -> Floats:
+    def df(self, effect: Floats | float) -> Floats:
         """Satterthwaite's degrees of freedom.
 
         A cluster's part of the variance grows with its share for independent rows, and with the
@@ -55,7 +55,7 @@ class Variance(NamedTuple):
             + 2 * common * (1 - common) * self.cubes / self.squares
             + (1 - common) ** 2 * self.squares
         )
-        return only_if(self.squares < 1 - _ROUNDING, np.maximum(1 / concentration - 1, 1.0))
+        return mask_unless(self.squares < 1 - _ROUNDING, np.maximum(1 / concentration - 1, 1.0))
 
     @property
     def shortfall(self) -> Floats:
@@ -68,24 +68,24 @@ class Influences:
 
     def __init__(self, cells: Cells, terms: RowTerms, threads: int = 1) -> None:
         self._cells = cells
-        totals, masses = _cell_sums(cells, terms, threads)
-        wholes = cells.per_group(masses)
+        totals, weight_sums = _cell_sums(cells, terms, threads)
+        wholes = cells.per_group(weight_sums)
         means = cells.per_group(totals) / wholes
-        shares = or_else(masses / wholes[:, cells.group], 0.0)
+        shares = fill_nan(weight_sums / wholes[:, cells.group], 0.0)
         pulls = totals / wholes[:, cells.group] - shares * means[:, cells.group]
         pulls[~(np.abs(pulls) > _ROUNDING * shares * np.abs(means[:, cells.group]))] = 0.0
         # A cluster pulls the mean towards itself, and so seems closer to it than it is.
         self._influence = np.where(shares < 1, pulls / np.sqrt(1 - shares), 0.0).sum(axis=0)
         self._share, self._mean = shares.mean(axis=0), means.mean(axis=0)
         is_defined = np.isfinite(self._mean)
-        self._mass = np.where(is_defined, wholes.sum(axis=0), 0.0)
-        has_two = (cells.per_group(np.sign(masses)) > 1).all(axis=0)
+        self._weight_sum = np.where(is_defined, wholes.sum(axis=0), 0.0)
+        has_two = (cells.per_group(np.sign(weight_sums)) > 1).all(axis=0)
         self.own = Variance(
-            only_if(is_defined & has_two, cells.per_group(self._influence**2)),
+            mask_unless(is_defined & has_two, cells.per_group(self._influence**2)),
             *map(cells.per_group, _powers(self._share)),
         )
 
-    def against(self, others: Others) -> tuple[Variance, Floats]:
+    def against(self, others: ReferenceGroups) -> tuple[Variance, Floats]:
         """The other side's variance, and its covariance with each slice's value."""
         rest, shared = self._of_the_rest(others)
         cells, partners = self._cells, others.partners.clip(0)
@@ -96,15 +96,17 @@ class Influences:
         other = Variance(*(np.where(others.is_rest, r, own[partners]) for r, own in sides))
         return other, np.where(others.is_rest, shared, cells.per_group(paired))
 
-    def _of_the_rest(self, others: Others) -> tuple[Variance, Floats]:
+    def _of_the_rest(self, others: ReferenceGroups) -> tuple[Variance, Floats]:
         """The rest is a mean of the other slices, weighted by their masses."""
-        cells, mean = self._cells, or_else(self._mean, 0.0)
-        mass = or_else(self._mass / (self._mass + others.rest(self._mass)), 0.0)
-        whole = others.rest(mass)
-        centre = others.rest(mass * mean) / whole
-        masses = mass[cells.group] * self._share
-        totals = mass[cells.group] * self._influence + masses * mean[cells.group]
-        rest = Rest(cells, others, masses, totals)
+        cells, mean = self._cells, fill_nan(self._mean, 0.0)
+        weight_sum = fill_nan(
+            self._weight_sum / (self._weight_sum + others.rest(self._weight_sum)), 0.0
+        )
+        whole = others.rest(weight_sum)
+        centre = others.rest(weight_sum * mean) / whole
+        weight_sums = weight_sum[cells.group] * self._share
+        totals = weight_sum[cells.group] * self._influence + weight_sums * mean[cells.group]
+        rest = Rest(cells, others, weight_sums, totals)
         squares, cubes, fourths = rest.sums(lambda w, _: _powers(w))
         xx, xw = rest.sums(lambda w, x: [x * x, x * w])
         variance = (xx - 2 * centre * xw + centre**2 * squares).clip(0) / whole**2
@@ -118,12 +120,12 @@ class Influences:
 class Rest:
     """Each cluster's sums over the other slices of a family. The first column is a mass."""
 
-    def __init__(self, cells: Cells, others: Others, *columns: Floats) -> None:
+    def __init__(self, cells: Cells, others: ReferenceGroups, *columns: Floats) -> None:
         self._cells, self._others = cells, others
         families = np.unique(others.families, return_inverse=True)[1]
         clusters = Cells.of(families[cells.group], int(families.max(initial=0)) + 1, cells.id)
         self._whole = [clusters.of_rows(column)[clusters.of_row] for column in columns]
-        self._part = or_else(columns[0] / self._whole[0], 0.0)
+        self._part = fill_nan(columns[0] / self._whole[0], 0.0)
         self.outside = [whole - own for whole, own in zip(self._whole, columns, strict=True)]
         """For each cell, what its cluster has in the other slices."""
 
@@ -154,13 +156,13 @@ def _cell_sums(cells: Cells, terms: RowTerms, threads: int) -> list[Floats]:
             index = positive[rows] * len(cells)
             index += cells.of_row[rows]
         weights = None if weight is None else weight[rows]
-        masses = totals = np.bincount(index, weights, classes * len(cells))
+        weight_sums = totals = np.bincount(index, weights, classes * len(cells))
         if value is not None:
             terms = (
                 value[rows] if weights is None else np.where(weights > 0, value[rows] * weights, 0)
             )
-            totals = np.bincount(index, terms, len(masses))
-        return np.array([totals, masses], np.float64)
+            totals = np.bincount(index, terms, len(weight_sums))
+        return np.array([totals, weight_sums], np.float64)
 
     # Each part has a table of all the cells, so parts are no smaller than that.
     size = max(_ADDED_AT_ONCE, 2 * len(cells))

@@ -11,17 +11,17 @@ import polars as pl
 
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.estimate import Estimate, Test, student_test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, lengths_of
 from polars_binmetrics._kernel.logistic import Fit, has_logit, logit, misses
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._kernel.threads import in_parallel
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.fitted import Fitted, grouped_sample
 from polars_binmetrics._rows.binary import Rows
 
@@ -47,7 +47,7 @@ class Wald(Method):
     def interval_plans(self) -> Sequence[Plan]:
         return [self.plan]
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
         return [self.plan]
 
     def estimate(self, sums: Sums) -> Estimate:
@@ -58,7 +58,7 @@ class Wald(Method):
             se = 1 / np.sqrt(fit.information) / np.sqrt(fit.unit)
         return Estimate(self.request.value(sums), se, fit.information * fit.unit)
 
-    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
         return [rows.probability, *([rival.rows.probability] if rival else [])]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
@@ -73,16 +73,18 @@ class Wald(Method):
         if paired:
             _, other_pull, other_share, _ = rivals[0]
             pull, share = pull - other_pull, (share + other_share) / 2
-        return RowTerms(value + pull / share, or_else(weight * share * information, 0.0))
+        return RowTerms(value + pull / share, fill_nan(weight * share * information, 0.0))
 
-    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+    def paired(
+        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         size = self.sizes.information(evidence.sums) + 1
         change = Estimate(difference, self._se_of_change(evidence, rival), size)
         if self._has_clusters(evidence):
             level = level.under(self._dependence(self._variance(evidence, rival), change))
         return student_test(change, level)
 
-    def _se_of_change(self, evidence: Evidence, rival: Rival) -> Floats:
+    def _se_of_change(self, evidence: Evidence, rival: Baseline) -> Floats:
         held, errors = evidence.sliced.held, []
         (own, positive, weight), other = held.columns(evidence.rows), held.columns(rival.rows)[0]
         weight = held.array(evidence.rows.kept.fill_null(False)) * (
@@ -125,21 +127,23 @@ class Wald(Method):
     def _rows_behind(self, sums: Sums) -> Floats:
         return self.sizes.rows(sums)
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         return self.scale.gap_test(own.estimate, other.estimate, level)
 
-    def _sides(self, evidence: Evidence, others: Others) -> tuple[Side, Side]:
+    def _sides(self, evidence: Evidence, others: ReferenceGroups) -> tuple[Side, Side]:
         rest, partners = self._fits_of_the_rest(evidence, others), others.partners
         fits = {
             name: np.where(
-                others.is_rest, found, only_if(partners >= 0, evidence.sums[name][partners.clip(0)])
+                others.is_rest,
+                found,
+                mask_unless(partners >= 0, evidence.sums[name][partners.clip(0)]),
             )
             for name, found in zip(self.plan.names, rest, strict=True)
         }
         other = self._side(evidence, {**self._added(evidence, others), **fits})
         return self._side(evidence, evidence.sums), other
 
-    def _fits_of_the_rest(self, evidence: Evidence, others: Others) -> Floats:
+    def _fits_of_the_rest(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
         """The fields of a `Fit`, by slices. Each slice takes a fit of its family's other rows."""
         found = np.full((len(Fit._fields), len(others.partners)), np.nan)
         for slicing, span in evidence.slicings():

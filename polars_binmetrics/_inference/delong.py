@@ -11,13 +11,13 @@ from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Test, unless_zero, wald_bounds
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Method, Rival, Side
-from polars_binmetrics._inference.misplacements import (
+from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.method import Baseline, Method, Side
+from polars_binmetrics._inference.placements import (
     PAIRED,
     PairedSweep,
     class_moments,
-    misplacements_of,
+    placements_of,
     with_moments,
 )
 from polars_binmetrics._kernel.arrays import Floats
@@ -34,7 +34,7 @@ class DeLong(Method):
         assert isinstance(self.request.plan, Swept)
         return [with_moments(self.request.plan, self.sampling)]
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan | PairedSweep]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan | PairedSweep]:
         return [PairedSweep(rival.rows, self.sampling)]
 
     def estimate(self, sums: Sums) -> Estimate:
@@ -45,32 +45,36 @@ class DeLong(Method):
         """From the sums of a `PairedSweep`."""
         return self._mean(sums, sums[f"{PAIRED}gain"] / sums[f"{PAIRED}positives"], PAIRED)
 
-    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+    def bounds(
+        self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
+    ) -> Bounds:
         if variant == "wald":
             return wald_bounds(estimate.value, estimate.se, level, self.scale.low, self.scale.high)
         return self.scale.bounds(estimate, level)
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        value = rows.misplacements
+        value = rows.placements
         if value is None:
-            value = misplacements_of(rows.by_slice(0), rows.threads)
+            value = placements_of(rows.by_slice(0), rows.threads)
         if paired:
-            value -= misplacements_of(rows.by_slice(1), rows.threads)
+            value -= placements_of(rows.by_slice(1), rows.threads)
         if (width := self.scale.high - self.scale.low) != 1:
             value *= width
         return RowTerms(value, rows.weight, rows.positive)
 
-    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
         return self.difference(sums)
 
-    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+    def _paired_test(
+        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         return normal_test(difference, self.difference(sums).se, level)
 
     def _rows_behind(self, sums: Sums) -> Floats:
         """With balanced classes, the number of rows."""
         return 4 * self._size(sums)
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         return self.scale.gap_test(own.estimate, other.estimate, level)
 
     def _mean(self, sums: Sums, mean: Floats, prefix: str) -> Estimate:
@@ -81,7 +85,7 @@ class DeLong(Method):
         return Estimate(width * mean.clip(-1.0, 1.0), width * se, size)
 
 
-def normal_test(difference: Floats, se: Floats, level: Level) -> Test:
+def normal_test(difference: Floats, se: Floats, level: ConfidenceLevel) -> Test:
     z = difference / unless_zero(se)
     bounds = wald_bounds(difference, se, level, -inf, inf)
     return Test(*bounds, tails.normal_test(z), z).under(level)

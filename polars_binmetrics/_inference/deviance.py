@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics import threshold
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan
 from polars_binmetrics._reductions.counts import Counts
 
 
@@ -49,7 +49,7 @@ def _deviance(first: _Share, second: _Share) -> Floats:
     pooled = (first.value * first.size + second.value * second.size) / (first.size + second.size)
     # An empty cell or class gives NaN, and holds no evidence.
     terms = [
-        or_else(2 * share.size * found * np.log(found / expected), 0.0)
+        fill_nan(2 * share.size * found * np.log(found / expected), 0.0)
         for share in (first, second)
         for found, expected in ((share.value, pooled), (1 - share.value, 1 - pooled))
     ]

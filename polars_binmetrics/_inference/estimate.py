@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._inference import tails
-from polars_binmetrics._inference.level import COUNT_SLACK, Level
+from polars_binmetrics._inference.level import COUNT_SLACK, ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Booleans, Floats
-from polars_binmetrics._reductions.arithmetic import only_if
+from polars_binmetrics._reductions.arithmetic import mask_unless
 
 # Variances come from raw moments so that pieces can be merged. A constant then leaves a
 # rounding residue of about this relative size in place of 0.
@@ -48,13 +48,13 @@ class Test(NamedTuple):
     def none(cls, like: Floats) -> Test:
         return cls(*[undefined(like)] * 4)
 
-    def under(self, level: Level) -> Test:
+    def under(self, level: ConfidenceLevel) -> Test:
         """The evidence that is left once the level's dependence is allowed for."""
         if level.dependence is None:
             return self
-        effect, freedom = level.dependence
+        effect, df = level.dependence
         z = np.fmin(np.abs(self.z), tails.normal_z(self.p_value)) / np.sqrt(effect)
-        p_value = only_if(~np.isnan(self.p_value), tails.student_test(z, freedom))
+        p_value = mask_unless(~np.isnan(self.p_value), tails.student_test(z, df))
         return self._replace(p_value=p_value, z=np.copysign(z, self.z))
 
 
@@ -62,7 +62,7 @@ class Moments(NamedTuple):
     """Sums of a per-row value x with weight w, where q is w^2 for sampling weights, else w."""
 
     observations: Floats
-    mass: Floats
+    weight_sum: Floats
     q: Floats
     qx: Floats
     qxx: Floats
@@ -71,9 +71,9 @@ class Moments(NamedTuple):
         """The linearised variance, which is s^2 / n at equal weights; undefined below two rows."""
         deviations = self.qxx - 2 * mean * self.qx + mean * mean * self.q
         deviations = np.where(deviations > _ROUNDING * self.qxx, deviations, 0 * deviations)
-        count, variance = self.observations, np.abs(deviations) / self.mass / self.mass
+        count, variance = self.observations, np.abs(deviations) / self.weight_sum / self.weight_sum
         defined = (count >= 2 - COUNT_SLACK) & is_representable(self.q)
-        return only_if(defined, variance * count / (count - 1))
+        return mask_unless(defined, variance * count / (count - 1))
 
 
 def undefined(like: Floats) -> Floats:
@@ -87,25 +87,27 @@ def is_representable(squared_weights: Floats) -> Booleans:
 
 def unless_zero(se: Floats) -> Floats:
     """A standard error of 0 says that the sample is too small to vary, not that it is exact."""
-    return only_if(se > 0, se)
+    return mask_unless(se > 0, se)
 
 
-def wald_bounds(value: Floats, se: Floats, level: Level, low: float, high: float) -> Bounds:
+def wald_bounds(
+    value: Floats, se: Floats, level: ConfidenceLevel, low: float, high: float
+) -> Bounds:
     margin = level.normal * unless_zero(se)
     return (value - margin).clip(low, high), (value + margin).clip(low, high)
 
 
-def student_bounds(estimate: Estimate, level: Level) -> Bounds:
+def student_bounds(estimate: Estimate, level: ConfidenceLevel) -> Bounds:
     margin = level.student(estimate.size - 1) * estimate.se
     return estimate.value - margin, estimate.value + margin
 
 
-def student_test(difference: Estimate, level: Level) -> Test:
+def student_test(difference: Estimate, level: ConfidenceLevel) -> Test:
     """With `size - 1` degrees of freedom, or the level's if fewer; undefined if se is 0."""
     found = difference._replace(se=unless_zero(difference.se))
-    effect, freedom = level.dependence or (1.0, np.inf)
+    effect, df = level.dependence or (1.0, np.inf)
     t = found.value / found.se / np.sqrt(effect)
-    p_value = tails.student_test(t, np.minimum(found.size - 1, freedom))
+    p_value = tails.student_test(t, np.minimum(found.size - 1, df))
     return Test(*student_bounds(found, level), p_value, t)
 
 

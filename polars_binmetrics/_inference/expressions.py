@@ -8,18 +8,18 @@ import polars as pl
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import Influences, Variance
 from polars_binmetrics._inference.delong import DeLong, normal_test
-from polars_binmetrics._inference.dependence import of_value
+from polars_binmetrics._inference.design_effects import of_value
 from polars_binmetrics._inference.estimate import Interval
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Method
-from polars_binmetrics._inference.misplacements import PairedSweep, Placement
+from polars_binmetrics._inference.placements import PairedSweep, Placement
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.request import request
 from polars_binmetrics._reductions.aggregation import summary, summary_with_rows
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.listing import Groups, listed
-from polars_binmetrics._reductions.names import side_by_side
+from polars_binmetrics._reductions.names import merge_sums
 from polars_binmetrics._reductions.samples import struct_of
 from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
@@ -30,7 +30,7 @@ _COMPARISON = pl.Struct(
 )
 
 
-def interval(rows: Rows, method: Method, level: Level, variant: str) -> pl.Expr:
+def interval(rows: Rows, method: Method, level: ConfidenceLevel, variant: str) -> pl.Expr:
     def finish(sums: Sums, clustered: Variance | None = None) -> pl.Series:
         found = method.interval_of(method.estimate(sums), clustered, level, variant)
         return struct_of(found._asdict(), _INTERVAL)
@@ -47,14 +47,14 @@ def interval(rows: Rows, method: Method, level: Level, variant: str) -> pl.Expr:
         if placing:
             placement, sweep = Placement(groups.samples[0]), Sweep(placing, rows.score.dtype)
             ranked = sweep.sums(groups.samples[0], pl.thread_pool_size(), placement.visit)
-            sums, placed = side_by_side(sums, ranked), placement.found
+            sums, placed = merge_sums(sums, ranked), placement.found
         return finish(sums, _variance(method, groups, len(values), placed))
 
     others = [plan for plan in plans if plan not in placing]
     return summary_with_rows(rows, others, with_clusters, _INTERVAL, [ids, *values])
 
 
-def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) -> pl.Expr:
+def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: ConfidenceLevel) -> pl.Expr:
     method, plan = DeLong(request("roc_auc"), sampling), PairedSweep(baseline, sampling)
 
     def finish(groups: Groups) -> pl.Series:
@@ -79,7 +79,7 @@ def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Level) ->
 
 
 def _variance(
-    method: Method, groups: Groups, value_count: int, misplacements: Floats | None = None
+    method: Method, groups: Groups, value_count: int, placements: Floats | None = None
 ) -> Variance:
     """The groups carry the clusters' ids, the method's row values, and its subgroups' ids."""
     ids, *columns = groups.carried
@@ -93,6 +93,6 @@ def _variance(
         lambda: groups.cells(columns[value_count]),
         lambda score, cells: cells.ranked(samples[score], threads),
         threads,
-        misplacements,
+        placements,
     )
     return Influences(rows.cells, method.row_terms(rows, paired=len(samples) > 1), threads).own

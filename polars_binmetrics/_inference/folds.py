@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._inference.estimate import Estimate, Test, student_test
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, group_sums, lengths_of
 
 # Differences that are the same in every fold still vary by about this much.
@@ -30,7 +30,7 @@ class Folds(NamedTuple):
     def mean(self, values: Floats) -> Floats:
         return group_sums(np.where(self.counts, values, 0.0), self.offsets) / self.used
 
-    def corrected_test(self, differences: Floats, level: Level) -> Test:
+    def corrected_test(self, differences: Floats, level: ConfidenceLevel) -> Test:
         """Run Nadeau and Bengio's (2003) corrected resampled t-test.
 
         Folds share training rows, so their mean varies more than their spread suggests.

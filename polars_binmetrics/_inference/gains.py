@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from polars_binmetrics._inference.misplacements import PAIRED, PairedSweep, misplacements_of
+from polars_binmetrics._inference.placements import PAIRED, PairedSweep, placements_of
 from polars_binmetrics._kernel.arrays import (
     Floats,
     Integers,
@@ -23,7 +23,7 @@ from polars_binmetrics._reductions.swept import CLASS_TOTALS
 def misplaced(ranked: Ranked, threads: int) -> Floats:
     """Each row's misplacement, rounded as in `gains_over`, so that a twin gains exactly 0."""
     if ranked.sample.weight is not None:
-        return misplacements_of(ranked, threads)
+        return placements_of(ranked, threads)
     found = np.zeros(len(ranked.sample.positive))
     for _, rows, _, values in _by_class(ranked):
         found[rows] = values

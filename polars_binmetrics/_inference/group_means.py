@@ -10,11 +10,11 @@ from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.estimate import Estimate, Moments, Test, student_test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Dependence, Level
-from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
+from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
+from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._kernel.cells import Cells
-from polars_binmetrics._reductions.arithmetic import Sums, or_else
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.binary import Rows
 
@@ -50,15 +50,17 @@ class GroupMean(Method):
         """A group's weight is shared among its rows, each of which has the group's value."""
         cells = rows.subgroups()
         self._refuse_split_groups(rows, cells)
-        value, weight, mass = self._plan.subgroups(rows.by_subgroup(0, cells), rows.threads)
+        value, weight, weight_sum = self._plan.subgroups(rows.by_subgroup(0, cells), rows.threads)
         if paired:
             value = value - self._plan.subgroups(rows.by_subgroup(1, cells), rows.threads)[0]
-        share = or_else(weight / mass, 0.0)
+        share = fill_nan(weight / weight_sum, 0.0)
         return RowTerms(value[cells.of_row], rows.weighted(share[cells.of_row]))
 
-    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+    def paired(
+        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         found, count = self._variance(evidence, rival), self._plan.sum(evidence.sums, "n")
-        level = level.under(Dependence(1.0, found.freedom(np.inf)))
+        level = level.under(DesignEffect(1.0, found.df(np.inf)))
         return student_test(Estimate(difference, np.sqrt(found.variance), count), level)
 
     def _refuse_split_groups(self, rows: ClusteredRows, groups: Cells) -> None:
@@ -73,14 +75,14 @@ class GroupMean(Method):
                 "cluster by its groups, or by units that hold them whole",
             )
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         return self.scale.gap_test(own.estimate, other.estimate, level)
 
     def _size(self, sums: Sums) -> Floats:
         return self._plan.sum(sums, "n")
 
-    def _mass(self, sums: Sums) -> Floats:
-        return self._plan.sum(sums, "mass")
+    def _weight_sum(self, sums: Sums) -> Floats:
+        return self._plan.sum(sums, "weight_sum")
 
     def _additive(self) -> list[str]:
         return [*super()._additive(), f"{self._plan.key} n"]

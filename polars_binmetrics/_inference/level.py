@@ -14,47 +14,47 @@ from polars_binmetrics._kernel.arrays import Floats
 
 # Fractional weights that add up to a whole number may fall short of it, in some row orders.
 COUNT_SLACK = 1e-9
-_WHOLE_FREEDOM_UP_TO = 1000
+_WHOLE_DF_UP_TO = 1000
 
 
-class Dependence(NamedTuple):
+class DesignEffect(NamedTuple):
     """What clusters do to each slice's estimate."""
 
     effect: Floats | float
     """Its variance, over that which its method gives it."""
-    freedom: Floats
+    df: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class ConfidenceLevel:
     confidence: float
-    dependence: Dependence | None = None
+    dependence: DesignEffect | None = None
 
     @classmethod
-    def of(cls, confidence: object) -> Level:
+    def of(cls, confidence: object) -> ConfidenceLevel:
         return cls(_options.confidence_level(confidence))
 
-    def under(self, dependence: Dependence | None) -> Level:
-        return Level(self.confidence, dependence)
+    def under(self, dependence: DesignEffect | None) -> ConfidenceLevel:
+        return ConfidenceLevel(self.confidence, dependence)
 
     @cached_property
     def normal(self) -> Floats | float:
         """The half-width of a two-sided interval, in the method's standard errors."""
         if self.dependence is None:
             return -NormalDist().inv_cdf((1 - self.confidence) / 2)
-        return self._t(self.dependence.freedom) * np.sqrt(self.dependence.effect)
+        return self._t(self.dependence.df) * np.sqrt(self.dependence.effect)
 
-    def student(self, freedom: Floats) -> Floats:
+    def student(self, df: Floats) -> Floats:
         """The same from Student's t. Few degrees of freedom are rounded down; 0 are undefined."""
-        whole = np.floor(freedom + 2 * COUNT_SLACK)
-        rounded = np.where(whole > _WHOLE_FREEDOM_UP_TO, freedom, whole)
+        whole = np.floor(df + 2 * COUNT_SLACK)
+        rounded = np.where(whole > _WHOLE_DF_UP_TO, df, whole)
         if self.dependence is None:
             return self._t(rounded)
-        freedom = np.minimum(rounded, self.dependence.freedom)
-        return self._t(freedom) * np.sqrt(self.dependence.effect)
+        df = np.minimum(rounded, self.dependence.df)
+        return self._t(df) * np.sqrt(self.dependence.effect)
 
-    def _t(self, freedom: Floats) -> Floats:
+    def _t(self, df: Floats) -> Floats:
         from scipy.special import stdtrit
 
-        distinct, positions = np.unique(freedom, return_inverse=True)
+        distinct, positions = np.unique(df, return_inverse=True)
         return np.asarray(-stdtrit(distinct, (1 - self.confidence) / 2)[positions])

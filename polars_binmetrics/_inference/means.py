@@ -22,8 +22,8 @@ from polars_binmetrics._inference.estimate import (
     student_test,
     unless_zero,
 )
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Method, Rival, Side
+from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.method import Baseline, Method, Side
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
@@ -46,7 +46,7 @@ class _Powers:
         if (order, power) == (1, 1):
             return self.name
         if order == 0:
-            return "mass" if power == 1 else f"mass^{power}"
+            return "weight_sum" if power == 1 else f"weight_sum^{power}"
         return f"({self.name})^{order} w^{power}"
 
     def terms(self, up_to: int) -> dict[str, Term]:
@@ -67,7 +67,7 @@ class _Powers:
     def estimate(self, sums: Sums) -> Estimate:
         orders = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2))
         moments = Moments(*(sums[self.key(*order)] for order in orders))
-        mean = sums[self.name] / moments.mass
+        mean = sums[self.name] / moments.weight_sum
         return Estimate(mean, np.sqrt(moments.variance_of_mean(mean)), moments.observations)
 
 
@@ -81,29 +81,33 @@ class Student(Method):
     def gap_plans(self) -> Sequence[Plan]:
         return [replace(self._plan, terms=self._powers.terms(3))]
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
         return [replace(self._plan, terms=self._changes(rival).terms(2))]
 
     def estimate(self, sums: Sums) -> Estimate:
         return self._powers.estimate(sums)._replace(value=self.request.value(sums))
 
-    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+    def bounds(
+        self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
+    ) -> Bounds:
         low, high = map(self.request.entry.finished, student_bounds(estimate, level))
         return low, high
 
-    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
         return [(self._changes(rival) if rival else self._powers).loss.value(rows)]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
         return RowTerms(rows.values[0], rows.weight)
 
-    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
         return self._changes(rival).estimate(sums)
 
-    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+    def _paired_test(
+        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         return student_test(self._change(sums, rival), level)
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         """The variance and skewness of both sides' losses together, and a gamma tail."""
         powers, both = self._powers, {n: own.sums[n] + other.sums[n] for n in other.sums}
         mean, pooled_se, *_ = powers.estimate(both)
@@ -111,12 +115,12 @@ class Student(Method):
         third = cubed[3] - 3 * mean * cubed[2] + 3 * mean**2 * cubed[1] - mean**3 * cubed[0]
 
         def effective_size(sums: Sums) -> Floats:
-            return sums["mass"] ** 2 / sums[powers.key(0, 2)]
+            return sums["weight_sum"] ** 2 / sums[powers.key(0, 2)]
 
         # How many times smaller each side is than the two together.
         first, second = (effective_size(both) / effective_size(s.sums) for s in (own, other))
         se = unless_zero(pooled_se) * np.sqrt(first + second)
-        skewness = third / both["mass"] ** 3 * (first**2 - second**2) / se**3
+        skewness = third / both["weight_sum"] ** 3 * (first**2 - second**2) / se**3
         ours, theirs = self.estimate(own.sums), self.estimate(other.sums)
         z = (ours.value - theirs.value) / se
         bounds = difference_bounds(
@@ -134,7 +138,7 @@ class Student(Method):
         """The loss is the plan's first term."""
         return _Powers(*next(iter(self._plan.terms.items())), self.sampling)
 
-    def _changes(self, rival: Rival) -> _Powers:
+    def _changes(self, rival: Baseline) -> _Powers:
         own = self._powers
         change = Term(lambda rows: own.loss.value(rows) - own.loss.value(rival.rows))
         return _Powers(f"change in {own.name}", change, self.sampling)

@@ -14,22 +14,22 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._inference import dependence
+from polars_binmetrics._inference import design_effects
 from polars_binmetrics._inference.clustered import ClusteredRows, cluster_counts, each_slicing
 from polars_binmetrics._inference.clusters import Influences, RowTerms, Variance
-from polars_binmetrics._inference.dependence import Contrast
+from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.design_effects import Contrast
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Interval, Test, undefined
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Dependence, Level
-from polars_binmetrics._inference.misplacements import PairedSweep
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
+from polars_binmetrics._inference.placements import PairedSweep
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._inference.scales import Scale
 from polars_binmetrics._inference.sizes import Sizes
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.sums import Summed
 from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
@@ -49,7 +49,7 @@ class Gap(NamedTuple):
     test: Test
 
 
-class Rival(NamedTuple):
+class Baseline(NamedTuple):
     """The other model of a pair, on the rows that both scored. Its threshold may differ."""
 
     request: Request
@@ -100,17 +100,19 @@ class Method:
     def gap_plans(self) -> Sequence[Plan]:
         return self.interval_plans()
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan | PairedSweep]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan | PairedSweep]:
         return []
 
     def estimate(self, sums: Sums) -> Estimate:
         value = self.request.value(sums)
         return Estimate(value, undefined(value), undefined(value))
 
-    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+    def bounds(
+        self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
+    ) -> Bounds:
         return self.scale.bounds(estimate, level)
 
-    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
         """What `row_terms` reads of each row."""
         return []
 
@@ -135,12 +137,16 @@ class Method:
         """Each slice's `ci_method`."""
         return pl.lit(self.name, pl.String)
 
-    def interval(self, evidence: Evidence, level: Level) -> Interval:
+    def interval(self, evidence: Evidence, level: ConfidenceLevel) -> Interval:
         clustered = self._variance(evidence) if self._has_clusters(evidence) else None
         return self.interval_of(self.estimate(evidence.sums), clustered, level)
 
     def interval_of(
-        self, found: Estimate, clustered: Variance | None, level: Level, variant: str | None = None
+        self,
+        found: Estimate,
+        clustered: Variance | None,
+        level: ConfidenceLevel,
+        variant: str | None = None,
     ) -> Interval:
         if clustered is None:
             return Interval(found.value, found.se, *self.bounds(found, level, variant))
@@ -156,44 +162,48 @@ class Method:
         found = self.estimate(evidence.sums)._replace(size=self._rows_behind(evidence.sums))
         return self._variance(evidence), found
 
-    def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
+    def gap(self, evidence: Evidence, others: ReferenceGroups, level: ConfidenceLevel) -> Gap:
         own, other = self._sides(evidence, others)
         if self._has_clusters(evidence):
             level = level.under(self._gap_dependence(evidence, others, own, other))
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
 
-    def dependence(self, evidence: Evidence, others: Others | None) -> Dependence:
+    def dependence(self, evidence: Evidence, others: ReferenceGroups | None) -> DesignEffect:
         """What clusters do to each slice's gap or, without `others`, to its value."""
         if others is not None:
             return self._gap_dependence(evidence, others, *self._sides(evidence, others))
         return self._dependence(self._variance(evidence), self.estimate(evidence.sums))
 
-    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+    def paired(
+        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         if self._has_clusters(evidence):
             change = self._change(evidence.sums, rival)
             level = level.under(self._dependence(self._variance(evidence, rival), change))
         return self._paired_test(evidence.sums, rival, difference, level)
 
-    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
         """The gain over a rival, if rows were independent."""
         return self.estimate(sums)
 
-    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+    def _paired_test(
+        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         return Test.none(difference)
 
     def _has_clusters(self, evidence: Evidence) -> bool:
         return self.name is not None and self.clusters(evidence.rows) is not None
 
-    def _dependence(self, clustered: Variance, independent: Estimate) -> Dependence:
-        effect, freedom = dependence.of_value(clustered, independent)
-        return Dependence(np.maximum(effect, self.least_effect), freedom)
+    def _dependence(self, clustered: Variance, independent: Estimate) -> DesignEffect:
+        effect, df = design_effects.of_value(clustered, independent)
+        return DesignEffect(np.maximum(effect, self.least_effect), df)
 
     def _gap_dependence(
-        self, evidence: Evidence, others: Others, own: Side, other: Side
-    ) -> Dependence:
+        self, evidence: Evidence, others: ReferenceGroups, own: Side, other: Side
+    ) -> DesignEffect:
         sides = self._independent(own), self._independent(other)
-        return dependence.of_gap(self._contrast(evidence, others), *sides)
+        return design_effects.of_gap(self._contrast(evidence, others), *sides)
 
     def _independent(self, side: Side) -> Estimate:
         """With the number of rows that its variance rests on."""
@@ -203,7 +213,7 @@ class Method:
         return self._size(sums)
 
     def _influences(
-        self, evidence: Evidence, rival: Rival | None = None
+        self, evidence: Evidence, rival: Baseline | None = None
     ) -> Iterator[tuple[slice, Influences]]:
         scored, ids = (
             [evidence.rows, *([rival.rows] if rival else [])],
@@ -215,20 +225,24 @@ class Method:
             terms = self.row_terms(rows, paired=rival is not None)
             yield span, Influences(rows.cells, terms, rows.threads)
 
-    def _variance(self, evidence: Evidence, rival: Rival | None = None) -> Variance:
-        return dependence.end_to_end(found.own for _, found in self._influences(evidence, rival))
+    def _variance(self, evidence: Evidence, rival: Baseline | None = None) -> Variance:
+        return design_effects.concat_sums(
+            found.own for _, found in self._influences(evidence, rival)
+        )
 
-    def _contrast(self, evidence: Evidence, others: Others) -> Contrast:
+    def _contrast(self, evidence: Evidence, others: ReferenceGroups) -> Contrast:
         parts = [(f.own, *f.against(others.within(span))) for span, f in self._influences(evidence)]
         own, other, covariance = zip(*parts, strict=True)
         return Contrast(
-            dependence.end_to_end(own), dependence.end_to_end(other), np.concatenate(covariance)
+            design_effects.concat_sums(own),
+            design_effects.concat_sums(other),
+            np.concatenate(covariance),
         )
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         return Test.none(own.estimate.value)
 
-    def _sides(self, evidence: Evidence, others: Others) -> tuple[Side, Side]:
+    def _sides(self, evidence: Evidence, others: ReferenceGroups) -> tuple[Side, Side]:
         own = self._side(evidence, evidence.sums)
         if isinstance(self.request.plan, Summed):
             return own, self._side(evidence, self._added(evidence, others))
@@ -241,7 +255,7 @@ class Method:
     def _size(self, sums: Sums) -> Floats:
         return self.sizes.information(sums)
 
-    def _mass(self, sums: Sums) -> Floats:
+    def _weight_sum(self, sums: Sums) -> Floats:
         """A slice's weight in a mean of slices."""
         return sums["positives"] + sums["negatives"]
 
@@ -249,7 +263,9 @@ class Method:
         plans = (self.sizes.plan, *self.gap_plans())
         return [name for plan in plans if isinstance(plan, Summed) for name in plan.terms]
 
-    def _added(self, evidence: Evidence, others: Others, counts: Booleans | bool = True) -> Sums:
+    def _added(
+        self, evidence: Evidence, others: ReferenceGroups, counts: Booleans | bool = True
+    ) -> Sums:
         """The other side's sums, over the slices where `counts`."""
         sums, ids = evidence.sums, evidence.rows.cluster
         added = {n: others.added(np.where(counts, sums[n], 0.0)) for n in set(self._additive())}
@@ -261,7 +277,7 @@ class Method:
     def _is_neither_added_nor_averaged(self) -> bool:
         return not isinstance(self.request.plan, Summed) and self.request.entry.kind != "ranking"
 
-    def _averaged(self, evidence: Evidence, own: Side, others: Others) -> Side:
+    def _averaged(self, evidence: Evidence, own: Side, others: ReferenceGroups) -> Side:
         """The other slices' mean value.
 
         Pooling their rows would add pairs across slices. On a predictive feature those are easy
@@ -269,11 +285,12 @@ class Method:
         """
         value, se, size, bias, _ = own.estimate
         has_value = ~np.isnan(value)
-        mass = np.where(has_value, self._mass(own.sums), 0.0)
-        mass = or_else(mass / (mass + others.rest(mass)), 0.0)
-        variance = (mass * or_else(se, self.scale.widest_se(size))) ** 2
+        weight_sum = np.where(has_value, self._weight_sum(own.sums), 0.0)
+        weight_sum = fill_nan(weight_sum / (weight_sum + others.rest(weight_sum)), 0.0)
+        variance = (weight_sum * fill_nan(se, self.scale.widest_se(size))) ** 2
         whole, total, variance, bias = (
-            others.added(or_else(part, 0.0)) for part in (mass, mass * value, variance, mass * bias)
+            others.added(fill_nan(part, 0.0))
+            for part in (weight_sum, weight_sum * value, variance, weight_sum * bias)
         )
         mean = self.request.entry.finished(total / whole)
         if self._is_neither_added_nor_averaged and others.is_rest.any():
@@ -282,7 +299,7 @@ class Method:
         # A slice without a value adds nothing to a mean, so its rows do not count towards one.
         return self._side(evidence, self._added(evidence, others, has_value), found)
 
-    def _of_all_other_rows(self, evidence: Evidence, others: Others) -> Floats:
+    def _of_all_other_rows(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
         assert isinstance(self.request.plan, Swept)
         sweep, sliced = Sweep([self.request.plan], evidence.rows.score.dtype), evidence.sliced
         values = np.zeros(len(others.partners))
@@ -292,4 +309,4 @@ class Method:
                 inside = (slices == index).view(np.uint8)
                 rest = sliced.held.ranked(evidence.rows, inside, 1, numbered=True)
                 values[span.start + index] = self.request.value(sweep.sums(rest, 1))[0]
-        return only_if(others.is_rest, values)
+        return mask_unless(others.is_rest, values)

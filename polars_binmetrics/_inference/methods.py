@@ -8,7 +8,7 @@ from polars_binmetrics._inference.delong import DeLong
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._inference.means import Student
 from polars_binmetrics._inference.method import Method
-from polars_binmetrics._inference.operating import Inversion
+from polars_binmetrics._inference.operating_points import Inversion
 from polars_binmetrics._inference.precision import DeltaOrBootstrap
 from polars_binmetrics._inference.proportions import Wilson
 from polars_binmetrics._inference.ratios import EventRatio

@@ -21,9 +21,9 @@ Factors = NDArray[Any]
 Draw = Callable[[np.random.Generator, tuple[int, int]], Factors]
 
 
-def effective_counts(masses: Floats, squares: Floats) -> Floats:
+def effective_counts(weight_sums: Floats, squares: Floats) -> Floats:
     """How many observations of one weight would give a sum of weights the same variance."""
-    means = masses / squares * masses
+    means = weight_sums / squares * weight_sums
     return np.nan_to_num(means, nan=0.0, posinf=0.0).clip(0, _LARGEST_MEAN)
 
 

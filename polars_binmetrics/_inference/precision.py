@@ -15,16 +15,16 @@ import polars as pl
 from polars_binmetrics._inference.bootstrap import Bootstrap
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms, Variance
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.estimate import is_representable, undefined
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.method import Rival, Side
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.method import Baseline, Side
 from polars_binmetrics._inference.precision_influence import influences, variance_and_bias
 from polars_binmetrics._inference.resampling import ROUNDING
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.threads import in_parallel
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import only_if, or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
 from polars_binmetrics._reductions.sums import Summed, Term
 
 MANY_POSITIVES = 100
@@ -40,7 +40,7 @@ class DeltaOrBootstrap(Bootstrap):
     def interval_plans(self) -> Sequence[Plan]:
         return [self.request.plan, *self._weight_plans]
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
         return self._weight_plans
 
     def interval_names(self, evidence: Evidence) -> pl.Expr:
@@ -57,11 +57,15 @@ class DeltaOrBootstrap(Bootstrap):
             influence -= influences(rows.by_slice(1), rows.threads)
         slices = rows.cells.group.take(rows.cells.of_row)
         classes = 2 * slices + rows.positive
-        masses = np.bincount(classes, rows.weight, 2 * rows.cells.groups).reshape(-1, 2)
+        weight_sums = np.bincount(classes, rows.weight, 2 * rows.cells.groups).reshape(-1, 2)
         # A slice without positives has no value, and so no part in the other slices' rest.
-        each = masses.sum(axis=1) / np.count_nonzero(masses, axis=1) * (masses[:, 1] > 0)
-        factor = np.where(masses > 0, each[:, np.newaxis] / masses, 0.0).take(classes)
-        value = or_else(influence / factor * masses.sum(axis=1).take(slices), 0.0)
+        each = (
+            weight_sums.sum(axis=1)
+            / np.count_nonzero(weight_sums, axis=1)
+            * (weight_sums[:, 1] > 0)
+        )
+        factor = np.where(weight_sums > 0, each[:, np.newaxis] / weight_sums, 0.0).take(classes)
+        value = fill_nan(influence / factor * weight_sums.sum(axis=1).take(slices), 0.0)
         return RowTerms(value, rows.weighted(factor))
 
     @property
@@ -78,11 +82,11 @@ class DeltaOrBootstrap(Bootstrap):
             return self.sizes.counts(sums).positives >= MANY_POSITIVES
         ours, theirs = _SQUARED_WEIGHTS.formula(sums)
         typical = np.fmax(ours / sums["positives"], theirs / sums["negatives"])
-        count = only_if(is_representable(ours + theirs), sums["positives"] / typical)
+        count = mask_unless(is_representable(ours + theirs), sums["positives"] / typical)
         return np.asarray(count.round(6) >= MANY_POSITIVES)
 
     def _own_spread(
-        self, evidence: Evidence, wanted: Booleans, rival: Rival | None = None
+        self, evidence: Evidence, wanted: Booleans, rival: Baseline | None = None
     ) -> Floats:
         has_many = self._has_many(evidence)
         resampled = super()._own_spread(evidence, wanted & ~has_many, rival)
@@ -92,12 +96,12 @@ class DeltaOrBootstrap(Bootstrap):
         if evidence.rows.cluster is not None:
             # One cluster cannot show how its class varies.
             is_seen = ~self.sizes.too_small(evidence.sums, min_per_class=2)
-            variance = only_if(is_seen, _as_resampled(self._variance(evidence, rival)))
+            variance = mask_unless(is_seen, _as_resampled(self._variance(evidence, rival)))
         se, mean = np.sqrt(variance), self.request.value(evidence.sums) + bias
         return np.where(by_delta, [np.where(se < ROUNDING, 0.0, se), mean], resampled)
 
     def _joint_spreads(
-        self, evidence: Evidence, wanted: Booleans, own: Side, others: Others
+        self, evidence: Evidence, wanted: Booleans, own: Side, others: ReferenceGroups
     ) -> Floats:
         """Beside a slice of many positives, the influences give what clusters the sides share."""
         by_delta = wanted & evidence.in_whole_slicings(self._has_many(evidence))
@@ -106,13 +110,13 @@ class DeltaOrBootstrap(Bootstrap):
             return resampled
         se, mean = self._own_spread(replace(evidence, advance=lambda _done: None), by_delta)
         ours, theirs, covariance = self._contrast(evidence, others)
-        correlation = or_else(covariance / np.sqrt(ours.variance * theirs.variance), 0.0)
+        correlation = fill_nan(covariance / np.sqrt(ours.variance * theirs.variance), 0.0)
         other_se, unused = np.sqrt(_as_resampled(theirs)), undefined(se)
         gap_se = np.sqrt(se**2 + other_se**2 - 2 * correlation.clip(-1, 1) * se * other_se)
         return np.where(by_delta, [[se, mean], [other_se, unused], [gap_se, unused]], resampled)
 
     def _of_independent_rows(
-        self, evidence: Evidence, wanted: Booleans, rival: Rival | None
+        self, evidence: Evidence, wanted: Booleans, rival: Baseline | None
     ) -> Floats:
         """The variance and bias in the slicings that have a wanted slice. A gain gets no bias."""
         found, sliced = np.full((2, len(wanted)), np.nan), evidence.sliced
@@ -128,7 +132,7 @@ class DeltaOrBootstrap(Bootstrap):
         return found
 
     def _variance_of_gain(
-        self, evidence: Evidence, rival: Rival, slices: Integers, count: int
+        self, evidence: Evidence, rival: Baseline, slices: Integers, count: int
     ) -> Floats:
         held, weight = evidence.sliced.held, evidence.rows.weight
         gain, theirs = in_parallel(

@@ -22,18 +22,18 @@ from polars_binmetrics._inference.estimate import (
     is_representable,
 )
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Method, Purpose, Rival, Side
+from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import Proportion
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.counts import Counts, read_counts
 from polars_binmetrics._reductions.sums import Summed
 from polars_binmetrics._rows.binary import Rows
 
 
-def wilson_bounds(share: Floats, size: Floats, level: Level) -> Bounds:
+def wilson_bounds(share: Floats, size: Floats, level: ConfidenceLevel) -> Bounds:
     pull = level.normal**2 / size
 
     def lower(share: Floats) -> Floats:
@@ -57,20 +57,22 @@ class Wilson(Method):
         assert isinstance(plan, Summed)
         return [plan, replace(plan, terms=own_terms(self.request, self.sampling.power(2)))]
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
         return self._bootstrap.paired_plans(rival)
 
     def estimate(self, sums: Sums) -> Estimate:
         value, size = self.request.value(sums), np.add(*self._share.split(self._counts(sums)))
         if self.sampling.has_unequal_observations:  # Kish's effective sample size
             squared = np.add(*self._share.split(self._counts(sums, 2)))
-            size = only_if(is_representable(squared), size / squared * size)
+            size = mask_unless(is_representable(squared), size / squared * size)
         return Estimate(value, np.sqrt(value * (1 - value) / size), size)
 
-    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+    def bounds(
+        self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
+    ) -> Bounds:
         return wilson_bounds(estimate.value, estimate.size, level)
 
-    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
         hits, misses = self._share.hits, self._share.misses
         value = among(self.request, rows, hits)
         if rival is not None:
@@ -80,7 +82,9 @@ class Wilson(Method):
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
         return RowTerms(rows.values[0], rows.weighted(rows.values[1]))
 
-    def paired(self, evidence: Evidence, rival: Rival, difference: Floats, level: Level) -> Test:
+    def paired(
+        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         if self._has_fixed_denominator:
             return super().paired(evidence, rival, difference, level)
         return self._bootstrap.paired(evidence, rival, difference, level)
@@ -88,36 +92,42 @@ class Wilson(Method):
     def _rows_behind(self, sums: Sums) -> Floats:
         return self.estimate(sums).size
 
-    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
         both, wins, losses, neither = self._outcomes(sums, rival, 1)
         squares = self._outcomes(sums, rival, self.sampling.power(2))
-        mass, q = both + wins + losses + neither, np.sum(squares, axis=0)
+        weight_sum, q = both + wins + losses + neither, np.sum(squares, axis=0)
         moments = Moments(
-            mass * mass / q, mass, q, squares[1] - squares[2], squares[1] + squares[2]
+            weight_sum * weight_sum / q,
+            weight_sum,
+            q,
+            squares[1] - squares[2],
+            squares[1] + squares[2],
         )
-        mean = (wins - losses) / mass
+        mean = (wins - losses) / weight_sum
         return Estimate(mean, np.sqrt(moments.variance_of_mean(mean)), moments.observations)
 
-    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+    def _paired_test(
+        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         """Newcombe's paired interval and McNemar's exact test."""
         both, wins, losses, neither = self._outcomes(sums, rival, 1)
         squares = self._outcomes(sums, rival, self.sampling.power(2))
-        mass, discordant = both + wins + losses + neither, squares[1] + squares[2]
-        size = mass * mass / sum(squares)
-        first, second = (both + wins) / mass, (both + losses) / mass
+        weight_sum, discordant = both + wins + losses + neither, squares[1] + squares[2]
+        size = weight_sum * weight_sum / sum(squares)
+        first, second = (both + wins) / weight_sum, (both + losses) / weight_sum
         # Newcombe's continuity correction keeps agreeing models from a zero-width interval.
-        covariance = both / mass - first * second
+        covariance = both / weight_sum - first * second
         covariance -= covariance.clip(0.0, 1 / (2 * size))
         spread = np.sqrt(first * (1 - first) * second * (1 - second))
         correlation = np.where(spread > 0, covariance / spread, 0.0)
         own, other = ((value, wilson_bounds(value, size, level)) for value in (first, second))
-        per_observation = or_else(discordant / (wins + losses), 1.0)
+        per_observation = fill_nan(discordant / (wins + losses), 1.0)
         p_value = tails.sign_test(*((count / per_observation).round() for count in (wins, losses)))
         z = (wins - losses) / np.sqrt(discordant)
         bounds = difference_bounds(own, other, correlation)
-        return Test(*bounds, only_if(mass > 0, p_value), z).under(level)
+        return Test(*bounds, mask_unless(weight_sum > 0, p_value), z).under(level)
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         """Newcombe's interval and Fisher's exact test, on effective counts."""
         pooled = self._share(Counts(*np.add(self._counts(own.sums), self._counts(other.sums))))
         first, second = own.estimate.value, other.estimate.value
@@ -135,15 +145,17 @@ class Wilson(Method):
         # The weights come from whole classes. A slice that happens to have no false positive
         # would otherwise show no sign that each one weighs, say, thirty true positives.
         hit, miss = (self._typical_weight(sums, c) for c in (self._share.hits, self._share.misses))
-        return size / ((1 - pooled) * or_else(hit, miss) + pooled * or_else(miss, hit))
+        return size / ((1 - pooled) * fill_nan(hit, miss) + pooled * fill_nan(miss, hit))
 
     def _typical_weight(self, sums: Sums, cells: tuple[str, ...]) -> Floats:
         """The weighted mean weight of the classes that `cells` draw on."""
         drawn = [c for pair in (("tp", "fn"), ("fp", "tn")) if {*pair} & {*cells} for c in pair]
-        squared, mass = (sum(getattr(self._counts(sums, n), c) for c in drawn) for n in (2, 1))
-        return np.asarray(squared / mass)
+        squared, weight_sum = (
+            sum(getattr(self._counts(sums, n), c) for c in drawn) for n in (2, 1)
+        )
+        return np.asarray(squared / weight_sum)
 
-    def _outcomes(self, sums: Sums, rival: Rival, power: int) -> list[Floats]:
+    def _outcomes(self, sums: Sums, rival: Baseline, power: int) -> list[Floats]:
         """The rows that both models, only this one, only its rival and neither count as hits."""
         names = dict(zip(JOINT_CELLS, joint_terms(self.request, rival, power), strict=True))
         return [

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.estimate import Estimate, Test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Gap, Side
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._inference.proportions import Wilson
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._reductions.arithmetic import only_if, or_else
+from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,31 +24,31 @@ class RateRatio(Wilson):
     candidates: Floats | float = 1.0
     """For each slice, how many slices its partner was picked from."""
 
-    def gap(self, evidence: Evidence, others: Others, level: Level) -> Gap:
+    def gap(self, evidence: Evidence, others: ReferenceGroups, level: ConfidenceLevel) -> Gap:
         found = super().gap(evidence, others, level)
-        p_value = np.minimum(found.test.p_value * self._chances, 1.0)
+        p_value = bonferroni(found.test.p_value, self._n_tests)
         return found._replace(test=found.test._replace(p_value=p_value))
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         """The highest rate is high by luck too, so the upper bound allows for every candidate."""
         ours, theirs = self.estimate(own.sums), self.estimate(other.sums)
         low, high = self._lowest_ratio(ours, theirs, level), np.full(len(ours.value), np.nan)
-        for chances in np.unique(self._chances):
-            wider = replace(level, confidence=1 - (1 - level.confidence) / chances)
+        for n_tests in np.unique(self._n_tests):
+            wider = replace(level, confidence=1 - (1 - level.confidence) / n_tests)
             high = np.where(
-                self._chances == chances, 1 / self._lowest_ratio(theirs, ours, wider), high
+                self._n_tests == n_tests, 1 / self._lowest_ratio(theirs, ours, wider), high
             )
-        low, high = (only_if(theirs.value > 0, bound) for bound in (low, high))
+        low, high = (mask_unless(theirs.value > 0, bound) for bound in (low, high))
         return super()._gap_test(own, other, level)._replace(ci_low=low, ci_high=high)
 
     @property
-    def _chances(self) -> Floats:
+    def _n_tests(self) -> Floats:
         """Each candidate could have come out on top, and only that tail of its test counts."""
         return np.maximum(np.divide(self.candidates, 2), 1.0)
 
-    def _lowest_ratio(self, top: Estimate, bottom: Estimate, level: Level) -> Floats:
+    def _lowest_ratio(self, top: Estimate, bottom: Estimate, level: ConfidenceLevel) -> Floats:
         """The ratio r at which Newcombe's lower bound of `top - r * bottom` is 0."""
         low, high = self.bounds(top, level)[0], self.bounds(bottom, level)[1]
         product, constant = top.value * bottom.value, low * (2 * top.value - low)
         root = np.sqrt((product**2 - constant * high * (2 * bottom.value - high)).clip(0))
-        return only_if(~np.isnan(root), or_else(constant / (product + root), 0.0))
+        return mask_unless(~np.isnan(root), fill_nan(constant / (product + root), 0.0))

@@ -20,11 +20,11 @@ from polars_binmetrics._inference.estimate import (
     is_representable,
     student_test,
 )
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Method, Rival, Side
+from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.method import Baseline, Method, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums, only_if, or_else
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import Rows
 
@@ -45,7 +45,7 @@ class EventRatio(Method):
     def interval_plans(self) -> Sequence[Plan]:
         return [self.request.plan, self.sizes.plan, self._products("y", "p", "yp", "pp")]
 
-    def paired_plans(self, rival: Rival) -> Sequence[Plan]:
+    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
         expected = {"rival's expected": Term(lambda _rows: rival.rows.probability)}
         crossed = self._products("yr", "pr", "rr", rival=rival)
         return [*self.interval_plans(), replace(crossed, terms={**crossed.terms, **expected})]
@@ -55,14 +55,16 @@ class EventRatio(Method):
         y, p, yp, pp = (self.product(sums, factors) for factors in ("y", "p", "yp", "pp"))
         scatter = _without_residue(y - 2 * value * yp + value**2 * pp, y)
         if self.sampling.has_unequal_observations:
-            scatter = only_if(is_representable(p), scatter)
-        typical = or_else(y / sums["positive_mass"], p / expected)
-        events = sums["positive_mass"] / typical
+            scatter = mask_unless(is_representable(p), scatter)
+        typical = fill_nan(y / sums["positive_weight_sum"], p / expected)
+        events = sums["positive_weight_sum"] / typical
         unit = (scatter / typical + _PRIOR_EVENTS * typical) / (events + _PRIOR_EVENTS)
         se, rows = np.sqrt(scatter) / expected, self._rows_behind(sums)
         return Estimate(value, se, rows, exposure=expected / unit)
 
-    def bounds(self, estimate: Estimate, level: Level, variant: str | None = None) -> Bounds:
+    def bounds(
+        self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
+    ) -> Bounds:
         """The ratios from which the count is within the margin, by their own Poisson variance."""
         value, pull = estimate.value, level.normal**2 / estimate.exposure
         high = value + pull / 2 + np.sqrt(pull * (value + pull / 4))
@@ -72,7 +74,7 @@ class EventRatio(Method):
         """A sum of the label y, the score p or the rival's r, under the weight of a variance."""
         return sums[self._key(factors)]
 
-    def row_values(self, rows: Rows, rival: Rival | None) -> Sequence[pl.Expr]:
+    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
         return [rows.probability, *([rival.rows.probability] if rival else [])]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
@@ -85,9 +87,9 @@ class EventRatio(Method):
             return cells.per_group(cells.of_rows(rows.weighted(values)))[cells.group][cells.of_row]
 
         label = rows.positive.astype(np.float64)
-        observed, mass = total(label), total(np.ones_like(label))
+        observed, weight_sum = total(label), total(np.ones_like(label))
         own, other = (
-            (label - observed / expected * score) * (mass / expected)
+            (label - observed / expected * score) * (weight_sum / expected)
             for score in rows.values
             for expected in [total(score)]
         )
@@ -96,9 +98,13 @@ class EventRatio(Method):
     def _rows_behind(self, sums: Sums) -> Floats:
         return self.sizes.rows(sums)
 
-    def _change(self, sums: Sums, rival: Rival) -> Estimate:
+    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
         """Each row pulls on the difference by `a y - b p + c r`."""
-        observed, own, other = sums["positive_mass"], sums["expected"], sums["rival's expected"]
+        observed, own, other = (
+            sums["positive_weight_sum"],
+            sums["expected"],
+            sums["rival's expected"],
+        )
         a, b, c = 1 / own - 1 / other, observed / own**2, observed / other**2
         y, yp, yr, pp, pr, rr = (self.product(sums, f) for f in ("y", "yp", "yr", "pp", "pr", "rr"))
         squares = a * a * y + b * b * pp + c * c * rr
@@ -106,10 +112,12 @@ class EventRatio(Method):
         size = self.sizes.information(sums) + 1
         return Estimate(observed * a, np.sqrt(_without_residue(variance, squares)), size)
 
-    def _paired_test(self, sums: Sums, rival: Rival, difference: Floats, level: Level) -> Test:
+    def _paired_test(
+        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+    ) -> Test:
         return student_test(self._change(sums, rival)._replace(value=difference), level)
 
-    def _gap_test(self, own: Side, other: Side, level: Level) -> Test:
+    def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
         """Given both sides' events, how they split is binomial: the exact test of two rates."""
         both = self.estimate({name: own.sums[name] + other.sums[name] for name in self._additive()})
         unit = (own.sums["expected"] + other.sums["expected"]) / both.exposure
@@ -128,12 +136,14 @@ class EventRatio(Method):
         bounds = difference_bounds(
             (ours.value, self.bounds(ours, level)), (theirs.value, self.bounds(theirs, level))
         )
-        return Test(*bounds, only_if(~np.isnan(gap), np.minimum(2 * tail, 1.0)), or_else(z, gap))
+        return Test(
+            *bounds, mask_unless(~np.isnan(gap), np.minimum(2 * tail, 1.0)), fill_nan(z, gap)
+        )
 
     def _key(self, factors: str) -> str:
         return f"{factors} w^{self.sampling.power(2)}"
 
-    def _products(self, *products: str, rival: Rival | None = None) -> Summed:
+    def _products(self, *products: str, rival: Baseline | None = None) -> Summed:
         def product(factors: str) -> Callable[[Rows], pl.Expr]:
             def value(rows: Rows) -> pl.Expr:
                 known = {"y": rows.positive.cast(pl.Float64), "p": rows.probability}

@@ -13,7 +13,7 @@ from polars_binmetrics._inference.poisson import Factors
 from polars_binmetrics._inference.runs import OwnRuns, long_runs
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
-from polars_binmetrics._kernel.totals import RankedSteps, StepRows
+from polars_binmetrics._kernel.totals import RankedCounts, StepRows
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows
@@ -29,12 +29,12 @@ class CellReplicates:
     """
 
     def __init__(
-        self, masses: Floats, squares: Floats, sides: Sequence[Mapping[str, Sequence[int]]]
+        self, weight_sums: Floats, squares: Floats, sides: Sequence[Mapping[str, Sequence[int]]]
     ) -> None:
         """Arrays are cells by slices. `sides` gives, for each model, the cells of each sum."""
-        self._means = poisson.effective_counts(masses, squares)
-        self._weights = np.where(masses > 0, masses / self._means, 0.0)
-        self._sides, self.cells = sides, masses.size
+        self._means = poisson.effective_counts(weight_sums, squares)
+        self._weights = np.where(weight_sums > 0, weight_sums / self._means, 0.0)
+        self._sides, self.cells = sides, weight_sums.size
 
     def draw(self, random: np.random.Generator, count: int) -> list[Sums]:
         drawn = random.poisson(self._means, (count, *self._means.shape)) * self._weights
@@ -138,7 +138,7 @@ def _swept(
     units = {label: unit_of_row.take(layout.members(label)) for label in CLASS_TOTALS}
 
     def sums(factors: Factors) -> Sums:
-        steps = RankedSteps(layout, {label: factors.take(u, axis=1) for label, u in units.items()})
+        steps = RankedCounts(layout, {label: factors.take(u, axis=1) for label, u in units.items()})
         return sweep.terms(steps) | sweep.totals(steps)
 
     return sums

@@ -12,7 +12,7 @@ import polars as pl
 from polars_binmetrics._inference.evidence import Advance
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.threads import in_parallel
-from polars_binmetrics._reductions.arithmetic import Sums, only_if
+from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
 
 _BLOCK_CELLS = 400_000
 _BLOCKS_PER_THREAD = 8
@@ -54,7 +54,7 @@ class Spread:
         """Undefined replicates are dropped; if most are, both are undefined."""
         se = np.sqrt(self.squares / np.maximum(self.count - 1, 1))
         found = np.array([np.where(se < ROUNDING, 0.0, se), self.mean])
-        return only_if(self.count >= max(2, resamples / 2), found)
+        return mask_unless(self.count >= max(2, resamples / 2), found)
 
 
 def resample(

@@ -70,10 +70,10 @@ def long_runs(
     weight = np.ones(len(groups)) if rows.weight is None else held.array(rows.weight)
     if sampling.has_unequal_observations:
         weight = weight / weight[drawn].max()  # Their scale is arbitrary, and they will be squared.
-    masses, squares = (
+    weight_sums, squares = (
         cells.of_rows(weight[drawn] ** power)[lengths > 0] for power in (1, sampling.power(2))
     )
-    counts = effective_counts(masses, squares)
+    counts = effective_counts(weight_sums, squares)
     if sampling.has_unequal_observations:
         counts = np.maximum(counts.round(9), 1.0)  # A lone row is exactly one, and may be left out.
 
@@ -83,13 +83,15 @@ def long_runs(
         stands_for_run = np.zeros(len(groups), np.bool_)
         stands_for_run[standing] = True
         numbers = np.sort(members[first]).searchsorted(standing)
-        return OwnRuns(stands_for_run, numbers, masses / weight[standing])
+        return OwnRuns(stands_for_run, numbers, weight_sums / weight[standing])
 
     return Runs(counts, list(map(own_runs, places)))
 
 
 def _reads_only_totals_at_positives(plan: Plan) -> bool:
-    return isinstance(plan, Swept) and plan.over_positives and not (plan.binning or plan.masses)
+    return (
+        isinstance(plan, Swept) and plan.over_positives and not (plan.binning or plan.weight_sums)
+    )
 
 
 def _places(ranked: Ranked, height: int) -> Integers:

@@ -17,13 +17,13 @@ from polars_binmetrics._inference.estimate import (
     unless_zero,
     wald_bounds,
 )
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Booleans, Floats
-from polars_binmetrics._reductions.arithmetic import only_if
+from polars_binmetrics._reductions.arithmetic import mask_unless
 
 # With balanced classes this makes the degrees of freedom the number of rows. A normal tail lets
 # through twice as many false findings on average precision.
-_FREEDOM_PER_SIZE = 4
+_DF_PER_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,19 @@ class Scale:
         width = self.high - self.low
         return undefined(size) if isinf(width) else np.asarray(width / 2 / np.sqrt(size))
 
-    def bounds(self, estimate: Estimate, level: Level) -> Bounds:
+    def bounds(self, estimate: Estimate, level: ConfidenceLevel) -> Bounds:
         """The normal interval on this scale; undefined at the range's ends, or if se is 0."""
-        value = only_if(self.is_inside(estimate.value), estimate.value)
+        value = mask_unless(self.is_inside(estimate.value), estimate.value)
         margin = level.normal * unless_zero(estimate.se) * self.slope(value)
         centre = self.stretch(value)
         return self.restore(centre - margin), self.restore(centre + margin)
 
     def gap_test(
-        self, own: Estimate, other: Estimate, level: Level, largest_z: Floats | float = np.inf
+        self,
+        own: Estimate,
+        other: Estimate,
+        level: ConfidenceLevel,
+        largest_z: Floats | float = np.inf,
     ) -> Test:
         """A t test, with the larger of the sides' own variance and their pooled one.
 
@@ -104,8 +108,8 @@ class Scale:
         cautious = (*wald_bounds(gap, se, level, -width, width), gap / unless_zero(se))
         low, high, z = np.where(self._varies(own) & self._varies(other), usual, cautious)
         z = z.clip(-largest_z, largest_z)
-        freedom = _FREEDOM_PER_SIZE * np.fmin(own.size, other.size)
-        return Test(low, high, tails.student_test(z, freedom), z)
+        df = _DF_PER_SIZE * np.fmin(own.size, other.size)
+        return Test(low, high, tails.student_test(z, df), z)
 
     def _varies(self, side: Estimate) -> Booleans:
         return (side.se > 0) & self.is_inside(side.value)
@@ -113,5 +117,5 @@ class Scale:
     def _cautious_se(self, side: Estimate, across: Estimate) -> Floats:
         """A side that does not vary says nothing about its spread: assume the worst."""
         borrowed = across.se * np.sqrt(across.size / side.size)
-        assumed = only_if(~np.isnan(side.se), np.fmax(self.widest_se(side.size), borrowed))
+        assumed = mask_unless(~np.isnan(side.se), np.fmax(self.widest_se(side.size), borrowed))
         return np.where(self._varies(side), side.se, assumed)

@@ -16,7 +16,12 @@ from polars_binmetrics._metrics.entry import Needs
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.fitted import Fitted
-from polars_binmetrics._reductions.sums import NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
+from polars_binmetrics._reductions.sums import (
+    NEGATIVE_WEIGHT_SUM,
+    POSITIVE_WEIGHT_SUM,
+    Summed,
+    Term,
+)
 from polars_binmetrics._rows.binary import Rows
 
 CLUSTERS = "clusters"
@@ -79,8 +84,8 @@ class Sizes:
             return Term(lambda rows: of_class.value(rows) & holds(rows), True, power)
 
         terms = {
-            f"positive rows{suffix}": usable_rows(POSITIVE_MASS["positive_mass"]),
-            f"negative rows{suffix}": usable_rows(NEGATIVE_MASS["negative_mass"]),
+            f"positive rows{suffix}": usable_rows(POSITIVE_WEIGHT_SUM["positive_weight_sum"]),
+            f"negative rows{suffix}": usable_rows(NEGATIVE_WEIGHT_SUM["negative_weight_sum"]),
             f"rows left out{suffix}": _LeftOut(holds, True, power),
         }
         return cls(

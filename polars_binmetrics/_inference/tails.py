@@ -85,10 +85,10 @@ def normal_z(p_value: Floats) -> Floats:
     return np.asarray(np.abs(ndtri(p_value / 2)))
 
 
-def student_test(t: Floats, freedom: Floats) -> Floats:
+def student_test(t: Floats, df: Floats) -> Floats:
     from scipy.special import stdtr
 
-    return np.asarray(2 * stdtr(freedom, -np.abs(t)))
+    return np.asarray(2 * stdtr(df, -np.abs(t)))
 
 
 def skewed_test(z: Floats, skewness: Floats) -> Floats:
@@ -118,8 +118,8 @@ def poisson_tail(count: Floats, mean: Floats) -> Floats:
     return np.where(count <= 0, 1.0, gammainc(count, mean))
 
 
-def f_tail(chi_squared: Floats, parts: int, freedom: Floats | float) -> Floats:
-    """Of a chi-squared with `parts` degrees of freedom, over a variance with `freedom`."""
+def f_tail(chi_squared: Floats, parts: int, df: Floats | float) -> Floats:
+    """Of a chi-squared with `parts` degrees of freedom, over a variance with `df`."""
     from scipy.special import fdtrc
 
-    return np.asarray(fdtrc(parts, np.minimum(freedom, 1e9), chi_squared / parts))
+    return np.asarray(fdtrc(parts, np.minimum(df, 1e9), chi_squared / parts))

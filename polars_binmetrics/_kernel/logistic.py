@@ -176,14 +176,18 @@ def _first_guess(rows: _Rows, free_slope: bool, threads: int) -> tuple[Floats, F
     """The mean logit, and the height there and slope of the linear discriminant."""
 
     def by_class(part: _Rows) -> list[Floats]:
-        masses = [part.weighted(np.maximum(sign, 0.0)) for sign in (part.sign, -part.sign)]
-        return [*masses, *(mass * part.x for mass in masses), part.weighted(part.x * part.x)]
+        weight_sums = [part.weighted(np.maximum(sign, 0.0)) for sign in (part.sign, -part.sign)]
+        return [
+            *weight_sums,
+            *(quantity * part.x for quantity in weight_sums),
+            part.weighted(part.x * part.x),
+        ]
 
     positives, negatives, first, second, squares = rows.sums(by_class, threads)
-    mass = positives + negatives
-    origin, upper, lower = (first + second) / mass, first / positives, second / negatives
-    variance = (squares - first * upper - second * lower) / mass
-    steepest = _STEEPEST_START / np.sqrt(squares / mass - origin**2)
+    quantity = positives + negatives
+    origin, upper, lower = (first + second) / quantity, first / positives, second / negatives
+    variance = (squares - first * upper - second * lower) / quantity
+    steepest = _STEEPEST_START / np.sqrt(squares / quantity - origin**2)
     slope = np.nan_to_num(
         ((upper - lower) / variance).clip(-steepest, steepest), posinf=0, neginf=0
     )

@@ -36,7 +36,7 @@ class Sample:
         """All rows, numbered."""
         rows = len(self.scores)
         groups = range(len(self.offsets) - 1)
-        parts = self.stretches(groups, _RANKED_AT_ONCE, threads, numbered=True)
+        parts = self.score_ranges(groups, _RANKED_AT_ONCE, threads, numbered=True)
         if len(parts) == 1:
             return parts[0]
         starts = offsets_of(np.array([len(part.positive) for part in parts]))
@@ -55,7 +55,9 @@ class Sample:
         in_parallel(place, range(len(parts)), threads)
         return Ranked(self, self.offsets, positive, tied[:-1] if tied.any() else None, order)
 
-    def stretches(self, groups: range, rows: int, threads: int, *, numbered: bool) -> list[Ranked]:
+    def score_ranges(
+        self, groups: range, rows: int, threads: int, *, numbered: bool
+    ) -> list[Ranked]:
         """Some groups in order. A lone one comes in stretches of about `rows`, cut between ties."""
         start, stop = int(self.offsets[groups.start]), int(self.offsets[groups.stop])
         offsets = self.offsets[groups.start : groups.stop + 1] - start
@@ -133,7 +135,9 @@ class Ranked:
         assert self.order is not None
         return self.order
 
-    def stretches(self, groups: range, rows: int, threads: int, *, numbered: bool) -> list[Ranked]:
+    def score_ranges(
+        self, groups: range, rows: int, threads: int, *, numbered: bool
+    ) -> list[Ranked]:
         """As for a `Sample`, with nothing left to sort."""
         offsets = self.offsets[groups.start : groups.stop + 1]
         start, stop = int(offsets[0]), int(offsets[-1])

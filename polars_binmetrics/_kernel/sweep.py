@@ -16,9 +16,9 @@ from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._kernel.threads import in_parallel
 from polars_binmetrics._kernel.totals import (
     Carry,
-    ContinuedSteps,
-    GroupMasses,
-    RankedSteps,
+    ContinuedCounts,
+    GroupWeightSums,
+    RankedCounts,
     StepRows,
 )
 
@@ -26,14 +26,14 @@ BLOCK_ROWS = 131_072
 """Smaller blocks fit a cache better, but their threads then spend longer passing on the GIL."""
 
 Result = TypeVar("Result")
-SweptSteps = RankedSteps | ContinuedSteps
+SweptCounts = RankedCounts | ContinuedCounts
 
 
 @dataclass(frozen=True)
 class Needs:
     """What a reader asks of the steps. The less, the faster."""
 
-    masses: tuple[str, ...] = ("tp", "fp")
+    weight_sums: tuple[str, ...] = ("tp", "fp")
     numbered: bool = False
     """Each step's score, or its rows."""
     only_positives: bool = False
@@ -83,38 +83,36 @@ def row_sums(
 
 
 def sweep(
-    rows: Sample | Ranked, read: Callable[[SweptSteps], Result], needs: Needs, threads: int
+    rows: Sample | Ranked, read: Callable[[SweptCounts], Result], needs: Needs, threads: int
 ) -> list[Block[Result]]:
     """`read`'s results, in the order of the groups."""
 
     def size(groups: range) -> int:
         return int(rows.offsets[groups.stop] - rows.offsets[groups.start])
 
-    def steps_of(stretch: Ranked) -> RankedSteps:
-        return RankedSteps(StepRows(stretch, only_positives=needs.only_positives))
+    def steps_of(ranked: Ranked) -> RankedCounts:
+        return RankedCounts(StepRows(ranked, only_positives=needs.only_positives))
 
-    def masses_of(steps: RankedSteps) -> GroupMasses:
-        return GroupMasses({mass: steps.running(mass).total for mass in needs.masses}, steps.units)
-
-    def counted(stretch: Ranked) -> tuple[RankedSteps, GroupMasses]:
-        steps = steps_of(stretch)
-        return steps, masses_of(steps)
+    def counted(ranked: Ranked) -> tuple[RankedCounts, GroupWeightSums]:
+        steps = steps_of(ranked)
+        totals = {quantity: steps.running(quantity).total for quantity in needs.weight_sums}
+        return steps, GroupWeightSums(totals, steps.units)
 
     def read_block(groups: range, threads: int = 1) -> Block[Result]:
         limit = max(size(groups), 1) if needs.whole_groups else BLOCK_ROWS
-        stretches = rows.stretches(groups, limit, threads, numbered=needs.numbered)
-        if len(stretches) == 1:
-            return Block(groups, [read(steps_of(stretches[0]))])
-        steps, masses = zip(*in_parallel(counted, stretches, threads), strict=True)
-        carried = list(accumulate(masses, initial=GroupMasses.none(needs.masses, 1)))
+        ranges = rows.score_ranges(groups, limit, threads, numbered=needs.numbered)
+        if len(ranges) == 1:
+            return Block(groups, [read(steps_of(ranges[0]))])
+        steps, totals = zip(*in_parallel(counted, ranges, threads), strict=True)
+        carried = list(accumulate(totals, initial=GroupWeightSums.none(needs.weight_sums, 1)))
         waiting = dict(enumerate(steps))
-        del steps, stretches
+        del steps, ranges
 
-        def read_stretch(index: int) -> Result:
+        def read_range(index: int) -> Result:
             carry = Carry(carried[index], carried[index + 1], carried[-1])
-            return read(ContinuedSteps(waiting.pop(index), carry))
+            return read(ContinuedCounts(waiting.pop(index), carry))
 
-        return Block(groups, in_parallel(read_stretch, range(len(masses)), threads))
+        return Block(groups, in_parallel(read_range, range(len(totals)), threads))
 
     if rows.offsets[-1] <= BLOCK_ROWS:
         return in_parallel(read_block, [range(len(rows.offsets) - 1)], 1)

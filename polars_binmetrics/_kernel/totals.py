@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from polars_binmetrics._kernel import arrays
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.cumulative import Running, ScoredCounts
 from polars_binmetrics._kernel.ranking import Ranked, Sample
-from polars_binmetrics._kernel.steps import Running, ScoredSteps
 
 # With this many rows to a step, searching for each step beats counting along the rows.
 _LONG_STEP = 16
 
 
-def row_masses(mass: str, sample: Sample, rows: Integers) -> Floats | None:
+def row_weight_sums(quantity: str, sample: Sample, rows: Integers) -> Floats | None:
     """What `rows` add to a mass of their own class; None if each adds 1."""
-    kind = mass[2:]
+    kind = quantity[2:]
     weight = None if sample.weight is None or kind == "^0" else sample.weight.take(rows)
     if kind == "*score":
         scores = sample.numbers(rows).astype(np.float64)
@@ -30,43 +30,47 @@ def row_masses(mass: str, sample: Sample, rows: Integers) -> Floats | None:
 
 
 @dataclass(frozen=True, eq=False)
-class GroupMasses:
+class GroupWeightSums:
     """Each group's masses in some rows."""
 
-    masses: Mapping[str, Floats]
+    weight_sums: Mapping[str, Floats]
     units: Floats
 
     @classmethod
-    def none(cls, masses: Sequence[str], groups: int) -> GroupMasses:
-        return cls({mass: np.zeros(groups) for mass in masses}, np.ones(groups))
+    def none(cls, weight_sums: Sequence[str], groups: int) -> GroupWeightSums:
+        return cls({quantity: np.zeros(groups) for quantity in weight_sums}, np.ones(groups))
 
     @classmethod
     def of(
-        cls, sample: Sample, group_of_row: Integers, groups: int, masses: Sequence[str]
-    ) -> GroupMasses:
+        cls, sample: Sample, group_of_row: Integers, groups: int, weight_sums: Sequence[str]
+    ) -> GroupWeightSums:
         """Of rows in any order; the sample's own offsets are not read."""
         members = {"tp": np.flatnonzero(sample.positive), "fp": np.flatnonzero(~sample.positive)}
         sums = {
-            mass: np.bincount(group_of_row[rows], row_masses(mass, sample, rows), groups)
-            for mass in masses
-            for rows in [members[mass[:2]]]
+            quantity: np.bincount(
+                group_of_row[rows], row_weight_sums(quantity, sample, rows), groups
+            )
+            for quantity in weight_sums
+            for rows in [members[quantity[:2]]]
         }
         units = np.ones(groups)
         if sample.weight is not None:
             np.minimum.at(units, group_of_row, sample.weight)
-        return cls({mass: total.astype(np.float64) for mass, total in sums.items()}, units)
+        return cls({quantity: total.astype(np.float64) for quantity, total in sums.items()}, units)
 
-    def __add__(self, other: GroupMasses) -> GroupMasses:
-        masses = {name: mass + other.masses[name] for name, mass in self.masses.items()}
-        return GroupMasses(masses, np.minimum(self.units, other.units))
+    def __add__(self, other: GroupWeightSums) -> GroupWeightSums:
+        weight_sums = {
+            name: quantity + other.weight_sums[name] for name, quantity in self.weight_sums.items()
+        }
+        return GroupWeightSums(weight_sums, np.minimum(self.units, other.units))
 
 
 class Carry(NamedTuple):
     """Where a range of scores stands: the masses above it, those through it, and all of them."""
 
-    before: GroupMasses
-    after: GroupMasses
-    whole: GroupMasses
+    before: GroupWeightSums
+    after: GroupWeightSums
+    whole: GroupWeightSums
 
 
 class _Class(NamedTuple):
@@ -157,40 +161,44 @@ class StepRows:
             offsets, before, after = self.classes[label]
             groups = np.arange(len(offsets) - 1)
             of_step = arrays.per_element(groups, self.offsets)
-            above = arrays.running_position(before, of_step)
-            through = above if after is before else arrays.running_position(after, of_step)
-            self._positions[label] = above, through, arrays.running_position(offsets[1:], groups)
+            exclusive = arrays.running_position(before, of_step)
+            inclusive = exclusive if after is before else arrays.running_position(after, of_step)
+            self._positions[label] = (
+                exclusive,
+                inclusive,
+                arrays.running_position(offsets[1:], groups),
+            )
         return self._positions[label]
 
 
-class RankedSteps(ScoredSteps):
+class RankedCounts(ScoredCounts):
     def __init__(self, rows: StepRows, factors: Mapping[str, NDArray[Any]] | None = None) -> None:
         """`factors` multiply the masses of each class's `members`: a replicate to a row."""
         super().__init__(rows.offsets)
         self.rows, self._factors = rows, factors
 
-    def carried(self, mass: str) -> Floats:
+    def carried(self, quantity: str) -> Floats:
         """Each group's mass above these rows."""
         return np.zeros(len(self.offsets) - 1)
 
-    def _running(self, mass: str) -> Running:
-        label, sample = mass[:2], self.rows.ranked.sample
+    def _running(self, quantity: str) -> Running:
+        label, sample = quantity[:2], self.rows.ranked.sample
         offsets, before, after = self.rows.classes[label]
         values = None
-        if sample.weight is not None or mass.endswith("score"):
-            values = row_masses(mass, sample, self.rows.members(label))
+        if sample.weight is not None or quantity.endswith("score"):
+            values = row_weight_sums(quantity, sample, self.rows.members(label))
         if self._factors is not None:
             values = self._factors[label] if values is None else self._factors[label] * values
         if values is None:
             first = self.per_step(offsets[:-1].astype(np.float64))
-            above = before - first
-            through = above if after is before else after - first
-            return Running(above, through, arrays.lengths_of(offsets).astype(np.float64))
+            exclusive = before - first
+            inclusive = exclusive if after is before else after - first
+            return Running(exclusive, inclusive, arrays.lengths_of(offsets).astype(np.float64))
         running = arrays.running_sums(values, offsets)
         at_start, at_end, at_total = self.rows.positions(label)
-        above = running.take(at_start, -1)
-        through = above if at_end is at_start else running.take(at_end, -1)
-        return Running(above, through, running.take(at_total, -1))
+        exclusive = running.take(at_start, -1)
+        inclusive = exclusive if at_end is at_start else running.take(at_end, -1)
+        return Running(exclusive, inclusive, running.take(at_total, -1))
 
     @cached_property
     def score(self) -> NDArray[Any]:
@@ -205,19 +213,19 @@ class RankedSteps(ScoredSteps):
         return np.minimum(arrays.per_group(np.minimum, weights, ranked.offsets, 1.0), 1.0)
 
 
-class ContinuedSteps(ScoredSteps):
+class ContinuedCounts(ScoredCounts):
     """The steps of one range of scores, with the running totals of all ranges."""
 
-    def __init__(self, steps: RankedSteps, carry: Carry) -> None:
+    def __init__(self, steps: RankedCounts, carry: Carry) -> None:
         super().__init__(steps.offsets)
         self.rows, self._steps, self._carry = steps.rows, steps, carry
 
-    def carried(self, mass: str) -> Floats:
-        return self._carry.before.masses[mass]
+    def carried(self, quantity: str) -> Floats:
+        return self._carry.before.weight_sums[quantity]
 
-    def _running(self, mass: str) -> Running:
-        own = self._steps.running(mass)
-        before, after, whole = (part.masses[mass] for part in self._carry)
+    def _running(self, quantity: str) -> Running:
+        own = self._steps.running(quantity)
+        before, after, whole = (part.weight_sums[quantity] for part in self._carry)
         start = self.per_step(before)
 
         def continued(values: Floats) -> Floats:
@@ -225,11 +233,15 @@ class ContinuedSteps(ScoredSteps):
                 return np.asarray(start + values)
             # The carry may have added the weights in another order. End on its very bits, so that
             # a rate reaches exactly 1 and a perfect ranking keeps a standard error of exactly 0.
-            end, is_complete = self.per_step(after), values == self._steps.total(mass)
+            end, is_complete = self.per_step(after), values == self._steps.total(quantity)
             return np.where(is_complete, end, np.minimum(start + values, end))
 
-        above = continued(own.above)
-        return Running(above, above if own.through is own.above else continued(own.through), whole)
+        exclusive = continued(own.exclusive)
+        return Running(
+            exclusive,
+            exclusive if own.inclusive is own.exclusive else continued(own.inclusive),
+            whole,
+        )
 
     @property
     def score(self) -> NDArray[Any]:

@@ -12,7 +12,7 @@ from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import CountsFormula, Entry, Priced
 from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES
-from polars_binmetrics._reductions.arithmetic import Sums, only_if
+from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
 from polars_binmetrics._reductions.counts import Counts, counted
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import Rows
@@ -32,7 +32,7 @@ def checked_risk(name: str, threshold: Any) -> float:
 def net_benefit_at(counts: Counts, threshold: Floats | float) -> Floats:
     """Undefined at a threshold that is no risk."""
     is_risk: Any = (threshold >= 0) & (threshold < 1)
-    return only_if(is_risk, benefit(counts.tp, counts.fp, threshold) / counts.total)
+    return mask_unless(is_risk, benefit(counts.tp, counts.fp, threshold) / counts.total)
 
 
 def _plan(cut: Threshold) -> tuple[Summed, CountsFormula | None]:
@@ -55,11 +55,14 @@ def _with_own_thresholds(cut: Threshold, risk: pl.Expr) -> Summed:
         cause = f"threshold {risk.meta.output_name()!r} has values outside [0, 1)"
         return Problem((risk < 0) | (risk >= 1), cause, "net_benefit reads it as a probability")
 
-    gained, mass = f"benefit@{cut.key}", f"mass@{cut.key}"
-    terms = {gained: Term(gain), mass: Term(lambda _rows: risk.is_not_null(), is_boolean=True)}
+    gained, weight_sum = f"benefit@{cut.key}", f"weight_sum@{cut.key}"
+    terms = {
+        gained: Term(gain),
+        weight_sum: Term(lambda _rows: risk.is_not_null(), is_boolean=True),
+    }
 
     def formula(sums: Sums) -> Floats:
-        return sums[gained] / sums[mass]
+        return sums[gained] / sums[weight_sum]
 
     return Summed(terms, formula, (*cut.checks, is_no_risk, *NEEDS_PROBABILITIES))
 

@@ -11,7 +11,7 @@ import polars as pl
 from polars_binmetrics._metrics.probability import checked_eps, mean_of, surprise
 from polars_binmetrics._metrics.request import Request, value
 from polars_binmetrics._reductions.samples import column_of
-from polars_binmetrics._reductions.sums import POSITIVE_MASS, Summed
+from polars_binmetrics._reductions.sums import POSITIVE_WEIGHT_SUM, Summed
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.elementwise import as_number
 
@@ -33,16 +33,18 @@ def one_vs_rest(classes: Mapping[str, Rows], wanted: Request, average: Average) 
         return pl.struct(found.alias(name) for name, found in zip(classes, values, strict=True))
     if wanted.threshold is not None and isinstance(cut := wanted.threshold.value, pl.Expr):
         classes = {name: rows.where(cut.is_not_null()) for name, rows in classes.items()}
-    (positives,) = POSITIVE_MASS.values()
-    masses = [positives.total(rows) for rows in classes.values()] if average == "weighted" else []
+    (positives,) = POSITIVE_WEIGHT_SUM.values()
+    weight_sums = (
+        [positives.total(rows) for rows in classes.values()] if average == "weighted" else []
+    )
 
     def mean(fields: pl.Series) -> pl.Series:
         table = fields.struct.unnest().to_numpy()
-        found, weights = table[:, : len(values)], table[:, len(values) :] if masses else 1.0
+        found, weights = table[:, : len(values)], table[:, len(values) :] if weight_sums else 1.0
         weights = np.where(np.isnan(found), 0.0, weights)
         with np.errstate(all="ignore"):
             total = np.where(weights > 0, weights * found, 0.0).sum(axis=1)
             return column_of(wanted.entry.finished(total / weights.sum(axis=1)))
 
-    parts = pl.struct(part.alias(str(index)) for index, part in enumerate([*values, *masses]))
+    parts = pl.struct(part.alias(str(index)) for index, part in enumerate([*values, *weight_sums]))
     return parts.map_batches(mean, pl.Float64, is_elementwise=True)

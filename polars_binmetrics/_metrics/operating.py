@@ -10,10 +10,10 @@ import numpy as np
 
 from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.cumulative import CumulativeCounts
 from polars_binmetrics._metrics import threshold
 from polars_binmetrics._metrics.entry import Entry, Proportion
-from polars_binmetrics._reductions.arithmetic import Sums, only_if
+from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
 from polars_binmetrics._reductions.counts import Counts
 from polars_binmetrics._reductions.swept import Swept
 
@@ -29,7 +29,7 @@ class Goal(NamedTuple):
     def merit(self, counts: Counts) -> Floats:
         """The objective, signed so that higher is better; undefined where the limit is broken."""
         meets = _signed(self.limited, self.limited(counts) - self.limit) >= -_SLACK
-        return only_if(meets, _signed(self.objective, self.objective(counts)))
+        return mask_unless(meets, _signed(self.objective, self.objective(counts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def _signed(rate: Proportion, value: Floats) -> Floats:
     return -value if rate == threshold.fpr else value
 
 
-def _merits(steps: Steps, goal: Goal) -> Floats:
+def _merits(steps: CumulativeCounts, goal: Goal) -> Floats:
     return goal.merit(Counts.at(steps))
 
 

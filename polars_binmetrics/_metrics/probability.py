@@ -11,7 +11,7 @@ import numpy as np
 
 from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.cumulative import CumulativeCounts
 from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, quotient
@@ -23,7 +23,13 @@ from polars_binmetrics._reductions.bins import (
     calibration_bins,
     in_fixed_bin,
 )
-from polars_binmetrics._reductions.sums import MASS, NEGATIVE_MASS, POSITIVE_MASS, Summed, Term
+from polars_binmetrics._reductions.sums import (
+    NEGATIVE_WEIGHT_SUM,
+    POSITIVE_WEIGHT_SUM,
+    WEIGHT_SUM,
+    Summed,
+    Term,
+)
 from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._rows.binary import AnyRows, Check, within_unit_interval
 from polars_binmetrics._rows.elementwise import Values, as_number, log
@@ -34,17 +40,17 @@ NEEDS_PROBABILITIES = (
         "this metric needs probabilities, so apply a sigmoid to logits or use a ranking metric"
     ),
 )
-SCORE_MASSES = ("tp*score", "fp*score")
+SCORE_WEIGHT_SUMES = ("tp*score", "fp*score")
 # Each streamed bin is one more pass over the rows; past this many, one sort is cheaper.
 MAX_STREAMED_BINS = 32
 
 
-def expected_positives(steps: Steps) -> Floats:
-    first, second = map(steps.at, SCORE_MASSES)
+def expected_positives(steps: CumulativeCounts) -> Floats:
+    first, second = map(steps.at, SCORE_WEIGHT_SUMES)
     return first + second
 
 
-def _miscalibration(steps: Steps) -> Floats:
+def _miscalibration(steps: CumulativeCounts) -> Floats:
     return abs(steps.at("tp") - expected_positives(steps))
 
 
@@ -61,7 +67,9 @@ def mean_of(
 ) -> Summed:
     terms = {name: Term(loss, on_arrays=True, keeps_nulls=True)}
     mean = Summed(terms, lambda means: means[name])
-    return Summed({**terms, **MASS}, lambda sums: sums[name] / sums["mass"], checks, mean)
+    return Summed(
+        {**terms, **WEIGHT_SUM}, lambda sums: sums[name] / sums["weight_sum"], checks, mean
+    )
 
 
 def _residual(rows: AnyRows) -> Values:
@@ -86,10 +94,14 @@ def _over_base_rate(loss: Summed, base_rate_loss: Callable[[Floats, Floats], Flo
     """The loss over that of always predicting the group's base rate."""
 
     def formula(sums: Sums) -> Floats:
-        shares = (sums[name] / sums["mass"] for name in (*POSITIVE_MASS, *NEGATIVE_MASS))
+        shares = (
+            sums[name] / sums["weight_sum"] for name in (*POSITIVE_WEIGHT_SUM, *NEGATIVE_WEIGHT_SUM)
+        )
         return quotient(loss.formula(sums), base_rate_loss(*shares))
 
-    return Summed({**loss.terms, **POSITIVE_MASS, **NEGATIVE_MASS}, formula, NEEDS_PROBABILITIES)
+    return Summed(
+        {**loss.terms, **POSITIVE_WEIGHT_SUM, **NEGATIVE_WEIGHT_SUM}, formula, NEEDS_PROBABILITIES
+    )
 
 
 def _skill(relative_loss: Summed) -> Summed:
@@ -111,8 +123,8 @@ def d2_brier() -> Summed:
 def observed_expected_ratio() -> Summed:
     expected = Term(lambda rows: rows.probability, is_divisor=True, on_arrays=True)
     return Summed(
-        {**POSITIVE_MASS, "expected": expected},
-        lambda sums: quotient(sums["positive_mass"], sums["expected"]),
+        {**POSITIVE_WEIGHT_SUM, "expected": expected},
+        lambda sums: quotient(sums["positive_weight_sum"], sums["expected"]),
         NEEDS_PROBABILITIES,
     )
 
@@ -126,7 +138,7 @@ def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
             {name: _miscalibration},
             lambda sums: sums[name] / (sums["positives"] + sums["negatives"]),
             binning=binning,
-            masses=SCORE_MASSES,
+            weight_sums=SCORE_WEIGHT_SUMES,
             checks=NEEDS_PROBABILITIES,
         )
 
@@ -137,8 +149,8 @@ def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
         f"{name} {i}": Term(partial(residual_in_bin, index=i), on_arrays=True) for i in range(count)
     }
     return Summed(
-        {**gaps, **MASS},
-        lambda sums: sum(abs(sums[gap]) for gap in gaps) / sums["mass"],
+        {**gaps, **WEIGHT_SUM},
+        lambda sums: sum(abs(sums[gap]) for gap in gaps) / sums["weight_sum"],
         NEEDS_PROBABILITIES,
     )
 

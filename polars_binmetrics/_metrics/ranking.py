@@ -12,7 +12,7 @@ from math import inf
 
 from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.cumulative import CumulativeCounts
 from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._reductions.arithmetic import (
     Sums,
@@ -26,7 +26,7 @@ from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._rows.binary import within_unit_interval
 
 
-def _area(name: str, shortfall: Callable[[Steps], Floats]) -> Swept:
+def _area(name: str, shortfall: Callable[[CumulativeCounts], Floats]) -> Swept:
     """1 minus the mean shortfall of a positive."""
     return Swept(
         {name: shortfall},
@@ -48,9 +48,9 @@ def gini() -> Swept:
     return replace(auc, formula=lambda sums: 2 * auc.formula(sums) - 1)
 
 
-def _area_above_roc(steps: Steps, low: float, high: float) -> Floats:
+def _area_above_roc(steps: CumulativeCounts, low: float, high: float) -> Floats:
     # The strip of a step's positives reaches from `low` to the curve, or to `high`.
-    start, end = steps.rate_above("fp"), steps.rate("fp")
+    start, end = steps.exclusive_rate("fp"), steps.rate("fp")
     left, right = start.clip(low, high), end.clip(low, high)
     beyond = (end - high).clip(0.0, None) - (start - high).clip(0.0, None)
     sloped = (right - left) * (right - left) / 2 + beyond * (right - left)
@@ -77,16 +77,16 @@ def partial_auc(*, max_fpr: float, min_fpr: float = 0.0, standardize: bool = Tru
     return Swept(terms, formula, over_positives=True, limits=limits)
 
 
-def _false_discovery_rate(steps: Steps) -> Floats:
-    return share_or_zero(steps.through("fp"), steps.selected)
+def _false_discovery_rate(steps: CumulativeCounts) -> Floats:
+    return share_or_zero(steps.inclusive("fp"), steps.selected)
 
 
-def _above_pr_steps(steps: Steps) -> Floats:
+def _above_pr_steps(steps: CumulativeCounts) -> Floats:
     return steps.at("tp") * _false_discovery_rate(steps)
 
 
-def _above_pr_lines(steps: Steps) -> Floats:
-    previous = share_or_zero(steps.above("fp"), steps.selected_above)
+def _above_pr_lines(steps: CumulativeCounts) -> Floats:
+    previous = share_or_zero(steps.exclusive("fp"), steps.exclusive_selected)
     return steps.at("tp") * (previous + _false_discovery_rate(steps)) / 2
 
 
@@ -98,12 +98,12 @@ def pr_auc() -> Swept:
     return _area("above pr lines", _above_pr_lines)
 
 
-def _interpolated_pr_shortfall(steps: Steps) -> Floats:
+def _interpolated_pr_shortfall(steps: CumulativeCounts) -> Floats:
     """The exact integral of 1 - precision, with both counts linear in the number selected."""
     tp, fp = steps.at("tp"), steps.at("fp")
     fp_slope = share_or_zero(fp, tp + fp)
-    fp_intercept = steps.above("fp") - fp_slope * steps.selected_above
-    growth = finite_log(steps.selected) - finite_log(steps.selected_above)
+    fp_intercept = steps.exclusive("fp") - fp_slope * steps.exclusive_selected
+    growth = finite_log(steps.selected) - finite_log(steps.exclusive_selected)
     return share_or_zero(tp, tp + fp) * (fp + fp_intercept * growth)
 
 
@@ -123,12 +123,12 @@ def keras_auc(*, curve: str = "ROC", num_thresholds: int = 200) -> Swept:
     )
 
 
-def _tpr_lead(steps: Steps) -> Floats:
+def _tpr_lead(steps: CumulativeCounts) -> Floats:
     return steps.rate("tp") - steps.rate("fp")
 
 
-def _fpr_lead(steps: Steps) -> Floats:
-    return steps.rate_above("fp") - steps.rate_above("tp")
+def _fpr_lead(steps: CumulativeCounts) -> Floats:
+    return steps.exclusive_rate("fp") - steps.exclusive_rate("tp")
 
 
 def ks() -> Swept:

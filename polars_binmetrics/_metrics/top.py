@@ -9,7 +9,7 @@ from math import inf
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.cumulative import CumulativeCounts
 from polars_binmetrics._metrics import threshold
 from polars_binmetrics._metrics.entry import CountsFormula, Entry
 from polars_binmetrics._reductions.arithmetic import Sums, share_or_zero
@@ -17,18 +17,20 @@ from polars_binmetrics._reductions.counts import Counts
 from polars_binmetrics._reductions.swept import Swept
 
 
-def within_cut(steps: Steps, cut: Floats | float, mass: str) -> Floats:
-    """The part of a step's `mass` among the top `cut`; a tie across the cut counts pro rata."""
-    size = steps.selected - steps.selected_above
-    room = (cut - steps.selected_above).clip(0.0, None)
-    return steps.at(mass) * share_or_zero(room.clip(None, size), size)
+def within_cut(steps: CumulativeCounts, cut: Floats | float, weight_sum: str) -> Floats:
+    """The part of a step's `weight_sum` among the top `cut`; a tie across the cut counts pro rata."""
+    size = steps.selected - steps.exclusive_selected
+    room = (cut - steps.exclusive_selected).clip(0.0, None)
+    return steps.at(weight_sum) * share_or_zero(room.clip(None, size), size)
 
 
-def _taken(steps: Steps, mass: str, k: float | None, fraction: float | None) -> Floats:
-    return within_cut(steps, k or steps.size * (fraction or 0.0), mass)
+def _taken(
+    steps: CumulativeCounts, weight_sum: str, k: float | None, fraction: float | None
+) -> Floats:
+    return within_cut(steps, k or steps.size * (fraction or 0.0), weight_sum)
 
 
-def _missed(steps: Steps, k: float | None, fraction: float | None) -> Floats:
+def _missed(steps: CumulativeCounts, k: float | None, fraction: float | None) -> Floats:
     return steps.at("tp") - _taken(steps, "tp", k, fraction)
 
 
@@ -50,8 +52,8 @@ def _at_top(formula: CountsFormula) -> Callable[..., Swept]:
             return formula(Counts(sums[tp], sums[fp], sums[fn], sums["negatives"] - sums[fp]))
 
         terms = {
-            tp: partial(_taken, mass="tp", k=k, fraction=fraction),
-            fp: partial(_taken, mass="fp", k=k, fraction=fraction),
+            tp: partial(_taken, weight_sum="tp", k=k, fraction=fraction),
+            fp: partial(_taken, weight_sum="fp", k=k, fraction=fraction),
             fn: partial(_missed, k=k, fraction=fraction),
         }
         return Swept(terms, from_sums)

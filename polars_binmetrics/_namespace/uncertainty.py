@@ -9,7 +9,7 @@ import polars as pl
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._inference import expressions
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.methods import method_of
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._metrics.request import MetricLike, request
@@ -81,7 +81,7 @@ class UncertaintyMethods(Methods):
         {'value': 0.81, 'se': 0.17, 'ci_low': 0.33, 'ci_high': 0.97}
         """
         wanted = request(metric, threshold)
-        level, ids = Level.of(confidence), cluster_ids(cluster_by)
+        level, ids = ConfidenceLevel.of(confidence), cluster_ids(cluster_by)
         chosen = method_of(wanted, Sampling.of(weight, weight_kind, cluster_by).for_inference())
         if not chosen.variants:
             raise InvalidInput(
@@ -151,7 +151,7 @@ class UncertaintyMethods(Methods):
         (0.25, 0.16)
         """
         other = single_column("baseline", baseline)
-        level, ids = Level.of(confidence), cluster_ids(cluster_by)
+        level, ids = ConfidenceLevel.of(confidence), cluster_ids(cluster_by)
         sampling = Sampling.of(weight, weight_kind, cluster_by).for_inference()
 
         def build(score: Column, truth: Column, weights: Column | None) -> pl.Expr:

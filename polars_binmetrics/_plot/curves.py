@@ -13,7 +13,7 @@ import polars as pl
 from polars_binmetrics._curves.calibration import calibration_curve
 from polars_binmetrics._curves.decision import risk_thresholds
 from polars_binmetrics._curves.table import descending_thresholds
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.proportions import wilson_bounds
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._plot import style
@@ -159,7 +159,7 @@ def _with_intervals(bins: pl.DataFrame, sampling: Sampling) -> pl.DataFrame:
     sizes = {"frequency": counted, "sampling": effective, None: np.minimum(counted, effective)}
     with np.errstate(all="ignore"):
         rates = bins["positive_rate"].to_numpy()
-        low, high = wilson_bounds(rates, sizes[sampling.weight_kind], Level(0.95))
+        low, high = wilson_bounds(rates, sizes[sampling.weight_kind], ConfidenceLevel(0.95))
     return bins.drop("effective_n").with_columns(ci_low=low, ci_high=high)
 
 

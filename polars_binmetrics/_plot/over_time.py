@@ -11,7 +11,7 @@ from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.selection import left_out, slices_that_matter
 from polars_binmetrics._plot.shapes import verdict_shape
-from polars_binmetrics._study.wording import axis_positions
+from polars_binmetrics._wording import axis_positions
 
 _MOST_SLICES = 12
 _REQUIRED = ("slice_by", "slice", "model", "metric", "n", "period", "verdict")

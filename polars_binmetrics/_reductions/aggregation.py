@@ -10,7 +10,7 @@ from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.callbacks import over_groups
 from polars_binmetrics._reductions.fitted import Fitted, fits_among
 from polars_binmetrics._reductions.listing import Groups, listed
-from polars_binmetrics._reductions.names import by_name, side_by_side
+from polars_binmetrics._reductions.names import by_name, merge_sums
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._reductions.swept import Sweep, Swept
@@ -65,7 +65,7 @@ def summary_with_rows(
         for plan, ids in zip(nested, groups.carried[len(carried) :], strict=True):
             cells = groups.cells(ids)
             inner.append(plan.sums(cells, cells.ranked(groups.samples[0], threads), threads))
-        return finish(side_by_side(*parts, *inner), groups)
+        return finish(merge_sums(*parts, *inner), groups)
 
     rows = checked_for(rows, plans)
     ids = [plan.by for plan in nested]

@@ -39,10 +39,10 @@ def finite_log(value: Floats) -> Floats:
     return np.log(np.maximum(value, _TINY))
 
 
-def only_if(holds: Booleans, value: Floats) -> Floats:
+def mask_unless(holds: Booleans, value: Floats) -> Floats:
     return np.where(holds, value, np.nan)
 
 
-def or_else(value: Floats, fallback: Floats | float) -> Floats:
+def fill_nan(value: Floats, fallback: Floats | float) -> Floats:
     """`fallback` where `value` is undefined."""
     return np.where(np.isnan(value), fallback, value)

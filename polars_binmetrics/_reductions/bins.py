@@ -14,8 +14,8 @@ import polars as pl
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidOption, WrongType
 from polars_binmetrics._kernel.arrays import Floats, Integers
-from polars_binmetrics._kernel.steps import ScoredSteps
-from polars_binmetrics._reductions.arithmetic import or_else
+from polars_binmetrics._kernel.cumulative import ScoredCounts
+from polars_binmetrics._reductions.arithmetic import fill_nan
 from polars_binmetrics._reductions.swept import Binning
 from polars_binmetrics._rows.binary import AnyRows
 from polars_binmetrics._rows.elementwise import Values
@@ -84,23 +84,23 @@ def in_fixed_bin(rows: AnyRows, bins: int | Edges, index: int) -> Values:
 def keras_binning(num_thresholds: int) -> Binning:
     """The buckets between Keras' thresholds. It multiplies in Float32, so this must too."""
 
-    def index(steps: ScoredSteps, _dtype: pl.DataType) -> Integers:
+    def index(steps: ScoredCounts, _dtype: pl.DataType) -> Integers:
         scaled = steps.score.astype(np.float32) * np.float32(num_thresholds - 1)
         return np.asarray(np.maximum(np.ceil(scaled) - 1, 0), np.int64)
 
     return Binning(f"keras {num_thresholds}", index)
 
 
-def _fixed_index(steps: ScoredSteps, bins: int | Edges, dtype: pl.DataType) -> Integers:
+def _fixed_index(steps: ScoredCounts, bins: int | Edges, dtype: pl.DataType) -> Integers:
     return inner_edges(bins, dtype).searchsorted(steps.score.astype(np.float64), side="left")
 
 
-def _quantile_index(steps: ScoredSteps, bins: int) -> Integers:
+def _quantile_index(steps: ScoredCounts, bins: int) -> Integers:
     """The number of inner edges below each step.
 
     Edge j is the interpolated score at rank (n - 1) j / bins. It lies below a step exactly when
     that rank is less than the mass below the step, so no edge needs computing.
     """
     below = steps.size - steps.selected
-    rank_share = or_else(below / (steps.size - steps.per_step(steps.units)), 0.0)
+    rank_share = fill_nan(below / (steps.size - steps.per_step(steps.units)), 0.0)
     return np.asarray(np.ceil((rank_share - _RANK_SLACK) * bins).clip(1, bins) - 1, np.int64)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._kernel.steps import Steps
+from polars_binmetrics._kernel.cumulative import CumulativeCounts
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import AnyRows, Rows
@@ -32,9 +32,9 @@ class Counts(NamedTuple):
         return Counts(*(cell / total for cell in self))
 
     @classmethod
-    def at(cls, steps: Steps) -> Counts:
+    def at(cls, steps: CumulativeCounts) -> Counts:
         """With each step's score as the threshold."""
-        tp, fp = steps.through("tp"), steps.through("fp")
+        tp, fp = steps.inclusive("tp"), steps.inclusive("fp")
         return cls(tp, fp, steps.total("tp") - tp, steps.total("fp") - fp)
 
 

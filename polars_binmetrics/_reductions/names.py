@@ -19,6 +19,6 @@ def by_name(
     return found
 
 
-def side_by_side(*parts: Mapping[str, Named]) -> dict[str, Named]:
+def merge_sums(*parts: Mapping[str, Named]) -> dict[str, Named]:
     """The results of plans of different kinds, which share no term."""
     return by_name((item for part in parts for item in part.items()), lambda _one, _two: False)

@@ -54,10 +54,17 @@ class Nested:
 
     def sums(self, cells: Cells, ranked: Ranked, threads: int) -> Sums:
         """Given the rows with `cells` as their groups."""
-        x, w, mass = self.subgroups(ranked, threads)
+        x, w, weight_sum = self.subgroups(ranked, threads)
         whole = cells.per_group(w)
         # As shares, squared weights cannot overflow.
         q = np.nan_to_num(w / whole[cells.group]) ** 2
-        terms = {"n": np.sign(w), "mass": mass, "wx": w * x, "q": q, "qx": q * x, "qxx": q * x * x}
+        terms = {
+            "n": np.sign(w),
+            "weight_sum": weight_sum,
+            "wx": w * x,
+            "q": q,
+            "qx": q * x,
+            "qxx": q * x * x,
+        }
         sums = {name: cells.per_group(values) for name, values in terms.items()} | {"w": whole}
         return {f"{self.key} {name}": values for name, values in sums.items()}

@@ -120,6 +120,10 @@ def every_row(weight_power: int = 1) -> Term:
     return Term(_present, True, weight_power, on_arrays=True)
 
 
-MASS = {"mass": every_row()}
-POSITIVE_MASS = {"positive_mass": Term(lambda rows: rows.positive, True, on_arrays=True)}
-NEGATIVE_MASS = {"negative_mass": Term(lambda rows: rows.negative, True, on_arrays=True)}
+WEIGHT_SUM = {"weight_sum": every_row()}
+POSITIVE_WEIGHT_SUM = {
+    "positive_weight_sum": Term(lambda rows: rows.positive, True, on_arrays=True)
+}
+NEGATIVE_WEIGHT_SUM = {
+    "negative_weight_sum": Term(lambda rows: rows.negative, True, on_arrays=True)
+}

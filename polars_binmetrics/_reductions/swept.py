@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._kernel.arrays import Floats, Integers
+from polars_binmetrics._kernel.cumulative import CumulativeCounts, ScoredCounts
 from polars_binmetrics._kernel.ranking import Ranked, Sample
-from polars_binmetrics._kernel.steps import ScoredSteps, Steps
-from polars_binmetrics._kernel.sweep import Needs, SweptSteps, sweep
+from polars_binmetrics._kernel.sweep import Needs, SweptCounts, sweep
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.names import by_name
 from polars_binmetrics._rows.binary import Check
@@ -27,7 +27,7 @@ class Binning:
     """Merges neighbouring steps: `index` must never fall as the score rises."""
 
     key: str
-    index: Callable[[ScoredSteps, pl.DataType], Integers]
+    index: Callable[[ScoredCounts, pl.DataType], Integers]
     """Is also told the score's dtype."""
 
 
@@ -36,16 +36,16 @@ class Swept:
     """A formula over per-step terms, summed or maximised over the steps.
 
     The formula also reads `positives` and `negatives`, the classes' whole weights, and the totals
-    of `masses`. A term is a module's function, or a `partial` of one, so that equal terms can be
+    of `weight_sums`. A term is a module's function, or a `partial` of one, so that equal terms can be
     told. A step without mass must leave its result as it is: the bootstrap makes such steps.
     """
 
-    terms: Mapping[str, Callable[[Steps], Floats]]
+    terms: Mapping[str, Callable[[CumulativeCounts], Floats]]
     formula: Callable[[Sums], Floats]
     combine: Literal["sum", "max"] = "sum"
     binning: Binning | None = None
     checks: tuple[Check, ...] = ()
-    masses: tuple[str, ...] = ()
+    weight_sums: tuple[str, ...] = ()
     """Those that are read besides `tp` and `fp`."""
     over_positives: bool = False
     """Whether steps without a positive add nothing."""
@@ -54,7 +54,7 @@ class Swept:
 
 
 class _Term(NamedTuple):
-    value: Callable[[Steps], Floats]
+    value: Callable[[CumulativeCounts], Floats]
     combine: str
     binning: str | None
 
@@ -77,40 +77,45 @@ class Sweep:
         )
         self._terms = by_name(terms, lambda one, two: one.identity == two.identity)
         self.binnings = {plan.binning.key: plan.binning for plan in plans if plan.binning}
-        masses = tuple(dict.fromkeys([*CLASS_TOTALS, *(m for plan in plans for m in plan.masses)]))
+        weight_sums = tuple(
+            dict.fromkeys([*CLASS_TOTALS, *(m for plan in plans for m in plan.weight_sums)])
+        )
         self.needs = Needs(
-            masses,
+            weight_sums,
             numbered=bool(self.binnings),
             only_positives=all(plan.over_positives for plan in plans),
             whole_groups=bool(self.binnings),
         )
 
     def sums(
-        self, rows: Sample | Ranked, threads: int, visit: Callable[[SweptSteps], None] | None = None
+        self,
+        rows: Sample | Ranked,
+        threads: int,
+        visit: Callable[[SweptCounts], None] | None = None,
     ) -> dict[str, Floats]:
         """Everything that the plans' formulas read. `visit` gets the same steps, rows numbered."""
 
-        def read(steps: SweptSteps) -> tuple[Sums, Sums]:
+        def read(steps: SweptCounts) -> tuple[Sums, Sums]:
             if visit is not None:
                 visit(steps)
             return self.terms(steps), self.totals(steps)
 
         needs = self.needs if visit is None else replace(self.needs, numbered=True)
-        return end_to_end(
+        return concat_sums(
             {**reduce(self.combined, (terms for terms, _ in block.results)), **block.results[0][1]}
             for block in sweep(rows, read, needs, threads)
         )
 
-    def terms(self, steps: ScoredSteps) -> dict[str, Floats]:
+    def terms(self, steps: ScoredCounts) -> dict[str, Floats]:
         found = self.terms_of(steps, None)
         for key in self.binnings:
             found |= self.terms_of(self.binned(steps, key)[0], key)
         return found
 
-    def binned(self, steps: ScoredSteps, binning: str) -> tuple[Steps, Integers]:
+    def binned(self, steps: ScoredCounts, binning: str) -> tuple[CumulativeCounts, Integers]:
         return steps.merged(self.binnings[binning].index(steps, self._dtype))
 
-    def terms_of(self, steps: Steps, binning: str | None) -> dict[str, Floats]:
+    def terms_of(self, steps: CumulativeCounts, binning: str | None) -> dict[str, Floats]:
         """The combined terms of the plans with this binning, given the steps of its bins."""
         return {
             name: (steps.max if term.combine == "max" else steps.sum)(term.value(steps))
@@ -118,11 +123,16 @@ class Sweep:
             if term.binning == binning
         }
 
-    def totals(self, steps: Steps) -> dict[str, Floats]:
-        return self.named_totals({mass: steps.running(mass).total for mass in self.needs.masses})
+    def totals(self, steps: CumulativeCounts) -> dict[str, Floats]:
+        return self.named_totals(
+            {quantity: steps.running(quantity).total for quantity in self.needs.weight_sums}
+        )
 
     def named_totals(self, totals: Sums) -> dict[str, Floats]:
-        return {CLASS_TOTALS.get(mass, mass): totals[mass] for mass in self.needs.masses}
+        return {
+            CLASS_TOTALS.get(quantity, quantity): totals[quantity]
+            for quantity in self.needs.weight_sums
+        }
 
     def combined(self, terms: Sums, further: Sums) -> Sums:
         """The terms of two stretches of the same groups."""
@@ -132,7 +142,7 @@ class Sweep:
         }
 
 
-def end_to_end(parts: Iterable[Sums]) -> dict[str, Floats]:
+def concat_sums(parts: Iterable[Sums]) -> dict[str, Floats]:
     """The sums of several runs of groups as those of one."""
     listed = list(parts)
     if len(listed) == 1:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._inference.level import Level
+from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.proportions import wilson_bounds
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._report.evidence import Evidence
@@ -64,16 +64,18 @@ def _sheet(evidence: Evidence, tally: Tally) -> dict[str, Any]:
 
 def _calibration(evidence: Evidence, tally: Tally) -> dict[str, Any]:
     sampling = evidence.study.sampling
-    mass, expected, squares = (sums.sum(axis=2).ravel() for sums in tally[1:])
+    weight_sum, expected, squares = (sums.sum(axis=2).ravel() for sums in tally[1:])
     with np.errstate(all="ignore"):
-        rate, mean = tally.bins[..., 1].ravel() / mass, expected / mass
-        size = mass / squares * mass if sampling.has_unequal_observations else mass
-        bounds: Sequence[Floats] = wilson_bounds(rate, size, Level(evidence.confidence))
+        rate, mean = tally.bins[..., 1].ravel() / weight_sum, expected / weight_sum
+        size = (
+            weight_sum / squares * weight_sum if sampling.has_unequal_observations else weight_sum
+        )
+        bounds: Sequence[Floats] = wilson_bounds(rate, size, ConfidenceLevel(evidence.confidence))
     if sampling.is_clustered:  # Wilson's bounds would take the rows to be independent.
         bounds = [np.full_like(rate, np.nan)] * 2
     drawn = pl.DataFrame([mean, rate, *bounds], schema=["mean", "rate", "low", "high"])
     return {
-        "mass": mass,
+        "mass": weight_sum,
         "isThin": size < evidence.study.settings.min_per_class,
         **drawn.select(pl.all().round_sig_figs(_DRAWN_DIGITS)).to_dict(),
     }

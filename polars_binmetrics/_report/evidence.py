@@ -9,23 +9,23 @@ from typing import Any
 
 import polars as pl
 
+from polars_binmetrics import _wording as wording
+from polars_binmetrics._audits.impact_ratios.ratios import Favorable
 from polars_binmetrics._engines.memory import MemoryEngine
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._inference.multiplicity import adjusted
 from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.counts import cell_terms, read_counts
 from polars_binmetrics._report import vega
 from polars_binmetrics._report.names import slice_names
 from polars_binmetrics._rows.thresholds import Threshold
-from polars_binmetrics._study import wording
-from polars_binmetrics._study.adjust import adjusted
-from polars_binmetrics._study.impact import Favorable
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import FromSums, Gaps, Measure, Question, Values
 from polars_binmetrics._study.study import Study
-from polars_binmetrics._study.verdicts import Judge
+from polars_binmetrics._study.verdicts import DecisionRule
 
 # The others, such as precision and log loss, differ between slices with their base rates alone.
 GAP_METRICS = ("roc_auc", "recall", "fpr")
@@ -290,11 +290,11 @@ def _judged(parts: Sequence[pl.DataFrame], confidence: float, p_adjusted: pl.Exp
         return pl.DataFrame(schema=_TESTS)
     check = pl.col("check")
     # Between models, as in `compare`, a real difference of any size counts.
-    judges = {metric: (Judge(confidence, "holm", None), metric) for metric in GAP_METRICS}
-    judges[BASELINE] = Judge(confidence, "holm", 0.0), "roc_auc"
+    judges = {metric: (DecisionRule(confidence, "holm", None), metric) for metric in GAP_METRICS}
+    judges[BASELINE] = DecisionRule(confidence, "holm", 0.0), "roc_auc"
     verdict = pl.coalesce(
-        pl.when(check == name).then(judge.verdict(ENTRIES[metric], pl.col("p_adjusted")))
-        for name, (judge, metric) in judges.items()
+        pl.when(check == name).then(rule.verdict(ENTRIES[metric], pl.col("p_adjusted")))
+        for name, (rule, metric) in judges.items()
     )
     is_undefined = pl.col("p_adjusted").is_null() & ~pl.col("either_small")
     return (

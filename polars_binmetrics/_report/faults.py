@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import polars as pl
 from markupsafe import Markup
 
+from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Alternative, Fault
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.phrases import say
 from polars_binmetrics._report.tallies import Region
 from polars_binmetrics._report.timeline import Track, can_draw, period_name
-from polars_binmetrics._study import wording
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import TIME
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_binmetrics import _wording as wording
 from polars_binmetrics._kernel.arrays import Integers
 from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, Evidence
 from polars_binmetrics._report.phrases import interval
-from polars_binmetrics._study import wording
 
 _MOST_SLICES = 16
 _MOST_STEPS = 5

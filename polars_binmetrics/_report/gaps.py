@@ -8,10 +8,10 @@ from typing import NamedTuple
 import polars as pl
 from markupsafe import Markup
 
+from polars_binmetrics import _wording as wording
 from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, IS_OVERALL, Evidence
 from polars_binmetrics._report.phrases import named, say
-from polars_binmetrics._study import wording
-from polars_binmetrics._study.wording import count, counted, number
+from polars_binmetrics._wording import count, counted, number
 
 
 class Check(NamedTuple):

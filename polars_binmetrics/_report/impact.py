@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_binmetrics import _wording as wording
+from polars_binmetrics._audits.impact_ratios.ratios import FOUR_FIFTHS, protected_impact
 from polars_binmetrics._report.evidence import Evidence
 from polars_binmetrics._report.forests import Axis, Point
 from polars_binmetrics._report.names import slice_names
 from polars_binmetrics._report.phrases import interval
-from polars_binmetrics._study import wording
-from polars_binmetrics._study.impact import FOUR_FIFTHS, protected_impact
 
 _MOST_ROWS = 600
 _WIDEST_RATIO = 1.5

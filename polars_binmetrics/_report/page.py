@@ -10,6 +10,7 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from polars_binmetrics import _wording as wording
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._report import gaps, phrases, vega
 from polars_binmetrics._report.curves import curve_data
@@ -24,7 +25,6 @@ from polars_binmetrics._report.timeline import MOST_PERIODS, timeline
 from polars_binmetrics._report.verdict import verdict
 from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._source import naming_read_failures
-from polars_binmetrics._study import wording
 
 _ASSETS = files("polars_binmetrics._report") / "assets"
 _STYLES = ("theme", "page", "tables", "charts", "print")

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from polars_binmetrics._study import wording
+from polars_binmetrics import _wording as wording
 
 
 def say(template: str, *values: object) -> Markup:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Fault
 from polars_binmetrics._kernel.arrays import Integers
 from polars_binmetrics._report.evidence import IS_OVERALL, Evidence
 from polars_binmetrics._report.gaps import Check
-from polars_binmetrics._study import wording
 
 _ROW = ["position", "model"]
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.overall import ECE
 from polars_binmetrics._report.evidence import Evidence, can_answer
-from polars_binmetrics._study import wording
+from polars_binmetrics._study.calibration import RATIO, SLOPE
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.nominal import RATIO, SLOPE
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Measure, Values
 from polars_binmetrics._study.slicings import Slicing

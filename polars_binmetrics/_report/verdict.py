@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import polars as pl
 from markupsafe import Markup
 
+from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Fault
 from polars_binmetrics._report.evidence import IS_OVERALL, Evidence, compared
 from polars_binmetrics._report.faults import place_of
 from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.phrases import interval, named, say
-from polars_binmetrics._study import wording
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Values
-from polars_binmetrics._study.wording import number
+from polars_binmetrics._wording import number
 
 _MOST_UPSETS = 3
 

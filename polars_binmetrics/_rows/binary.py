@@ -107,6 +107,15 @@ class Rows:
     def where(self, condition: pl.Expr) -> Rows:
         return replace(self, mask=self.present & condition)
 
+    def with_unlabelled(self) -> Rows:
+        """Return every row that has a score, for questions that do not read the label."""
+        present = self.source.expr.is_not_null()
+        if self.weight is not None:
+            present &= self.weight.is_not_null()
+        return replace(
+            self, mask=present, label=Column(self.positive.fill_null(False), pl.Boolean())
+        )
+
     def shared_with(self, other: Rows) -> Rows:
         """These rows, where the other model has a score too."""
         return replace(

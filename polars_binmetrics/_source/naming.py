@@ -30,12 +30,13 @@ def slice_labels(slicings: Sequence[Keys]) -> list[pl.Series]:
 
     Text is quoted only where two labels would read the same, so pass all of a call's slicings.
     """
-    pieces = defaultdict(list)
+    partitions = defaultdict(list)
     for keys in slicings:
         for name, values in keys.items():
-            pieces[name].append(values)
+            partitions[name].append(values)
     terms = {
-        name: iter(_split(_terms(name, pl.concat(parts)), parts)) for name, parts in pieces.items()
+        name: iter(_split(_terms(name, pl.concat(parts)), parts))
+        for name, parts in partitions.items()
     }
     labels = [_joined([next(terms[name]) for name in keys]) for keys in slicings]
     together = pl.concat(labels)

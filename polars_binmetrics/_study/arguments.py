@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._binning.rules import BinRule
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._metrics.request import MetricLike, request
 from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._source import names_in
-from polars_binmetrics._study.bin_rules import BinRule
 
+NO_LABEL = pl.lit(False).alias("no label")
+"""Stands in for the label of a study that has none."""
 IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
 IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
 IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None

@@ -10,14 +10,14 @@ from math import floor
 
 import polars as pl
 
+from polars_binmetrics._binning.calendar import is_whole_days
+from polars_binmetrics._binning.intervals import Edge, Intervals, quantile_ranks
+from polars_binmetrics._binning.quantiles import at_ranks, distributions
+from polars_binmetrics._binning.rules import AtEdges, AtQuantiles, BinRule, ByPeriod
 from polars_binmetrics._errors import InvalidInput
-from polars_binmetrics._study.bin_rules import AtEdges, AtQuantiles, BinRule, ByPeriod
-from polars_binmetrics._study.calendar import is_whole_days
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.inputs import Inputs
-from polars_binmetrics._study.intervals import Edge, Intervals, quantile_ranks
 from polars_binmetrics._study.periods import MAX_PERIODS, Periods, TooManyPeriods
-from polars_binmetrics._study.quantiles import at_ranks, distributions
 from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 
 # Periods that have a name of their own; any other is named by its two ends.

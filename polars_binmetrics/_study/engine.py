@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 import polars as pl
 
 from polars_binmetrics._inference.evidence import Advance, SlicedRows
-from polars_binmetrics._inference.misplacements import PairedSweep
+from polars_binmetrics._inference.placements import PairedSweep
 from polars_binmetrics._reductions.aggregation import Plan, checked_for, terms_of
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.fitted import Fitted, fits_among
@@ -77,6 +77,9 @@ class Totals:
 
 
 class Engine(Protocol):
+    holds_rows: bool
+    """Whether its totals come with the rows themselves."""
+
     @property
     def inputs(self) -> Inputs: ...
 

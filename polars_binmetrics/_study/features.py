@@ -8,15 +8,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._source import MOST_UNCUT_VALUES
-from polars_binmetrics._study.engine import Engine
-from polars_binmetrics._study.intervals import (
+from polars_binmetrics._binning.intervals import (
     Intervals,
     below_maximum,
     common_marks,
     quantile_ranks,
 )
-from polars_binmetrics._study.quantiles import Distribution, at_ranks, distributions
+from polars_binmetrics._binning.quantiles import Distribution, at_ranks, distributions
+from polars_binmetrics._source import MOST_UNCUT_VALUES
+from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.slicings import Slicing, keys_in
 
 _BINS = 4

@@ -12,6 +12,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from polars_binmetrics._binning.rules import ByPeriod
 from polars_binmetrics._errors import InvalidInput, listed
 from polars_binmetrics._metrics.request import MetricLike, Request, request, requests
 from polars_binmetrics._reductions.nested import Nested
@@ -22,7 +23,6 @@ from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
 from polars_binmetrics._source import Source, Uses
 from polars_binmetrics._study.arguments import Columns
-from polars_binmetrics._study.bin_rules import ByPeriod
 from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
 from polars_binmetrics._study.slicings import Slicing, keys_in, slicings_of
 

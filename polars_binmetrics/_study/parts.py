@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_binmetrics._inference.others import NOBODY
+from polars_binmetrics._inference.contrasts import NOBODY
 from polars_binmetrics._kernel.arrays import Floats, Integers, offsets_of
 from polars_binmetrics._study.slices import Encoded, Slices, numbered
 from polars_binmetrics._study.slicings import Key, Slicing

@@ -14,16 +14,16 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._errors import InputNote, InvalidInput, InvalidOption, WrongType
-from polars_binmetrics._rows.columns import Column, single_column
-from polars_binmetrics._source import naming_read_failures
-from polars_binmetrics._study.calendar import (
+from polars_binmetrics._binning.calendar import (
     LARGEST_TIME,
     PER_SECOND,
     Calendar,
     is_duration,
     is_whole_days,
 )
+from polars_binmetrics._errors import InputNote, InvalidInput, InvalidOption, WrongType
+from polars_binmetrics._rows.columns import Column, single_column
+from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.slicings import Key
 

@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import Level
-from polars_binmetrics._inference.method import Method, Purpose, Rival
-from polars_binmetrics._inference.others import Others
+from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.method import Baseline, Method, Purpose
 from polars_binmetrics._inference.sizes import CLUSTERS
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums, only_if
+from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.engine import Job
@@ -142,7 +142,7 @@ class Values:
         measure, evidence = self.measure, results.evidence(self.measure)
         if self.confidence is None:
             return results.described(measure, value=measure.request.value(evidence.sums))
-        value, _, low, high = measure.method.interval(evidence, Level(self.confidence))
+        value, _, low, high = measure.method.interval(evidence, ConfidenceLevel(self.confidence))
         found = results.described(measure, value=value, ci_low=low, ci_high=high)
         return found.with_columns(ci_method=measure.method.interval_names(evidence))
 
@@ -153,7 +153,7 @@ class Gaps:
 
     measure: Measure
     confidence: float
-    against: Callable[[Slices], Others] = the_rest
+    against: Callable[[Slices], ReferenceGroups] = the_rest
     purpose: Purpose = "gap"
 
     @property
@@ -165,13 +165,15 @@ class Gaps:
         evidence = results.evidence(measure)
         value = measure.request.value(evidence.sums)
         is_untested = others.is_own_partner | results.slices.is_filler
-        reference, is_small, test = measure.method.gap(evidence, others, Level(self.confidence))
+        reference, is_small, test = measure.method.gap(
+            evidence, others, ConfidenceLevel(self.confidence)
+        )
         return results.described(
             measure,
             value=value,
             reference_value=reference,
             difference=value - reference,
-            ratio=only_if(reference != 0, value / reference),
+            ratio=mask_unless(reference != 0, value / reference),
             **test._asdict(),
             either_small=is_small | results.too_small(measure) | is_untested,
             is_reference=others.is_own_partner,
@@ -192,8 +194,8 @@ class Comparison:
         return Comparison(*sides, self.confidence)
 
     @cached_property
-    def _rival(self) -> Rival:
-        return Rival(self.baseline.request, self.baseline.rows)
+    def _rival(self) -> Baseline:
+        return Baseline(self.baseline.request, self.baseline.rows)
 
     @property
     def jobs(self) -> list[Job]:
@@ -203,7 +205,7 @@ class Comparison:
         ]
 
     def answer(self, results: Results) -> pl.DataFrame:
-        measure, level = self.measure, Level(self.confidence)
+        measure, level = self.measure, ConfidenceLevel(self.confidence)
         value, baseline = (
             side.request.value(results.by_rows[side.rows].sums) for side in (measure, self.baseline)
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput, WrongType, listed
-from polars_binmetrics._inference.others import NOBODY, THE_REST, Others
+from polars_binmetrics._inference.contrasts import NOBODY, THE_REST, ReferenceGroups
 from polars_binmetrics._source import is_reference
 from polars_binmetrics._study.slices import Slices, numbered
 from polars_binmetrics._study.slicings import Key
@@ -16,18 +16,18 @@ from polars_binmetrics._study.slicings import Key
 Reference = Mapping[str, object] | None
 
 
-def the_rest(slices: Slices) -> Others:
-    return Others.the_rest(slices.slicing_of)
+def the_rest(slices: Slices) -> ReferenceGroups:
+    return ReferenceGroups.the_rest(slices.slicing_of)
 
 
-def rest_of_parent(slices: Slices, freed: int) -> Others:
+def rest_of_parent(slices: Slices, freed: int) -> ReferenceGroups:
     """The slices that differ only in the key at position `freed`, or in the last of fewer."""
     families = []
     for index, codes in enumerate(slices.codes):
         held = list(slices.keys_of(index).values())
         del held[min(freed, len(held) - 1)]
         families.append(slices.offsets[index] + numbered(held, len(codes))[0].astype(np.int64))
-    return Others.the_rest(np.concatenate(families))
+    return ReferenceGroups.the_rest(np.concatenate(families))
 
 
 def check_reference(reference: Reference, keys: Sequence[Key]) -> None:
@@ -40,7 +40,7 @@ def check_reference(reference: Reference, keys: Sequence[Key]) -> None:
             raise InvalidInput(f"reference column {name!r}{hint} is not in slices: {listed(names)}")
 
 
-def named_reference(slices: Slices, reference: Mapping[str, object]) -> Others:
+def named_reference(slices: Slices, reference: Mapping[str, object]) -> ReferenceGroups:
     """In a cross, the columns without a reference value are held equal on the two sides."""
     partners = np.full(len(slices), THE_REST)
     for index, start in enumerate(slices.offsets[:-1]):
@@ -60,4 +60,4 @@ def named_reference(slices: Slices, reference: Mapping[str, object]) -> Others:
         of_family = np.full(len(families), NOBODY)
         of_family[family[references]] = start + references
         partners[start : start + len(family)] = of_family[family]
-    return Others(slices.slicing_of, partners)
+    return ReferenceGroups(slices.slicing_of, partners)

@@ -18,19 +18,20 @@ from polars_binmetrics._inference.methods import method_of
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import group_sums, lengths_of
 from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.arguments import Settings, default_metrics
 from polars_binmetrics._study.binning import with_bins_cut
-from polars_binmetrics._study.engine import Engine, Job, Work
+from polars_binmetrics._study.engine import Engine, Job, Totals, Work
 from polars_binmetrics._study.features import with_features_cut
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.progress import progress_bar
+from polars_binmetrics._study.progress import progress_bar, silent
 from polars_binmetrics._study.questions import Comparison, Measure, Question, Results
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Key, Slicing
-from polars_binmetrics._study.survey import surveyed
-from polars_binmetrics._study.verdicts import Judge
+from polars_binmetrics._study.validation import validated
+from polars_binmetrics._study.verdicts import DecisionRule
 from polars_binmetrics._study.weight_range import refuse_extreme_weights
 
 MAX_SLICES_TESTED = 100_000
@@ -47,23 +48,36 @@ class Study:
     def __init__(self, title: str, engine: Engine, settings: Settings, sampling: Sampling) -> None:
         self.title, self.engine, self.settings, self.sampling = title, engine, settings, sampling
         with naming_read_failures():
-            self._survey = surveyed(engine, score_ranges=settings.named is None)
+            self._validation = validated(engine, score_ranges=settings.named is None)
             self.inputs = with_bins_cut(engine)
             self.slicings = [Slicing(), *with_features_cut(engine, self.inputs.slicings)]
-        self.height = self._survey.height
+        self.height = self._validation.height
         self.models = self.inputs.models()
         self._measures: dict[tuple[Model, str, Model | None], Measure] = {}
         self._shared_rows: dict[tuple[Model, Model], Rows] = {}
         self._answers: dict[Question, pl.DataFrame] = {}
         self._called_out: set[str] = set()
         self._check_weights_once = cache(partial(refuse_extreme_weights, engine, sampling))
-        self.holds_rows = False
-        """Whether answers can read the rows themselves. Known once something was asked."""
+        self._slices: Slices | None = None
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether answers can read the rows themselves."""
+        return self.engine.holds_rows
+
+    @property
+    def slices(self) -> Slices:
+        """The slices that hold rows. They come with any answer, or else cost a pass."""
+        if self._slices is None:
+            count = Job(self.models[0].rows, [Summed(WEIGHT_SUM, dict)])
+            with naming_read_failures():
+                self._slices = self._totals([count], MAX_SLICES_EVALUATED, silent).slices
+        return self._slices
 
     def on(self, slicings: Sequence[Slicing]) -> Study:
         """The same rows, which are not read or sorted again if the engine holds them."""
         study = copy(self)
-        study.slicings, study._answers = list(slicings), {}
+        study.slicings, study._answers, study._slices = list(slicings), {}, None
         return study
 
     def within(self, key: Key) -> Study:
@@ -135,15 +149,15 @@ class Study:
                 np.errstate(all="ignore"),
             ):
                 results = self._executed(new, advance)
-                self.slices: Slices = results.slices
+                self._slices = results.slices
                 self._call_out_tiny_slices(new, results)
                 self._answers |= {question: question.answer(results) for question in new}
         return [self._answers[question] for question in questions]
 
-    def judged(self, questions: Sequence[Question], judge: Judge) -> list[pl.DataFrame]:
+    def judged(self, questions: Sequence[Question], rule: DecisionRule) -> list[pl.DataFrame]:
         """The answers to tests, each adjusted by itself and with its verdicts."""
         answers = zip(self.ask(questions), questions, strict=True)
-        return [judge.judged(answer, q.measure.request.entry) for answer, q in answers]
+        return [rule.judged(answer, q.measure.request.entry) for answer, q in answers]
 
     def table(self, answers: Sequence[pl.DataFrame]) -> pl.DataFrame:
         """Rows by slice, then in the order of the answers."""
@@ -154,10 +168,10 @@ class Study:
     @cached_property
     def _are_probabilities(self) -> Sequence[bool]:
         with naming_read_failures():
-            survey = self._survey
+            validation = self._validation
             return (
-                survey.are_probabilities
-                or surveyed(self.engine, score_ranges=True).are_probabilities
+                validation.are_probabilities
+                or validated(self.engine, score_ranges=True).are_probabilities
             )
 
     def _executed(self, questions: Sequence[Question], advance: Advance) -> Results:
@@ -169,9 +183,8 @@ class Study:
             for q in questions
         )
         jobs = [Job(*job) for job in plans.items()]
-        work = Work(self.slicings, jobs, MAX_SLICES_TESTED if is_tested else MAX_SLICES_EVALUATED)
-        totals, settings = self.engine.totals(work, advance), self.settings
-        self.holds_rows = totals.in_memory is not None
+        most_slices = MAX_SLICES_TESTED if is_tested else MAX_SLICES_EVALUATED
+        totals, settings = self._totals(jobs, most_slices, advance), self.settings
         first = Evidence(
             jobs[0].rows,
             totals.sums[0],
@@ -188,9 +201,12 @@ class Study:
         }
         weight = self.inputs.weight
         is_whole = not (self.sampling.repeats_rows and weight and not weight.dtype.is_integer())
+        return Results(totals.slices, evidence, pl.Int64() if is_whole else pl.Float64())
+
+    def _totals(self, jobs: Sequence[Job], most_slices: int, advance: Advance) -> Totals:
+        totals = self.engine.totals(Work(self.slicings, jobs, most_slices), advance)
         # A worker's slices come with copies of the slicings.
-        slices = replace(totals.slices, slicings=self.slicings)
-        return Results(slices, evidence, pl.Int64() if is_whole else pl.Float64())
+        return replace(totals, slices=replace(totals.slices, slicings=self.slicings))
 
     def _call_out_tiny_slices(self, questions: Sequence[Question], results: Results) -> None:
         tested = [results.too_small(q.measure) for q in questions if q.purpose != "value"]

@@ -9,9 +9,9 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._inference.multiplicity import Adjustment, adjusted, checked_adjustment
 from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._metrics.request import MetricLike, requests
-from polars_binmetrics._study.adjust import Adjustment, adjusted, checked_adjustment
 
 _ROUNDING = 1e-12
 WORKING_COLUMNS = ("z", "either_small", "is_reference")
@@ -29,7 +29,7 @@ def refuse_untested(metrics: Sequence[MetricLike]) -> None:
 
 
 @dataclass(frozen=True)
-class Judge:
+class DecisionRule:
     confidence: float
     adjust: Adjustment
     min_difference: float | None

@@ -53,8 +53,8 @@ def class_sizes(rows):
 
 
 def mean_of(slices):
-    masses = np.array([rows["w"].sum() for rows in slices])
-    shares, sides = masses / masses.sum(), list(map(delong, slices))
+    weight_sums = np.array([rows["w"].sum() for rows in slices])
+    shares, sides = weight_sums / weight_sums.sum(), list(map(delong, slices))
     auc, variance = shares @ [s.auc for s in sides], shares**2 @ [s.variance for s in sides]
     return Side(auc, variance, *class_sizes(pl.concat(slices)))
 

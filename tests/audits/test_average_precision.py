@@ -85,10 +85,10 @@ def test_clusters_sum_their_rows_derivatives():
     found = binm.evaluate(TINY, "new", "y", cluster_by="user", **AP)
     wider = binm.evaluate(TINY, "new", "y", cluster_by="user", **{**AP, "confidence": 0.99})
     # The ratio of the two margins tells their degrees of freedom.
-    freedom = np.linspace(1, 6, 5001)
-    ratios = t.ppf(0.995, freedom) / t.ppf(0.975, freedom)
-    freedom = freedom[np.abs(ratios - se_of(wider) / se_of(found)).argmin()]
-    assert se_of(found) * 1.959964 == pytest.approx(t.ppf(0.975, freedom) * variance**0.5, rel=1e-3)
+    df = np.linspace(1, 6, 5001)
+    ratios = t.ppf(0.995, df) / t.ppf(0.975, df)
+    df = df[np.abs(ratios - se_of(wider) / se_of(found)).argmin()]
+    assert se_of(found) * 1.959964 == pytest.approx(t.ppf(0.975, df) * variance**0.5, rel=1e-3)
 
 
 @pytest.mark.parametrize("options", [*WEIGHTINGS, {"cluster_by": pl.int_range(pl.len()) // 10}])

@@ -125,7 +125,7 @@ def test_copies_in_one_cluster_are_no_more_evidence():
     )
 
 
-def test_the_ratio_runs_in_pieces_and_the_slope_is_refused_by_name():
+def test_the_ratio_runs_in_partitions_and_the_slope_is_refused_by_name():
     frame = simulation.rounded(FRAME).with_columns(pl.when(pl.col("v") > 0.1).then("p"))
     options = {"slices": ["g"], "bands": [0.1], "metrics": [RATIO], **SAMPLED}
     found = binm.calibration(frame.lazy(), ["p", "rival"], "y", memory_limit="64MB", **options)

@@ -203,7 +203,7 @@ def test_a_null_id_is_refused_with_a_remedy_that_works():
         ({"metrics": [binm.metric("group_auc", by="u")]}, "group_auc"),
     ],
 )
-def test_pieces_are_refused_by_name_before_a_read(options, named):
+def test_partitions_are_refused_by_name_before_a_read(options, named):
     with pytest.raises(ValueError, match=f"{named} need.*cannot run in pieces"):
         binm.evaluate("none.parquet", "old", "y", memory_limit="1GB", **options)
 

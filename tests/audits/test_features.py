@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from polars_binmetrics._binning import quantiles
 from polars_binmetrics._engines import budget
 from polars_binmetrics._engines.opening import open_study
-from polars_binmetrics._study import quantiles
 from polars_binmetrics._study.arguments import Columns, Settings
 from polars_binmetrics._study.questions import Values
 

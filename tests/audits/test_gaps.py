@@ -6,7 +6,7 @@ from scipy import stats
 
 import polars_binmetrics as binm
 from polars_binmetrics._inference import tails
-from polars_binmetrics._study.adjust import adjusted
+from polars_binmetrics._inference.multiplicity import adjusted
 from tests.audits.samples import (
     EVERY_METRIC,
     UNTESTED,
@@ -32,8 +32,10 @@ def test_the_rest_is_pooled_rows_or_for_ranking_a_weighted_mean(weighting):
     expected = on_rows(FRAME.filter(pl.col("g").ne_missing("a")), "new", metrics, weight)
     others = [in_slice(FRAME, value).drop_nulls("new") for value in ("b", None)]
     values = [on_rows(rows, "new", metrics, weight) for rows in others]
-    masses = [rows[weight].sum() if weight else rows.height for rows in others]
-    expected |= {name: np.average([v[name] for v in values], weights=masses) for name in RANKING}
+    weight_sums = [rows[weight].sum() if weight else rows.height for rows in others]
+    expected |= {
+        name: np.average([v[name] for v in values], weights=weight_sums) for name in RANKING
+    }
     found = rows_of(result, "a")
     assert by_metric(found, "reference_value") == pytest.approx(expected)
     assert by_metric(found) == pytest.approx(on_rows(in_slice(FRAME, "a"), "new", metrics, weight))

@@ -7,7 +7,7 @@ import pytest
 
 import polars_binmetrics as binm
 from polars_binmetrics._inference import precision
-from polars_binmetrics._kernel.totals import RankedSteps
+from polars_binmetrics._kernel.totals import RankedCounts
 from tests.audits.samples import predictions
 
 MANY = [f"v{index:02}" for index in range(40)]
@@ -17,7 +17,7 @@ def test_an_id_as_a_slice_is_called_out_first_and_its_slices_are_not_resampled(m
     frame, resampled_groups, original = (
         predictions(3000).with_row_index("id"),
         [],
-        RankedSteps.__init__,
+        RankedCounts.__init__,
     )
 
     def recorded(self, rows, factors=None):
@@ -26,7 +26,7 @@ def test_an_id_as_a_slice_is_called_out_first_and_its_slices_are_not_resampled(m
             resampled_groups.append(len(rows.offsets) - 1)
         original(self, rows, factors)
 
-    monkeypatch.setattr(RankedSteps, "__init__", recorded)
+    monkeypatch.setattr(RankedCounts, "__init__", recorded)
     monkeypatch.setattr(precision, "MANY_POSITIVES", float("inf"))
     options = {"metrics": ["average_precision"], "confidence": 0.95, "resamples": 100}
     with pytest.warns(

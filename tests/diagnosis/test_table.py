@@ -111,7 +111,7 @@ def test_the_same_on_every_engine_and_with_many_cells(broken, tmp_path, monkeypa
     assert sorted(expected["kind"]) == ["calibration", "change", "ranking"]
     for engine in ({"memory_limit": "30MB"}, {"client": client}):
         assert_frame_equal(binm.diagnose(tmp_path, MODELS, "y", **options, **engine), expected)
-    monkeypatch.setattr(tallier, "_MOST_CELLS_IN_PIECES", 0)
+    monkeypatch.setattr(tallier, "_MOST_CELLS_IN_PARTITIONS", 0)
     alone = binm.diagnose(tmp_path, "linear", "y", **options, client=client)
     one_of_three = alone.with_columns(pl.col("p_adjusted") * 3)
     assert_frame_equal(one_of_three, expected.filter(model="linear"), abs_tol=0)

@@ -33,11 +33,11 @@ WEIGHT = pytest.mark.parametrize("weight", [None, "w"])
 @pytest.fixture
 def sorts(monkeypatch):
     """Counts the kernel's sorts in a grouped query, which must hold no other."""
-    calls, stretches = [], Sample.stretches
+    calls, score_ranges = [], Sample.score_ranges
 
     def counted(*arguments, **options):
         calls.append(None)
-        return stretches(*arguments, **options)
+        return score_ranges(*arguments, **options)
 
     def count(expr):
         query = ROWS.group_by("g").agg(expr)
@@ -46,7 +46,7 @@ def sorts(monkeypatch):
         query.collect()
         return len(calls)
 
-    monkeypatch.setattr(Sample, "stretches", counted)
+    monkeypatch.setattr(Sample, "score_ranges", counted)
     return count
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from polars_binmetrics._reductions.aggregation import terms_of
-from polars_binmetrics._reductions.names import by_name, side_by_side
+from polars_binmetrics._reductions.names import by_name, merge_sums
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
@@ -23,7 +23,7 @@ def test_equal_terms_are_shared_and_others_refused():
     with refused():
         by_name([("x", [1]), ("x", [2])], eq)
     with refused():
-        side_by_side({"x": [1]}, {"x": [1]})
+        merge_sums({"x": [1]}, {"x": [1]})
 
 
 def test_summed_terms():
@@ -38,13 +38,13 @@ def test_summed_terms():
 
 
 def test_swept_terms():
-    def mass_at(steps, mass):
-        return steps.at(mass)
+    def weight_sum_at(steps, weight_sum):
+        return steps.at(weight_sum)
 
-    def plan(mass, combine="sum"):
-        return Swept({"x": partial(mass_at, mass=mass)}, dict, combine)
+    def plan(weight_sum, combine="sum"):
+        return Swept({"x": partial(weight_sum_at, weight_sum=weight_sum)}, dict, combine)
 
-    assert Sweep([plan("tp"), plan("tp")], pl.Float64()).needs.masses == ("tp", "fp")
+    assert Sweep([plan("tp"), plan("tp")], pl.Float64()).needs.weight_sums == ("tp", "fp")
     for other in (plan("fp"), plan("tp", "max")):
         with refused():
             Sweep([plan("tp"), other], pl.Float64())

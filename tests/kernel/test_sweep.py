@@ -23,13 +23,13 @@ def sample(rows, weight, offsets=None):
 
 def assert_counts_all_pairs(ranked, rows, weight, threads, needs):
     def read(steps):
-        totals = np.column_stack([steps.through("tp"), steps.through("fp")])
+        totals = np.column_stack([steps.inclusive("tp"), steps.inclusive("fp")])
         return np.split(totals, steps.offsets[1:-1])
 
     found = [
-        np.concatenate(stretches)
+        np.concatenate(ranges)
         for block in sweep(ranked, read, needs, threads)
-        for stretches in zip(*block.results, strict=True)
+        for ranges in zip(*block.results, strict=True)
     ]
     assert len(found) == GROUPS
     for group, totals in enumerate(found):
@@ -70,14 +70,14 @@ def test_one_ranking_regrouped(block_rows, pool, weight):
 
 
 @pytest.mark.parametrize("pool", POOLS)
-def test_stretches_hold_every_row_in_order_and_split_no_tie(pool):
+def test_score_ranges_hold_every_row_in_order_and_split_no_tie(pool):
     rows = grouped_rows(pool, [200])
     for source in (sample(rows, None), sample(rows, None).ranked()):
-        stretches = source.stretches(range(1), 16, 3, numbered=True)
-        scores = [rows["s"].gather(stretch.rows).to_list() for stretch in stretches]
+        ranges = source.score_ranges(range(1), 16, 3, numbered=True)
+        scores = [rows["s"].gather(ranked.rows).to_list() for ranked in ranges]
         assert [s for part in scores for s in part] == sorted(rows["s"], reverse=True)
         assert sum(len(set(part)) for part in scores) == len(set(rows["s"]))
-        assert sorted(np.concatenate([stretch.rows for stretch in stretches])) == list(range(200))
+        assert sorted(np.concatenate([ranked.rows for ranked in ranges])) == list(range(200))
 
 
 def test_a_group_gets_the_running_sums_that_it_would_get_alone():

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import polars_binmetrics as binm
-from polars_binmetrics._study import wording
+from polars_binmetrics import _wording as wording
 from tests.presentation.pages import data, source, text
 
 MODELS = ["linear", "forest", "boosted"]
@@ -51,7 +51,7 @@ def test_a_hidden_fault_is_drawn_on_the_rows_of_its_figures(loans):
     score = pl.when(is_north).then(linear / 2).otherwise((linear * 1.25).clip(0, 1))
     regions = data(binm.report(loans, score, "y", slices=["region"]))["curves"]["regions"]
     north = loans.filter(is_north).height
-    sizes = sorted(sum(region["bins"]["mass"]) for region in regions)
+    sizes = sorted(sum(region["bins"]["weight_sum"]) for region in regions)
     assert sizes == [north, *[loans.height - north] * 2]
 
 

@@ -49,7 +49,9 @@ def test_counts_and_bins_equal_the_expressions(loans, monkeypatch):
             curve = rows.select(score.calibration_curve("y", weight="w")).item().struct.unnest()
             bins = pl.DataFrame(sheet["bins"], strict=False).slice(10 * at, 10).drop_nulls("mean")
             expected = curve["n", "mean_score", "positive_rate"].to_numpy()
-            assert bins["mass", "mean", "rate"].to_numpy() == pytest.approx(expected, rel=1e-4)
+            assert bins["weight_sum", "mean", "rate"].to_numpy() == pytest.approx(
+                expected, rel=1e-4
+            )
     assert {f"{tenth / 10:g}" for tenth in range(11)} <= {*page["curves"]["models"][0]["cuts"]}
 
 
@@ -59,30 +61,30 @@ def test_a_memory_limit_changes_nothing_but_what_it_names(monkeypatch):
     options = {"slices": ["region"], "time": "date", "every": "1q", "protected": "channel"}
     whole = binm.report(frame, "forest", "y", metrics=["recall"], **options)
     options |= {"memory_limit": "1MB", "metrics": ["calibration_slope", "average_precision"]}
-    pieces = binm.report(frame, "forest", "y", **options)
-    left_out = text(pieces, "diagnosis")
+    partitions = binm.report(frame, "forest", "y", **options)
+    left_out = text(partitions, "diagnosis")
     assert "Calibration slope was left out: it needs a regression" in left_out
     assert "The interval of average precision was left out: it needs a bootstrap" in left_out
-    found = data(pieces)
+    found = data(partitions)
     assert found["table"]["metrics"].pop()["key"] == "average_precision"
     assert found == close_to(data(whole))
-    assert text(pieces, "verdict", "impact", "gaps") == text(whole, "verdict", "impact", "gaps")
+    assert text(partitions, "verdict", "impact", "gaps") == text(whole, "verdict", "impact", "gaps")
 
 
 def test_low_scores_get_bins_of_their_own_range(loans):
     found = data(binm.report(loans.head(2000), BOOSTED / 25, "y"))["curves"]["models"][0]
     assert found["edges"] == pytest.approx(np.arange(1, 10) * 0.005)
-    assert sum(found["overall"]["bins"]["mass"]) == 2000
+    assert sum(found["overall"]["bins"]["weight_sum"]) == 2000
 
 
-def test_a_change_of_slope_in_pieces_is_drawn_before_and_since(loans):
+def test_a_change_of_slope_in_partitions_is_drawn_before_and_since(loans):
     linear, is_late = pl.col("linear"), pl.col("date").dt.month() > 6
     odds = (linear / (1 - linear)) ** 3 * 12
     score = pl.when(is_late).then(odds / (1 + odds)).otherwise(linear).alias("s")
     page = data(binm.report(loans, score, "y", time="date", every="1q", memory_limit="50MB"))
     (chart,) = page["faults"]
     assert [line["label"] for line in chart["lines"]] == ["s since", "s before"]
-    sizes = [sum(region["bins"]["mass"]) for region in page["curves"]["regions"]]
+    sizes = [sum(region["bins"]["weight_sum"]) for region in page["curves"]["regions"]]
     assert sizes == [loans.filter(is_late).height, loans.filter(~is_late).height]
 
 

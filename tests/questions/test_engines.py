@@ -31,7 +31,7 @@ def files(tmp_path_factory):
 
 
 @pytest.mark.parametrize("audit", AUDITS.values(), ids=AUDITS)
-def test_in_pieces_and_on_a_cluster(audit, files, client):
+def test_in_partitions_and_on_a_cluster(audit, files, client):
     expected = audit(files, **SHARED)
     assert expected.height
     assert_frame_equal(audit(files, memory_limit="8MB", **SHARED), expected)

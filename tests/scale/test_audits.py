@@ -98,7 +98,7 @@ def test_the_first_checks_run_part_by_part_on_the_workers(folder, client, monkey
     surveys = watched(monkeypatch, "look")
     with pytest.raises(ValueError, match="more than two values: 0, 1, 2"):
         binm.evaluate(folder, "p", "day", client=client)
-    assert sorted(survey.height for survey in surveys) == [1000, 1500, 1500]
+    assert sorted(validation.height for validation in surveys) == [1000, 1500, 1500]
 
 
 def watched(monkeypatch, step, failures=0):

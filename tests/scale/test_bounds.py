@@ -19,11 +19,11 @@ UNIFORM = np.random.default_rng(0).random(ROWS)
     [UNIFORM, np.sort(UNIFORM), UNIFORM**80, UNIFORM * 0, UNIFORM.round(1), UNIFORM.clip(0.9)],
     ids=["uniform", "sorted", "skewed", "constant", "deciles", "one giant tie"],
 )
-def test_no_piece_is_much_larger_than_planned(scores, monkeypatch):
+def test_no_partition_is_much_larger_than_planned(scores, monkeypatch):
     heights, read = [], Spill.read
 
-    def measured(spill, piece):
-        heights.append((rows := read(spill, piece)).height)
+    def measured(spill, partition):
+        heights.append((rows := read(spill, partition)).height)
         return rows
 
     monkeypatch.setattr(Spill, "read", measured)
@@ -44,7 +44,7 @@ def reads_of(frame: pl.DataFrame, score, **options) -> int:
     return len(reads)
 
 
-def test_reads_do_not_grow_with_rows_pieces_models_or_slicings():
+def test_reads_do_not_grow_with_rows_partitions_models_or_slicings():
     few = reads_of(predictions(500), "p", memory_limit="1GB")
     many = reads_of(predictions(8000), ["p", "other"], slices=["day", "segment"], memory_limit=TINY)
     assert few == many == 3

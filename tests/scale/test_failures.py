@@ -20,8 +20,8 @@ def run(frame, **options):
 def after_each_append(monkeypatch, action):
     append = Spill.append
 
-    def followed(spill, piece, parcel):
-        append(spill, piece, parcel)
+    def followed(spill, partition, shuffle_block):
+        append(spill, partition, shuffle_block)
         action(spill)
 
     monkeypatch.setattr(Spill, "append", followed)
@@ -54,9 +54,9 @@ def test_spill_is_removed_on_ctrl_c(temp_folder, monkeypatch):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_full_disk(temp_folder, monkeypatch):
     def fill(spill):
-        for piece in range(20):
-            (spill.folder / str(piece)).unlink(missing_ok=True)
-            (spill.folder / str(piece)).symlink_to("/dev/full")
+        for partition in range(20):
+            (spill.folder / str(partition)).unlink(missing_ok=True)
+            (spill.folder / str(partition)).symlink_to("/dev/full")
 
     after_each_append(monkeypatch, fill)
     with pytest.raises(OSError, match=r"binm: the disk .* is full .* TMPDIR") as raised:

@@ -33,8 +33,10 @@ def test_values_that_print_alike_are_numbered():
     assert labels({"g": instants}) == ["g=0:00:00", "g=0:00:00 (2)"]
 
 
-PIECES = st.lists(st.sampled_from(["null", '"', " ", ", b=", "x", " (2)"]), max_size=3).map("".join)
-VALUES = st.none() | PIECES
+PARTITIONS = st.lists(st.sampled_from(["null", '"', " ", ", b=", "x", " (2)"]), max_size=3).map(
+    "".join
+)
+VALUES = st.none() | PARTITIONS
 
 
 @settings(max_examples=200)

@@ -14,7 +14,13 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, NotInPieces, SchemasDiffer, WrongType, blaming
+from polars_binmetrics._errors import (
+    InvalidInput,
+    NotInPartitions,
+    SchemasDiffer,
+    WrongType,
+    blaming,
+)
 from polars_binmetrics._source.columns import position_of, respelt
 from polars_binmetrics._source.failures import naming_read_failures
 from polars_binmetrics._source.files import delta, hive, stored
@@ -94,7 +100,7 @@ class Files(Source):
     def _opened(self) -> list[_Opened]:
         texts = [file for file in self.files if file.format not in _TYPED]
         if texts and self._is_shared:
-            raise NotInPieces(
+            raise NotInPartitions(
                 f"{texts[0].name}: a cluster reads parquet, Arrow IPC and Delta only; save the "
                 "rows as parquet"
             )

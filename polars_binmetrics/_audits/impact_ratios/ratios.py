@@ -1,0 +1,126 @@
+"""Each slice's rate of the favourable outcome, against that of the most favoured slice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
+from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._inference.rate_ratios import RateRatio
+from polars_binmetrics._kernel.arrays import Booleans, group_sums
+from polars_binmetrics._metrics.entry import Proportion
+from polars_binmetrics._reductions.counts import counted
+from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed
+from polars_binmetrics._study.engine import Job
+from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.questions import Gaps, Measure, Results, job_of
+from polars_binmetrics._study.references import Reference, named_reference
+from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
+
+# Rates and shares that are equal on paper may differ by this much.
+_ROUNDING = 1e-12
+FOUR_FIFTHS = 0.8
+
+Favorable = Literal["high", "low"]
+
+
+def impact_table(
+    study: Study,
+    measures: Sequence[Measure],
+    rule: DecisionRule,
+    favorable: Favorable,
+    reference: Reference = None,
+    min_share: float = 0.0,
+    min_ratio: float = FOUR_FIFTHS,
+) -> pl.DataFrame:
+    """As `impact_ratios` returns it, from `selection_rate`s. The study has no overall slicing."""
+    favoured = [m if favorable == "high" else _not_selected(m) for m in measures]
+    answers = study.ask([Impact(m, rule.confidence, reference, min_share) for m in favoured])
+    table = study.table(list(map(rule.with_p_adjusted, answers)))
+    judged = table.with_columns(verdict=_verdict(rule.confidence, min_ratio))
+    return judged.drop("metric", "n_positive", "difference", *WORKING_COLUMNS)
+
+
+def protected_impact(
+    study: Study, models: Sequence[Model], favorable: Favorable, confidence: float
+) -> pl.DataFrame:
+    """Over the study's protected slicings, on every scored row, labelled or not."""
+    rates = [study.measures(model, ["selection_rate"])[0] for model in models]
+    measures = [rate.on(rate.rows.with_unlabelled()) for rate in rates]
+    rule = DecisionRule(confidence, "holm", None)
+    return impact_table(study.on(study.inputs.protected), measures, rule, favorable)
+
+
+def _not_selected(measure: Measure) -> Measure:
+    """From the share of rows at or above the threshold to the share below it."""
+    request = measure.request
+    assert isinstance(request.counts_formula, Proportion) and request.threshold is not None
+    share = Proportion(request.counts_formula.misses, request.counts_formula.hits)
+    request = replace(request, plan=counted(share, request.threshold), counts_formula=share)
+    return replace(measure, method=replace(measure.method, request=request))
+
+
+@dataclass(frozen=True, eq=False)
+class Impact:
+    """As `Gaps`, with the ratio's bounds. A slicing with no named reference takes its highest."""
+
+    measure: Measure
+    confidence: float
+    reference: Reference
+    min_share: float
+    purpose: Purpose = "gap"
+
+    @property
+    def jobs(self) -> list[Job]:
+        weight_sum = Summed(WEIGHT_SUM, lambda sums: sums["weight_sum"])
+        return [job_of(self.measure, weight_sum, *self.measure.method.gap_plans())]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        measure, slices = self.measure, results.slices
+        sums, slicing = results.evidence(measure).sums, slices.slicing_of
+        rate, weight_sum = measure.request.value(sums), sums["weight_sum"]
+        share = weight_sum / group_sums(weight_sum, slices.offsets)[slicing]
+        is_candidate = ~(results.too_small(measure) | _has_null_key(slices) | np.isnan(rate))
+        is_candidate &= share >= self.min_share - _ROUNDING
+        highest = np.lexsort((-weight_sum, -rate.round(12), ~is_candidate, slicing))[
+            slices.offsets[:-1]
+        ]
+        picked = np.where(is_candidate[highest], highest, NOBODY)[slicing]
+        named = named_reference(slices, self.reference or {})
+        others = ReferenceGroups(slicing, np.where(named.is_rest, picked, named.partners))
+        candidates = np.where(named.is_rest, group_sums(is_candidate, slices.offsets)[slicing], 1.0)
+        method = RateRatio(measure.request, measure.method.sampling, candidates)
+        gaps = Gaps(replace(measure, method=method), self.confidence, lambda _: others)
+        bounds = pl.when(~pl.col("is_reference")).then(pl.col("ci_low", "ci_high"))
+        return gaps.answer(results).with_columns(bounds)
+
+
+def _verdict(confidence: float, min_ratio: float) -> pl.Expr:
+    is_low = pl.col("ratio") < min_ratio - _ROUNDING
+    return (
+        pl.when("is_reference")
+        .then(pl.lit("reference"))
+        .when("either_small")
+        .then(pl.lit("too small"))
+        .when(is_low & (pl.col("p_adjusted") < 1 - confidence))
+        .then(pl.lit("adverse"))
+        .when(pl.col("ci_low") >= min_ratio)
+        .then(pl.lit("within"))
+        .otherwise(pl.lit("inconclusive"))
+    )
+
+
+def _has_null_key(slices: Slices) -> Booleans:
+    found = np.zeros(len(slices), np.bool_)
+    for index, start in enumerate(slices.offsets[:-1]):
+        for values, codes in slices.keys_of(index).values():
+            known = values.fill_nan(None) if values.dtype.is_float() else values
+            found[start : start + len(codes)] |= known.is_null().to_numpy()[codes]
+    return found

@@ -1,0 +1,173 @@
+"""Each slice in each period, against the same slice in the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._audits.monitor.deciles import decile_edges
+from polars_binmetrics._audits.monitor.reference import Window
+from polars_binmetrics._audits.monitor.standardization import in_reference_mix
+from polars_binmetrics._errors import DuplicateMetric, InvalidInput, TooManySlices
+from polars_binmetrics._inference.contrasts import NOBODY
+from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._inference.psi import PSI, Stability, stability_index
+from polars_binmetrics._kernel.arrays import Floats, Integers
+from polars_binmetrics._metrics.request import MetricLike, request
+from polars_binmetrics._reductions.samples import column_of
+from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._study.engine import Job
+from polars_binmetrics._study.parts import Parts, rows_at, values_at
+from polars_binmetrics._study.questions import Gaps, Measure, Results, Values, job_of
+from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
+
+_LABEL_FREE = (PSI.name, "selection_rate")
+_CALIBRATION = "observed_expected_ratio"
+# Every slice gets a row in every period, for each model and metric. Empty rows are refused once
+# they are past both a number and a multiple of the others.
+_MOST_EMPTY, _MOST_EMPTY_PER_FILLED = 200_000, 10
+
+
+def default_metrics(*, has_label: bool) -> list[MetricLike]:
+    return ["roc_auc", PSI.name, _CALIBRATION] if has_label else [PSI.name]
+
+
+def catalogued(metrics: Sequence[MetricLike], *, has_label: bool) -> list[MetricLike]:
+    """All but `psi`, after checking that they can be computed."""
+    others = [metric for metric in metrics if metric != PSI.name]
+    if len(metrics) - len(others) > 1:
+        raise DuplicateMetric(f"duplicate metric name {PSI.name!r}")
+    for found in map(request, others):
+        if not has_label and found.entry.name not in _LABEL_FREE:
+            raise InvalidInput(
+                f"{found.entry.name} needs a label", f"pass one, or use {' or '.join(_LABEL_FREE)}"
+            )
+    return others
+
+
+def monitored_measures(
+    study: Study, window: Window, metrics: Sequence[MetricLike], *, are_defaults: bool
+) -> list[Measure]:
+    found = []
+    for model in study.models:
+        scored = model.rows.with_unlabelled()
+        for metric in metrics:
+            if metric == PSI.name:
+                with naming_read_failures():
+                    edges = decile_edges(study.engine, scored.where(window.holds))
+                if not edges:
+                    raise window.refusal(f"rows with a score {model.name!r}")
+                found.append(Measure(model.name, scored, Stability.of(edges, study.sampling)))
+            elif not (are_defaults and metric == _CALIBRATION and not study.is_probability(model)):
+                (measure,) = study.measures(model, [metric])
+                is_free = measure.request.entry.name in _LABEL_FREE
+                found.append(measure.on(scored) if is_free else measure)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class _Histogram:
+    """`value` holds the counts of a stability index's bins."""
+
+    measure: Measure
+    purpose: Purpose = "value"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job_of(self.measure)]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        assert isinstance(self.measure.method, Stability)
+        counts = self.measure.method.counts(results.evidence(self.measure).sums)
+        return results.described(self.measure, value=np.ascontiguousarray(counts))
+
+
+def _level(measure: Measure) -> Values | _Histogram:
+    return _Histogram(measure) if isinstance(measure.method, Stability) else Values(measure)
+
+
+def _at(answer: pl.DataFrame, positions: Integers) -> Floats:
+    return values_at(answer["value"].to_numpy(), positions)
+
+
+def monitored(
+    study: Study, window: Window, measures: Sequence[Measure], rule: DecisionRule
+) -> pl.DataFrame:
+    """Rows by slice, then by model and metric, then by period."""
+    periods, starts = window.periods, window.starts
+    by_period, pooled = study.within(periods.key), study.within(window.key)
+    tests = [Gaps(measure, rule.confidence, window.against) for measure in measures]
+    answers = pooled.ask([*tests, *map(_level, measures)])
+    parts = Parts.of(pooled.slices)
+    if window.parts_in(parts)[0] == NOBODY:
+        raise window.refusal("rows")
+    levels = by_period.ask(list(map(_level, measures)))
+    _refuse_mostly_empty(parts.wholes, window, len(by_period.slices), len(measures))
+    references = window.parts_in(parts).repeat(len(starts))
+    own = Parts.of(by_period.slices).grid(starts)
+    overlaps = window.overlaps.to_numpy()
+    tested = np.where(overlaps, NOBODY, parts.grid(starts))
+    slice_of, period_of = np.divmod(np.arange(own.size), len(starts))
+    remixed = in_reference_mix(study, window, measures) if len(study.slicings) > 1 else None
+
+    tables = []
+    for index, measure in enumerate(measures):
+        value, reference = _at(levels[index], own), _at(answers[len(measures) + index], references)
+        fair = None if remixed is None else remixed[index]
+        own_judge = rule
+        if isinstance(measure.method, Stability):
+            fair = None if fair is None else stability_index(fair, reference[: len(starts)])
+            value, reference = (stability_index(side, reference) for side in (value, reference))
+            least = max(rule.min_difference or 0.0, PSI.min_difference)
+            own_judge = replace(rule, min_difference=least)
+        table = _described(rows_at(levels[index], own), measure).with_columns(
+            period=periods.shown(starts)[period_of],
+            value=column_of(value),
+            reference_value=column_of(reference),
+            difference=column_of(value - reference),
+        )
+        test = rows_at(answers[index], tested).select(
+            "ci_low", "ci_high", "p_value", pl.col("either_small").fill_null(True)
+        )
+        table = own_judge.judged(table.hstack(test), measure.request.entry).with_columns(
+            verdict=pl.when(pl.Series(overlaps[period_of]))
+            .then(pl.lit("reference"))
+            .otherwise("verdict")
+        )
+        if fair is not None:
+            effect = np.full(own.size, np.nan)
+            effect[: len(starts)] = value[: len(starts)] - fair
+            table = table.with_columns(mix_effect=column_of(effect))
+        tables.append(parts.wholes.described[slice_of].hstack(table))
+    order = np.argsort(np.tile(slice_of, len(tables)), kind="stable")
+    return pl.concat(tables)[order].drop(WORKING_COLUMNS, strict=False)
+
+
+def _described(levels: pl.DataFrame, measure: Measure) -> pl.DataFrame:
+    """The leading columns, also for periods without rows."""
+    return levels.drop("value").with_columns(
+        pl.col("^n(_.+)?$").fill_null(0),
+        pl.col("too_small").fill_null(True),
+        model=pl.lit(measure.model),
+        metric=pl.lit(measure.request.name),
+    )
+
+
+def _refuse_mostly_empty(slices: Slices, window: Window, filled: int, measures: int) -> None:
+    periods, count = window.periods, len(window.starts)
+    empty = len(slices) * count - filled
+    if empty * measures <= _MOST_EMPTY or empty <= _MOST_EMPTY_PER_FILLED * filled:
+        return
+    widest = slices.slicings[int(np.argmax(list(map(len, slices.codes))))]
+    crossed = f" in {len(slices):,} slices, most of them of {widest.name!r}," * bool(widest.keys)
+    raise TooManySlices(
+        f"{count:,} periods of {periods.name!r}{crossed} would give {empty * measures:,} empty "
+        f"rows, over the limit of {_MOST_EMPTY:,}: {periods.extent}",
+        "choose longer periods or fewer slices, or filter out stray times",
+        column=periods.name,
+    )

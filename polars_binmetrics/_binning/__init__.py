@@ -1,0 +1,1 @@
+"""Cutting values into bins: quantiles, edges, calendar periods and histograms."""

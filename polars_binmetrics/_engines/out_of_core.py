@@ -1,0 +1,141 @@
+"""The engine that keeps to a memory limit on this machine, through a temporary folder."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial, reduce
+
+import polars as pl
+
+from polars_binmetrics._engines import partitions
+from polars_binmetrics._engines.budget import Budget
+from polars_binmetrics._engines.first_pass import FirstPass, first_pass_of, merged
+from polars_binmetrics._engines.partials import Partial, joined, totals_from
+from polars_binmetrics._engines.scatter import Layout, ShuffleBlocks, scattered
+from polars_binmetrics._engines.schedule import Schedule
+from polars_binmetrics._engines.spill import Spill
+from polars_binmetrics._inference.evidence import Advance
+from polars_binmetrics._source import temporary_folder
+from polars_binmetrics._study.engine import Found, Totals, Work
+from polars_binmetrics._study.inputs import Inputs
+
+
+class OutOfCoreEngine:
+    holds_rows = False
+
+    def __init__(self, inputs: Inputs, frame: pl.LazyFrame, limit: int) -> None:
+        self.inputs, self._frame, self._limit = inputs, frame, limit
+        self._height = 1
+
+    def gather(
+        self,
+        read: Callable[[pl.DataFrame], Found],
+        merge: Callable[[Sequence[Found]], Found],
+        columns: Sequence[str],
+    ) -> Found:
+        budget = Budget.of(self._limit, pl.thread_pool_size(), columns=len(columns))
+        found = map(read, self._batches(self._frame.select(columns), budget))
+        return reduce(lambda *two: merge(two), found)
+
+    def totals(self, work: Work, advance: Advance) -> Totals:
+        schedule = Schedule.of(work, len(self.inputs.sources), self._limit, pl.thread_pool_size())
+        budget, rankings = schedule.budget, schedule.rankings
+        # Each read of the source and each model's sweep counts as one step.
+        step = 1 / (2 + len(rankings)) if rankings else 1
+
+        def batches() -> Iterator[pl.DataFrame]:
+            for batch in self._batches(self._frame, budget):
+                yield batch
+                advance(step * batch.height / self._height)
+
+        counting = (partial(first_pass_of, schedule, b, [i]) for i, b in enumerate(batches()))
+        found: list[FirstPass] = []
+        for first_pass in _a_few_at_once(counting, budget):
+            found.append(first_pass)
+            # Merging only once as much again is waiting keeps the cost linear with many slices.
+            if sum(len(part.slices) for part in found[1:]) >= len(found[0].slices):
+                found = [merged(schedule, *found)]
+        first_pass = merged(schedule, *found)
+        if not rankings:
+            return totals_from(schedule, first_pass, [])
+        layout = Layout.of(first_pass)
+        with temporary_folder() as folder:
+            spill = Spill(folder)
+            dealing = (partial(scattered, schedule, layout, batch) for batch in batches())
+            for shuffle_blocks in _a_few_at_once(dealing, budget):
+                spill.extend(shuffle_blocks)
+            sweeps = [
+                _sweep(schedule, layout, index, spill, lambda done: advance(step * done))
+                for index in range(len(rankings))
+            ]
+        return totals_from(schedule, first_pass, sweeps)
+
+    def _batches(self, frame: pl.LazyFrame, budget: Budget) -> Iterator[pl.DataFrame]:
+        """At least one. The chunks are joined so that rounding is the same in every run."""
+        height = 0
+        for batch in frame.collect_batches(chunk_size=budget.batch_rows, engine="streaming"):
+            height += batch.height
+            yield batch.rechunk()
+        if not height:
+            yield pl.DataFrame(schema=frame.collect_schema())
+        self._height = max(height, 1)
+
+
+def _sweep(
+    schedule: Schedule, layout: Layout, index: int, spill: Spill, advance: Advance
+) -> tuple[Sequence[Partial], partitions.WeightSums]:
+    ranking, ranges, counts = schedule.rankings[index], layout.ranges[index].ranges, layout.counts
+    heir = None if ranking.hands_on_to is None else layout.ranges[ranking.hands_on_to]
+    nothing = partitions.no_weight_sums(ranking, counts)
+
+    def weight_sums(partition: int) -> partitions.WeightSums:
+        return partitions.weight_sums_of(ranking, counts, spill.read(partition))
+
+    counting = (
+        partial(weight_sums, partition) for found in ranges for partition in found.partitions
+    )
+    whole = reduce(partitions.added, _a_few_at_once(counting, schedule.budget), nothing)
+
+    def sweeps() -> Iterator[Callable[[], tuple[list[Partial], ShuffleBlocks]]]:
+        """Adds the masses up in the same order again, so that the last equals `whole`."""
+        after = nothing
+        for found in ranges:
+            before, rows = after, pl.DataFrame()
+            if found.tie is None:
+                rows = spill.read(found.partitions.start)
+                after = partitions.added(before, partitions.weight_sums_of(ranking, counts, rows))
+            else:
+                after = reduce(partitions.added, map(weight_sums, found.partitions), before)
+            placed = partitions.PlacedRange(ranking, found.tie, before, after, whole)
+            if found.tie is not None and (heir or ranking.paired):
+                for partition in found.partitions:
+                    yield partial(
+                        placed.swept,
+                        spill.read(partition),
+                        partition == found.partitions.start,
+                        heir,
+                    )
+            else:
+                yield partial(placed.swept, rows, True, heir)
+            advance(1 / len(ranges))
+
+    def partials() -> Iterator[list[Partial]]:
+        for found, shuffle_blocks in _a_few_at_once(sweeps(), schedule.budget):
+            spill.extend(shuffle_blocks)
+            yield found
+
+    return reduce(partial(joined, ranking.sweep), partials()), whole
+
+
+def _a_few_at_once(calls: Iterable[Callable[[], Found]], budget: Budget) -> Iterator[Found]:
+    """The results, in order. Unlike a pool's `map`, this takes up one call per thread at a time."""
+    running: deque[Future[Found]] = deque()
+    with ThreadPoolExecutor(budget.threads) as pool:
+        for call in calls:
+            running.append(pool.submit(call))
+            if len(running) == budget.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

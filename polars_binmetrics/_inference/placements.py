@@ -1,0 +1,127 @@
+"""The sums behind DeLong's variance, of one score's AUC or of the difference between two.
+
+The AUC's variance is the sum, over the two classes, of the variance of the mean misplacement.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polars_binmetrics._inference.estimate import Moments
+from polars_binmetrics._inference.sampling import Sampling
+from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums
+from polars_binmetrics._kernel.cumulative import CumulativeCounts
+from polars_binmetrics._kernel.ranking import Ranked, Sample
+from polars_binmetrics._kernel.sweep import Needs, SweptCounts, sweep
+from polars_binmetrics._reductions import pairs
+from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.swept import CLASS_TOTALS, Swept, concat_sums
+from polars_binmetrics._rows.binary import Rows
+
+# Two scores that rank alike still differ by the rounding of fractional weights' running totals.
+_ROUNDING = 1e-12
+PAIRED = "paired "
+_ROWS_AND_POSITIVES = Needs(numbered=True, only_positives=True)
+
+
+def _of_positives(steps: CumulativeCounts, weight_sum: str, order: int) -> Floats:
+    return steps.at(weight_sum) * pairs.positives_placement(steps) ** order
+
+
+def _of_negatives(steps: CumulativeCounts, weight_sum: str, order: int) -> Floats:
+    """Summed by parts, so that only the steps with a positive add anything."""
+    above, at, below = (share**order for share in pairs.negatives_placements(steps))
+    return steps.exclusive(weight_sum) * (above - below) + steps.at(weight_sum) * (at - below)
+
+
+def with_moments(auc: Swept, sampling: Sampling) -> Swept:
+    """The plan of the AUC, and of what `class_moments` reads."""
+    unequal = sampling.has_unequal_observations
+    suffix, orders = ("^2", (1, 2)) if unequal else ("", (2,))
+    terms: dict[str, Callable[[CumulativeCounts], Floats]] = {
+        f"{label} q{'x' * order}": partial(term, weight_sum=label + suffix, order=order)
+        for label, term in (("tp", _of_positives), ("fp", _of_negatives))
+        for order in orders
+    }
+    weight_sums = ("tp^0", "fp^0", "tp^2", "fp^2") if unequal else ()
+    return Swept({**auc.terms, **terms}, auc.formula, weight_sums=weight_sums, over_positives=True)
+
+
+def class_moments(sums: Sums, mean: Floats, sampling: Sampling, prefix: str = "") -> list[Moments]:
+    """Of the positives' misplacements and of the negatives'. Both have the same `mean`."""
+
+    def moments(label: str) -> Moments:
+        weight_sum, qxx = sums[prefix + CLASS_TOTALS[label]], sums[f"{prefix}{label} qxx"]
+        if not sampling.has_unequal_observations:
+            return Moments(weight_sum, weight_sum, weight_sum, weight_sum * mean, qxx)
+        count, q, qx = (sums[prefix + label + name] for name in ("^0", "^2", " qx"))
+        return Moments(count, weight_sum, q, qx, qxx)
+
+    return [moments(label) for label in CLASS_TOTALS]
+
+
+class Placement:
+    """Gathers each row's misplacement, in the sample's order; 0 for a row in no group."""
+
+    def __init__(self, rows: Sample | Ranked) -> None:
+        self.found = np.zeros(len((rows if isinstance(rows, Sample) else rows.sample).positive))
+
+    def visit(self, steps: SweptCounts) -> None:
+        self.found[steps.rows.ranked.rows] = pairs.row_placements(steps)
+
+
+def placements_of(rows: Sample | Ranked, threads: int) -> Floats:
+    placement = Placement(rows)
+    sweep(rows, placement.visit, _ROWS_AND_POSITIVES, threads)
+    return placement.found
+
+
+@dataclass(frozen=True, eq=False)
+class PairedSweep:
+    """A plan: the moments of each row's gain in misplacement over the `baseline` score."""
+
+    baseline: Rows
+    sampling: Sampling
+
+    def sums(self, own: Sample | Ranked, baseline: Sample | Ranked, threads: int) -> Sums:
+        return self.against(own, placements_of(baseline, threads), threads)
+
+    def against(self, own: Sample | Ranked, theirs: Floats, threads: int) -> Sums:
+        """Given the baseline's misplacement of each row."""
+
+        def read(steps: SweptCounts) -> Sums:
+            ranked = steps.rows.ranked
+            weight = ranked.sample.weight
+            terms = self.per_row(
+                theirs.take(ranked.rows) - pairs.row_placements(steps),
+                ranked.positive,
+                None if weight is None else weight.take(ranked.rows),
+            )
+            return {name: group_sums(values, ranked.offsets) for name, values in terms.items()}
+
+        return concat_sums(
+            {name: np.sum([s[name] for s in stretches], axis=0) for name in stretches[0]}
+            for _, stretches in sweep(own, read, _ROWS_AND_POSITIVES, threads)
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.per_row(np.zeros(0), np.zeros(0, np.bool_), np.zeros(0)))
+
+    def per_row(self, gain: Floats, positive: Booleans, weight: Floats | None) -> Sums:
+        """What each row adds, given the baseline's misplacement of it less this score's."""
+        gain = np.where(np.abs(gain) < _ROUNDING, 0.0, gain)
+        values: dict[str, Any] = {}
+        for label, members in (("tp", positive), ("fp", ~positive)):
+            weight_sum = q = members if weight is None else members * weight
+            if weight is not None and self.sampling.has_unequal_observations:
+                q = weight_sum * weight
+                values |= {f"{label}^0": members, f"{label}^2": q, f"{label} qx": q * gain}
+            values |= {CLASS_TOTALS[label]: weight_sum, f"{label} qxx": q * gain * gain}
+        values["gain"] = values["positives"] * gain
+        return {PAIRED + name: added for name, added in values.items()}

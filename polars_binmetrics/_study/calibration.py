@@ -1,0 +1,105 @@
+"""The question whether the scores are true probabilities, and its verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics import _options
+from polars_binmetrics._inference.calibration import NominalTest, RatioTest, SlopeTest
+from polars_binmetrics._inference.coefficients import Wald
+from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.method import Purpose
+from polars_binmetrics._inference.multiplicity import Adjustment, adjusted, checked_adjustment
+from polars_binmetrics._inference.ratios import EventRatio
+from polars_binmetrics._inference.resolution import Resolution
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._study.engine import Engine, Job
+from polars_binmetrics._study.questions import Measure, Results
+
+RATIO, SLOPE = "observed_expected_ratio", "calibration_slope"
+_FINDINGS = {RATIO: ("overpredicts", "underpredicts"), SLOPE: ("overconfident", "underconfident")}
+"""For a value below the tolerated range, and above it."""
+
+
+@dataclass(frozen=True)
+class AgainstOne:
+    """The ratio or the slope, with an interval and an unadjusted p-value.
+
+    The study's first slicing must be the overall one.
+    """
+
+    measure: Measure
+    confidence: float
+    resolution: Resolution
+    purpose: Purpose = "value"
+    """It holds no slice against others, and many tiny slices are no mistake here."""
+
+    @property
+    def _test(self) -> NominalTest:
+        method = self.measure.method
+        if isinstance(method, Wald):
+            return SlopeTest(method, self.resolution)
+        assert isinstance(method, EventRatio)
+        return RatioTest(method, self.resolution)
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(self.measure.rows, [self.measure.method.sizes.plan, *self._test.plans()])]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        measure, evidence = self.measure, results.evidence(self.measure)
+        value, _, low, high = measure.method.interval(evidence, ConfidenceLevel(self.confidence))
+        p_value = self._test.p_value(evidence)
+        return results.described(measure, value=value, ci_low=low, ci_high=high, p_value=p_value)
+
+
+@dataclass(frozen=True)
+class CalibrationJudge:
+    tolerance: float
+    confidence: float
+    adjust: Adjustment
+
+    def __post_init__(self) -> None:
+        _options.non_negative("tolerance", self.tolerance)
+        _options.confidence_level(self.confidence)
+        checked_adjustment(self.adjust)
+
+    def judged(self, answer: pl.DataFrame, metric: str) -> pl.DataFrame:
+        """Add `p_adjusted` and `verdict`. The ratio is tested at any size."""
+        is_small, value = pl.col("too_small"), pl.col("value")
+        p_value = pl.col("p_value") if metric == RATIO else pl.when(~is_small).then("p_value")
+        tested = answer.with_columns(p_value=p_value, p_adjusted=adjusted(p_value, self.adjust))
+        low, high = 1 / (1 + self.tolerance), 1 + self.tolerance
+        is_real = pl.col("p_adjusted") < 1 - self.confidence
+        below, above = map(pl.lit, _FINDINGS[metric])
+        return tested.with_columns(
+            verdict=pl.when(is_small & pl.col("p_value").is_null())
+            .then(pl.lit("too small"))
+            .when(is_real & (value < low))
+            .then(below)
+            # Events where every score is 0 have no ratio, but are too many.
+            .when(is_real & (value.is_null() | (value > high)))
+            .then(above)
+            .when((pl.col("ci_low") >= low) & (pl.col("ci_high") <= high))
+            .then(pl.lit("calibrated"))
+            .otherwise(pl.lit("inconclusive"))
+        )
+
+
+def resolutions(engine: Engine) -> list[Resolution]:
+    """Of each model."""
+    scores = [score.numeric("score").expr.cast(pl.Float64) for score in engine.inputs.scores]
+    columns = [score.meta.root_names()[0] for score in scores]
+    with naming_read_failures():
+        found = engine.gather(partial(Resolution.clues, scores=scores), _least, columns)
+    return list(map(Resolution.of, found))
+
+
+def _least(parts: Sequence[Floats]) -> Floats:
+    return np.asarray(np.fmin.reduce(parts))
