@@ -7,42 +7,57 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polars_binmetrics._kernel.arrays import Booleans, Integers, group_sums, offsets_of
-from polars_binmetrics._kernel.threads import in_parallel, row_spans, sort_in_parallel
+from polars_binmetrics._kernel.arrays import Integers, lengths_of, offsets_of
+from polars_binmetrics._kernel.threads import SPAN_ROWS, in_parallel, row_spans
 
 
 class Grouping(NamedTuple):
-    order: Integers
-    """The rows' positions, group after group."""
+    """A stable sort of rows by group, made in two steps that both stay in cache.
+
+    Each span of rows is sorted by itself, and its runs of one group are then copied to their places.
+    """
+
     offsets: Integers
+    spans: list[slice]
+    sources: Integers
+    """The rows of each span in sorted order, as positions in that span."""
+    targets: Integers
+    """Where those rows go."""
 
     @classmethod
     def of(cls, group_of_row: Integers, groups: int, threads: int = 1) -> Grouping:
-        """Sort the rows by group, stably. Those whose group is `groups` are left out."""
-        rows = len(group_of_row)
-        row_bits = rows.bit_length()
+        """Sort the rows by group. Those whose group is `groups` are left out."""
+        rows, size = len(group_of_row), max(SPAN_ROWS, 8 * groups)
+        spans, row_bits = row_spans(rows, size), (size - 1).bit_length()
         dtype: Any = np.uint32 if groups.bit_length() + row_bits <= 32 else np.uint64
-        packed = group_of_row.astype(dtype)
-        packed <<= dtype(row_bits)
-        for span in row_spans(rows):
-            packed[span] |= np.arange(span.start, span.stop, dtype=dtype)
-        sort_in_parallel(packed, threads)
-        offsets = packed.searchsorted(np.arange(groups + 1, dtype=dtype) << dtype(row_bits))
-        packed &= dtype((1 << row_bits) - 1)
-        return cls(packed[: offsets[-1]].astype(np.min_scalar_type(rows), copy=False), offsets)
+        firsts = np.arange(groups + 1, dtype=dtype) << dtype(row_bits)
+        sources, targets = (np.empty(rows, np.min_scalar_type(rows)) for _ in range(2))
+
+        def sort(span: slice) -> Integers:
+            packed = group_of_row[span].astype(dtype)
+            packed <<= dtype(row_bits)
+            packed |= np.arange(len(packed), dtype=dtype)
+            packed.sort()
+            sources[span] = packed & dtype((1 << row_bits) - 1)
+            return lengths_of(np.append(packed.searchsorted(firsts), len(packed)))
+
+        counts = np.array(in_parallel(sort, spans, threads), np.int64).reshape(-1, groups + 1)
+        offsets = offsets_of(counts.sum(axis=0))[:-1]
+        run_targets = offsets + counts.cumsum(axis=0) - counts
+
+        def place(index: int) -> None:
+            shifts = (run_targets[index] - offsets_of(counts[index])[:-1]).repeat(counts[index])
+            targets[spans[index]] = shifts + np.arange(len(shifts))
+
+        in_parallel(place, range(len(spans)), threads)
+        return cls(offsets, spans, sources, targets)
 
     def listed(self, values: NDArray[Any], threads: int = 1) -> NDArray[Any]:
         """Return the rows' values, group after group."""
-        found = np.empty(len(self.order), values.dtype)
+        found = np.empty(len(values), values.dtype)
 
-        def take(span: slice) -> None:
-            # With the default mode, NumPy would write to a buffer first.
-            values.take(self.order[span].astype(np.intp), out=found[span], mode="clip")
+        def copy(span: slice) -> None:
+            found[self.targets[span].astype(np.intp)] = values[span].take(self.sources[span])
 
-        in_parallel(take, row_spans(len(found)), threads)
-        return found
-
-    def where(self, kept: Booleans) -> Grouping:
-        listed = self.listed(kept)
-        lengths = group_sums(listed, self.offsets).astype(np.int64)
-        return Grouping(self.order[listed], offsets_of(lengths))
+        in_parallel(copy, self.spans, threads)
+        return found[: self.offsets[-1]]

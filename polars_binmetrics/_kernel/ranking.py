@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, offsets_of
 from polars_binmetrics._kernel.packing import Keys, Packing, untie_groups
-from polars_binmetrics._kernel.threads import in_parallel, sort_in_parallel
+from polars_binmetrics._kernel.threads import SPAN_ROWS, in_parallel, sort_in_parallel
 
-_RANKED_AT_ONCE = 131_072
 _LONG_GROUP = 1_024
 
 
@@ -36,7 +35,7 @@ class Sample:
         """All rows, numbered."""
         rows = len(self.scores)
         groups = range(len(self.offsets) - 1)
-        parts = self.score_ranges(groups, _RANKED_AT_ONCE, threads, numbered=True)
+        parts = self.score_ranges(groups, SPAN_ROWS, threads, numbered=True)
         if len(parts) == 1:
             return parts[0]
         starts = offsets_of(np.array([len(part.positive) for part in parts]))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from polars_binmetrics._kernel.arrays import Floats, Integers, group_sums, lengths_of
 from polars_binmetrics._kernel.ranking import Ranked, Sample
-from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._kernel.threads import SPAN_ROWS, in_parallel
 from polars_binmetrics._kernel.totals import (
     Carry,
     ContinuedCounts,
@@ -22,8 +22,7 @@ from polars_binmetrics._kernel.totals import (
     StepRows,
 )
 
-BLOCK_ROWS = 131_072
-"""Smaller blocks fit a cache better, but their threads then spend longer passing on the GIL."""
+BLOCK_ROWS = SPAN_ROWS
 
 Result = TypeVar("Result")
 SweptCounts = RankedCounts | ContinuedCounts

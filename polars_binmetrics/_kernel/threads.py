@@ -10,6 +10,9 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+SPAN_ROWS = 131_072
+"""Shorter spans fit a cache better, but their threads then spend longer passing on the GIL."""
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -76,7 +79,7 @@ def _next(waiting: list[int]) -> int | None:
         return None
 
 
-def row_spans(rows: int, size: int = 131_072) -> list[slice]:
+def row_spans(rows: int, size: int = SPAN_ROWS) -> list[slice]:
     """Cut `rows` into spans whose arrays stay in a core's cache."""
     return [slice(first, min(first + size, rows)) for first in range(0, rows, size)]
 

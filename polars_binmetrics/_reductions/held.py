@@ -90,7 +90,7 @@ class HeldRows:
 
 
 class SliceLists:
-    """Lists the rows of one slicing for any model. They share the order and the listed labels."""
+    """Lists the rows of one slicing for any model. Those that keep all rows share the order."""
 
     def __init__(
         self, held: HeldRows, numbers: Callable[[], Integers], count: int, threads: int
@@ -98,8 +98,7 @@ class SliceLists:
         """`numbers` gives each row's slice, of `count`."""
         self.held, self._numbers, self.count, self._threads = held, numbers, count, threads
         self._slice_of_row: Integers | None = None
-        self._grouping: Grouping | None = None
-        self._labels: dict[str, Booleans] = {}
+        self._shared: tuple[Rows | str, Grouping, Booleans] | None = None
         self._lock = threading.Lock()
 
     @property
@@ -111,25 +110,22 @@ class SliceLists:
 
     def sample(self, rows: Rows, threads: int) -> Sample:
         """Return the kept rows of each slice, unsorted."""
+        whole, has_all = self.held.sample(rows), self.held.kept(rows) is None
+        if has_all and self.count == 1:
+            return whole
         with self._lock:
-            if self._grouping is None and self.count != 1:
-                self._grouping = Grouping.of(self.slice_of_row, self.count, self._threads)
-        whole, kept, grouping = self.held.sample(rows), self.held.kept(rows), self._grouping
-        if grouping is None:
-            if kept is None:
-                return whole
-            grouping = Grouping(np.flatnonzero(kept), np.array([0, np.count_nonzero(kept)]))
-        elif kept is not None:
-            grouping = grouping.where(kept)
-        labels = self._labels if kept is None else {}
-        if (key := str(rows.positive)) not in labels:
-            labels[key] = grouping.listed(whole.positive, threads)
+            key = str(rows.positive) if has_all else rows
+            if self._shared is None or self._shared[0] != key:
+                groups = self.held.groups(rows, self.slice_of_row, self.count)
+                grouping = Grouping.of(groups, self.count, self._threads)
+                self._shared = key, grouping, grouping.listed(whole.positive, self._threads)
+            _, grouping, positive = self._shared
         weight, values = (
             None if column is None else grouping.listed(column, threads)
             for column in (whole.weight, whole.values)
         )
         scores = grouping.listed(whole.scores, threads)
-        return Sample(scores, labels[key], weight, grouping.offsets, values)
+        return Sample(scores, positive, weight, grouping.offsets, values)
 
 
 def _key(rows: Rows) -> str:
