@@ -253,7 +253,7 @@ def blamed(error: InputError, subject: str) -> InputError:
 
 
 def listed(values: Iterable[object]) -> str:
-    """Quoted values for a message, cut short where they would flood it."""
+    """Return quoted values for a message, cut short where they would flood it."""
     shown = [_shortened(repr(value)) for value in islice(values, MOST_LISTED + 1)]
     return ", ".join(shown[:MOST_LISTED]) + (", ..." if len(shown) > MOST_LISTED else "")
 

@@ -66,7 +66,7 @@ def choice(name: str, value: Choice, allowed: Collection[Choice]) -> Choice:
 
 
 def near_matches(word: str, known: Iterable[str]) -> list[str]:
-    """The known names that `word` may be a misspelling of, ignoring case."""
+    """Return the known names that `word` may be a misspelling of, ignoring case."""
     by_folded = {name.casefold(): name for name in known}
     return [by_folded[match] for match in difflib.get_close_matches(word.casefold(), by_folded)]
 

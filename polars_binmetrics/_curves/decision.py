@@ -17,7 +17,7 @@ _PERCENTS = [percent / 100 for percent in range(1, 100)]
 
 
 def risk_thresholds(thresholds: object) -> list[Number]:
-    """Checked, and descending."""
+    """Return the checked thresholds, descending."""
     if isinstance(thresholds, Sized) and not len(thresholds):
         raise InvalidInput("thresholds is empty", "pass None for 0.01 to 0.99")
     listed = descending_thresholds(_PERCENTS if thresholds is None else thresholds, None) or []
@@ -27,6 +27,7 @@ def risk_thresholds(thresholds: object) -> list[Number]:
 
 
 def decision_curve(rows: Rows, thresholds: Sequence[Number]) -> pl.Expr:
+    """Return the decision curve (Vickers and Elkin, 2006): net benefit by threshold."""
     table = threshold_table(rows.with_checks(NEEDS_PROBABILITIES), [], thresholds, None)
     risk, tp, fp, fn, tn = map(pl.element().struct.field, TABLE_FIELDS)
     total = (tp + fp) + (fn + tn)

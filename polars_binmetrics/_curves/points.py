@@ -23,13 +23,13 @@ _EVERY_SCORE = Needs(numbered=True, whole_groups=True)
 
 
 class Points(NamedTuple):
-    """Of several groups, end to end."""
+    """The points of several groups' curves, end to end."""
 
     lengths: Integers
     fields: Mapping[str, NDArray[Any]]
 
     def as_column(self, dtype: pl.Struct) -> pl.Series:
-        """A list for each group; null for one without points."""
+        """Return a list for each group; null for one without points."""
         return lists_of(struct_of(self.fields, dtype), self.lengths)
 
 
@@ -51,7 +51,7 @@ def points_of(groups: Groups, read: Callable[[SweptCounts], Points]) -> Points:
 def curve(
     rows: Rows, fields: Mapping[str, pl.DataType], read: Callable[[SweptCounts], Points]
 ) -> pl.Expr:
-    """An aggregation that gives a list of the points that `read` finds."""
+    """Return an aggregation that gives a list of the points that `read` finds."""
     point = pl.Struct(fields)
 
     def finish(groups: Groups) -> pl.Series:
@@ -66,7 +66,7 @@ def at_steps(
     max_points: int | None,
     origin: Mapping[str, float] | None = None,
 ) -> Points:
-    """A point at each step, after `origin`."""
+    """Return a point at each step, after `origin`."""
     lengths = lengths_of(steps.offsets)
     if max_points is not None:
         kept = _spread_along_curve(steps, max_points, has_origin=origin is not None)
@@ -80,7 +80,7 @@ def at_steps(
 
 
 def _spread_along_curve(steps: CumulativeCounts, max_points: int, *, has_origin: bool) -> Booleans:
-    """Marks at most `max_points` points, both ends among them.
+    """Mark at most `max_points` points, both ends among them.
 
     They are spaced by distance along the ROC curve. Spacing by rank would skip its steep start,
     where a rare class has all its rows.
@@ -88,13 +88,12 @@ def _spread_along_curve(steps: CumulativeCounts, max_points: int, *, has_origin:
     lengths = lengths_of(steps.offsets)
     firsts, lasts = steps.offsets[:-1][lengths > 0], steps.offsets[1:][lengths > 0] - 1
     tp, fp = (
-        share_or_zero(steps.inclusive(weight_sum), steps.total(weight_sum))
-        for weight_sum in ("tp", "fp")
+        share_or_zero(steps.inclusive(quantity), steps.total(quantity)) for quantity in ("tp", "fp")
     )
     travelled = (tp + fp) / steps.per_step(steps.max(tp + fp))
-    stretch = np.floor(travelled * (max_points - 1)).clip(0, max_points - 2)
-    previous = np.roll(stretch, 1)
+    segment = np.floor(travelled * (max_points - 1)).clip(0, max_points - 2)
+    previous = np.roll(segment, 1)
     previous[firsts] = 0.0 if has_origin else -1.0
-    kept: Booleans = (stretch != previous) | steps.per_step(lengths <= max_points - has_origin)
+    kept: Booleans = (segment != previous) | steps.per_step(lengths <= max_points - has_origin)
     kept[lasts] = True
     return kept

@@ -21,6 +21,8 @@ _ROC_ORIGIN = {"threshold": inf, "fpr": 0.0, "tpr": 0.0}
 
 
 def roc_curve(rows: Rows, max_points: int | None) -> pl.Expr:
+    """Return the ROC curve, with a point at each distinct score and one at the origin."""
+
     def read(steps: ScoredCounts) -> Points:
         cuts = steps.score.astype(np.float64)
         fields = {"threshold": cuts, "fpr": steps.rate("fp"), "tpr": steps.rate("tp")}
@@ -30,6 +32,8 @@ def roc_curve(rows: Rows, max_points: int | None) -> pl.Expr:
 
 
 def pr_curve(rows: Rows, max_points: int | None) -> pl.Expr:
+    """Return the precision-recall curve, with a point at each distinct score."""
+
     def read(steps: ScoredCounts) -> Points:
         precision = threshold.precision(Counts.at(steps))
         fields = {"threshold": steps.score, "recall": steps.rate("tp"), "precision": precision}
@@ -39,6 +43,8 @@ def pr_curve(rows: Rows, max_points: int | None) -> pl.Expr:
 
 
 def gains_table(rows: Rows, bins: int, *, with_counts: bool) -> pl.Expr:
+    """Return the cumulative gains and lift at `bins` equal shares of the rows."""
+
     def read(steps: ScoredCounts) -> Points:
         lengths = bins * (lengths_of(steps.offsets) > 0)
         filled = np.flatnonzero(lengths)
@@ -47,8 +53,7 @@ def gains_table(rows: Rows, bins: int, *, with_counts: bool) -> pl.Expr:
         reached = steps.search(steps.selected, groups, cuts * (1 - _CUT_SLACK))
         last = steps.spans(reached, reached)
         tp, fp = (
-            last.exclusive(weight_sum) + within_cut(last, cuts, weight_sum)
-            for weight_sum in ("tp", "fp")
+            last.exclusive(quantity) + within_cut(last, cuts, quantity) for quantity in ("tp", "fp")
         )
         counts = Counts(tp, fp, (last.total("tp") - tp).clip(0), (last.total("fp") - fp).clip(0))
         fields = {

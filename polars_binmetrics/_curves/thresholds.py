@@ -58,6 +58,7 @@ def constraints(
 
 
 def best_threshold(rows: Rows, objective: Request, limits: Sequence[Constraint]) -> pl.Expr:
+    """Return the highest score that optimises `objective` as a threshold, within `limits`."""
     score_dtype = rows.source.dtype if rows.source.dtype != pl.Null else pl.Float64()
     dtype = pl.Struct({"threshold": score_dtype, "value": pl.Float64, **cell_dtypes(rows)})
 

@@ -31,7 +31,7 @@ class Adder:
     """
 
     def __init__(self, jobs: Sequence[Job], terms: Sequence[Mapping[str, Term]]) -> None:
-        """`terms` are those to add up, for each job."""
+        """Prepare to add up `terms`, which has those of each job."""
         self._checked = [job.checked_rows for job in jobs]
         self._names = [list(named) for named in terms]
         each = [(j.rows, t) for j, named in zip(jobs, terms, strict=True) for t in named.values()]
@@ -50,7 +50,7 @@ class Adder:
         return sum(map(len, self._names))
 
     def sums(self, rows: pl.DataFrame, numbering: Numbering) -> Floats:
-        """Terms by slices. Fails if the rows hold a bad value."""
+        """Return the sums as terms by slices, and fail if the rows hold a bad value."""
         counts, found = lengths_of(numbering.slices.offsets).tolist(), []
         for first in range(0, len(counts), _SLICINGS_AT_ONCE):
             own = counts[first : first + _SLICINGS_AT_ONCE]

@@ -1,4 +1,4 @@
-"""Groups as stretches of a flat array: group i runs from `offsets[i]` to `offsets[i + 1]`."""
+"""Groups as slices of a flat array: group i runs from `offsets[i]` to `offsets[i + 1]`."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ def lengths_of(offsets: Integers) -> Integers:
 
 
 def group_of(offsets: Integers) -> Integers:
-    """Each element's group."""
+    """Return each element's group."""
     return np.arange(len(offsets) - 1).repeat(lengths_of(offsets))
 
 
 def per_element(values: NDArray[Any], offsets: Integers) -> NDArray[Any]:
-    """Each group's value, in a shape that broadcasts against the elements."""
+    """Return each group's value, in a shape that broadcasts against the elements."""
     return values if len(offsets) == 2 else values.repeat(lengths_of(offsets), axis=-1)
 
 
@@ -46,7 +46,7 @@ def per_group(
     empty: float,
     dtype: type = np.float64,
 ) -> Floats:
-    """Combines each group's values, along the last axis."""
+    """Reduce each group's values with `combine`, along the last axis."""
     (filled,) = lengths_of(offsets).nonzero()
     if len(filled) == len(offsets) - 1 > 0:
         return np.asarray(combine.reduceat(values, offsets[:-1], axis=-1, dtype=dtype), np.float64)
@@ -70,10 +70,12 @@ def differs_from_previous(values: NDArray[Any]) -> Booleans:
 
 
 def running_sums(values: NDArray[Any], offsets: Integers) -> Floats:
-    """Sums that start afresh in each group, along the last axis; read them at `running_position`.
+    """Return cumulative sums that start afresh in each group, along the last axis.
 
-    Subtracting the previous groups' total would let a neighbour's weights round a group's own
-    away. Two slots before each group wipe the sum instead, so it gets the bits it would get alone.
+    Read them at `running_position`.
+
+    Subtracting the previous groups' total would let a neighbour's weights round a group's own away.
+    Two slots before each group wipe the sum instead, so it gets the bits it would get alone.
     """
     groups, count = len(offsets) - 1, values.shape[-1]
     limit = _LARGEST_SWAMPED / max(count, 1)
@@ -99,7 +101,10 @@ def _wiped_sums(values: NDArray[Any], offsets: Integers) -> Floats:
 
 
 def _running_sums_of_extremes(values: Floats, offsets: Integers) -> Floats:
-    """Huge groups are shrunk by a power of two, and a sum is infinite from its first such term."""
+    """Return cumulative sums of values that may overflow.
+
+    Huge groups are shrunk by a power of two, and a sum is infinite from its first infinite term.
+    """
     is_finite, lengths = np.isfinite(values), lengths_of(offsets)
     finite = np.where(is_finite, values, 0.0)
     scale = np.where(group_sums(np.abs(finite), offsets) > _LARGEST_SWAMPED, _SHRINK, 1.0)
@@ -109,5 +114,5 @@ def _running_sums_of_extremes(values: Floats, offsets: Integers) -> Floats:
 
 
 def running_position(before: Integers, group: Integers) -> Integers:
-    """Where `running_sums` holds the sum of `group`'s elements ahead of the element `before`."""
+    """Return where `running_sums` holds the sum of `group`'s elements ahead of `before`."""
     return np.asarray(before + (2 * group + 1))

@@ -16,7 +16,7 @@ from polars_binmetrics._kernel.threads import in_parallel, row_spans, sort_in_pa
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """They ascend by group, then by id. Some may be empty."""
+    """The cells of a cross of groups and ids. They ascend by group, then by id; some are empty."""
 
     of_row: Integers
     keys: Integers
@@ -26,7 +26,7 @@ class Cells:
 
     @classmethod
     def of(cls, group_of_row: Integers | None, groups: int, id_of_row: Integers) -> Cells:
-        """Ids count from 0. One group needs no `group_of_row`."""
+        """Cross the groups with ids that count from 0. One group needs no `group_of_row`."""
         ids = int(id_of_row.max(initial=0)) + 1
         keys = id_of_row.astype(np.int64, copy=False)
         if group_of_row is not None and groups > 1:
@@ -52,14 +52,14 @@ class Cells:
         return np.asarray(self.keys - self.group * self.ids)
 
     def of_rows(self, values: Floats | None) -> Floats:
-        """Each cell's sum of a value of the rows; None counts them."""
+        """Return each cell's sum of a value of the rows; None counts them."""
         return np.asarray(np.bincount(self.of_row, values, len(self)), np.float64)
 
     def per_group(self, values: Floats) -> Floats:
         return arrays.group_sums(values, self.offsets)
 
     def ranked(self, sample: Sample, threads: int) -> Ranked:
-        """The rows with the cells as their groups, from one sort. Its own groups are not read."""
+        """Rank the rows within their cells, in one sort. The sample's own groups are not read."""
         if not (rows := len(self.of_row)):
             offsets = np.zeros(len(self) + 1, np.int64)
             return Ranked(sample, offsets, sample.positive, None, offsets[:0])

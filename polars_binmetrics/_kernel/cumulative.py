@@ -22,10 +22,11 @@ class Running(NamedTuple):
 
 
 class CumulativeCounts(ABC):
-    """The steps of several groups, end to end along the last axis, each from its highest score.
+    """Each class's cumulative weight at a group's distinct scores, from the highest down.
 
-    The masses `tp` and `fp` are the weight of each class. `tp^2` adds up squared weights, `tp^0`
-    counts rows, and `tp*score` adds up weights times scores.
+    These are the steps of its ROC curve. Arrays hold the steps of several groups end to end along
+    the last axis. The quantities `tp` and `fp` are the weight of each class. `tp^2` adds up squared
+    weights, `tp^0` counts rows, and `tp*score` adds up weights times scores.
     """
 
     def __init__(self, offsets: Integers) -> None:
@@ -42,25 +43,29 @@ class CumulativeCounts(ABC):
         return self._found[quantity]
 
     def inclusive(self, quantity: str) -> Floats:
-        """The mass at this step and above."""
+        """Return the cumulative sum down to each step, with the step's own rows."""
         return self.running(quantity).inclusive
 
     def exclusive(self, quantity: str) -> Floats:
+        """Return the cumulative sum down to each step, without the step's own rows."""
         return self.running(quantity).exclusive
 
     def at(self, quantity: str) -> Floats:
+        """Return the sum over each step's own rows."""
         return self.inclusive(quantity) - self.exclusive(quantity)
 
     def total(self, quantity: str) -> Floats:
-        """The whole mass of each step's group."""
+        """Return the sum over all rows of each step's group."""
         if quantity not in self._totals:
             self._totals[quantity] = self.per_step(self.running(quantity).total)
         return self._totals[quantity]
 
     def rate(self, quantity: str) -> Floats:
+        """Return the true-positive rate (`tp`) or false-positive rate (`fp`) at each step."""
         return self.inclusive(quantity) / self.total(quantity)
 
     def exclusive_rate(self, quantity: str) -> Floats:
+        """Return the same rate as `rate` at the step before, and 0 at a group's first."""
         return self.exclusive(quantity) / self.total(quantity)
 
     @property
@@ -86,17 +91,17 @@ class CumulativeCounts(ABC):
         return arrays.group_sums(values, self.offsets)
 
     def max(self, values: Floats) -> Floats:
-        """Of each group, passing over NaN."""
+        """Return each group's maximum, passing over NaN."""
         return arrays.per_group(np.fmax, values, self.offsets, np.nan)
 
     def first(self, holds: NDArray[np.bool_]) -> Integers:
-        """Each group's first step at which `holds`, or -1."""
+        """Return each group's first step at which `holds`, or -1."""
         found = np.append(np.flatnonzero(holds), len(holds))
         firsts = found[found.searchsorted(self.offsets[:-1])]
         return np.where(firsts < self.offsets[1:], firsts, -1)
 
     def search(self, rising: Floats, groups: Integers, values: Floats) -> Integers:
-        """In each of `groups`, the first step where `rising` exceeds its value, else the last."""
+        """Return each group's first step where `rising` exceeds its value, else its last."""
         low, high = self.offsets[groups], self.offsets[groups + 1] - 1
         while (searching := low < high).any():
             middle = (low + high) // 2
@@ -106,11 +111,11 @@ class CumulativeCounts(ABC):
         return low
 
     def spans(self, firsts: Integers, lasts: Integers) -> CumulativeCounts:
-        """One step for each span of these. The spans must ascend, and stay within a group."""
+        """Merge each span of steps into one. The spans must ascend, and stay within a group."""
         return _Spans(self, firsts, lasts)
 
     def merged(self, bins: Integers) -> tuple[CumulativeCounts, Integers]:
-        """One step for each run of a group's steps in the same bin, and that bin."""
+        """Merge each run of a group's steps in the same bin into one, and return their bins too."""
         opens = arrays.differs_from_previous(bins) | arrays.differs_from_previous(self.group)
         edges = np.append(np.flatnonzero(opens), len(bins))
         return self.spans(edges[:-1], edges[1:] - 1), bins[edges[:-1]]
@@ -126,7 +131,7 @@ class ScoredCounts(CumulativeCounts):
     @property
     @abstractmethod
     def units(self) -> Floats:
-        """The mass of one observation in each group: its smallest weight, and at most 1."""
+        """Return the weight of one observation in each group: its smallest, and at most 1."""
 
 
 class _Spans(CumulativeCounts):

@@ -14,7 +14,8 @@ from polars_binmetrics._kernel.threads import SPAN_ROWS, in_parallel, row_spans
 class Grouping(NamedTuple):
     """A stable sort of rows by group, made in two steps that both stay in cache.
 
-    Each span of rows is sorted by itself, and its runs of one group are then copied to their places.
+    Each span of rows is sorted by itself, and its runs of one group are then copied to their
+    places.
     """
 
     offsets: Integers

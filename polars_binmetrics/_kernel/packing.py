@@ -16,7 +16,7 @@ from polars_binmetrics._kernel.arrays import Booleans, Integers, lengths_of
 
 
 def order_keys(scores: NDArray[Any]) -> Integers:
-    """Integers that order and tie as the scores do."""
+    """Return integers that order and tie as the scores do."""
     if scores.dtype.kind != "f":
         return scores
     bits = scores.view(f"i{scores.itemsize}")
@@ -75,6 +75,7 @@ class Packing(NamedTuple):
         )
 
     def pack(self, keys: Integers, positive: Booleans, first_row: int, out: Integers) -> None:
+        """Write the rows' integers to `out`, numbering the rows from `first_row`."""
         # The subtraction wraps, and read as unsigned it is the true distance.
         signed = out.view(keys.dtype) if out.itemsize == keys.itemsize else None
         depths = np.subtract(keys.dtype.type(self.highest), keys, out=signed)
@@ -94,7 +95,7 @@ class Packing(NamedTuple):
             packed |= groups.repeat(lengths_of(offsets))
 
     def end_of_tie(self, packed: Integers, position: int) -> int:
-        """In sorted integers, the first after `position` that does not look tied with it."""
+        """Return the first sorted integer after `position` that does not look tied with it."""
         ceiling = packed[position] | self.dtype((2 << self.row_bits) - 1)
         return int(packed.searchsorted(ceiling, side="right"))
 
@@ -106,7 +107,7 @@ class Packing(NamedTuple):
         numbered: bool,
         offsets: Integers | None = None,
     ) -> tuple[Booleans, Booleans | None, Integers | None]:
-        """Of sorted integers: the labels, which rows tie with the next, and the rows' numbers.
+        """Return the labels, ties with the next row, and row numbers in sorted integers.
 
         Give the `offsets` of groups that were sorted apart.
         """

@@ -32,7 +32,7 @@ class Sample:
         return (self.scores if self.values is None else self.values).take(rows)
 
     def ranked(self, threads: int = 1) -> Ranked:
-        """All rows, numbered."""
+        """Rank all rows within their groups, keeping their numbers."""
         rows = len(self.scores)
         groups = range(len(self.offsets) - 1)
         parts = self.score_ranges(groups, SPAN_ROWS, threads, numbered=True)
@@ -57,7 +57,7 @@ class Sample:
     def score_ranges(
         self, groups: range, rows: int, threads: int, *, numbered: bool
     ) -> list[Ranked]:
-        """Some groups in order. A lone one comes in stretches of about `rows`, cut between ties."""
+        """Rank some groups. A lone one is cut between ties into ranges of about `rows`."""
         start, stop = int(self.offsets[groups.start]), int(self.offsets[groups.stop])
         offsets = self.offsets[groups.start : groups.stop + 1] - start
         numbered |= self.weight is not None
@@ -68,6 +68,7 @@ class Sample:
         return self._large_group(slice(start, stop), rows, threads, numbered=numbered)
 
     def _block(self, start: int, offsets: Integers, *, numbered: bool) -> Ranked:
+        """Rank whole groups that start at the row `start`, on one thread."""
         rows, groups = int(offsets[-1]), len(offsets) - 1
         scores, positive = self.scores[start : start + rows], self.positive[start : start + rows]
         # Long groups are sorted one by one, which is faster and leaves the score more bits.
@@ -92,6 +93,7 @@ class Sample:
         return Ranked(self, offsets, labels, tied, order)
 
     def _large_group(self, span: slice, rows: int, threads: int, *, numbered: bool) -> list[Ranked]:
+        """Rank one group on all threads, and cut it into score ranges."""
         scores, positive = self.scores[span], self.positive[span]
         firsts = range(0, len(scores), rows)
         parts = in_parallel(lambda first: Keys.of(scores[first : first + rows]), firsts, threads)
@@ -137,7 +139,7 @@ class Ranked:
     def score_ranges(
         self, groups: range, rows: int, threads: int, *, numbered: bool
     ) -> list[Ranked]:
-        """As for a `Sample`, with nothing left to sort."""
+        """Cut the rows as `Sample.score_ranges` does, with nothing left to sort."""
         offsets = self.offsets[groups.start : groups.stop + 1]
         start, stop = int(offsets[0]), int(offsets[-1])
         if len(groups) > 1 or stop - start <= rows:
@@ -150,7 +152,9 @@ class Ranked:
         return [self._between(np.array(span)) for span in pairwise(edges)]
 
     def regrouped(self, group_of_row: Integers, groups: int, *, numbered: bool) -> Ranked:
-        """The rows of one group in new groups, given in the sample's order; no score is compared.
+        """Split the ranking of one group into new groups, without comparing a score.
+
+        The groups are given in the sample's order.
 
         A row whose group is `groups` is left out.
         """

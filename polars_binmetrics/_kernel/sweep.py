@@ -38,17 +38,17 @@ class Needs:
     only_positives: bool = False
     """Steps without a positive may be left out."""
     whole_groups: bool = False
-    """Otherwise a large group is read in several stretches."""
+    """Otherwise a large group is read in several score ranges."""
 
 
 class Block(NamedTuple, Generic[Result]):
     groups: range
     results: list[Result]
-    """One, or one for each stretch of a large group."""
+    """One, or one for each score range of a large group."""
 
 
 def blocks(offsets: Integers) -> list[range]:
-    """Runs of whole groups. A group of over `BLOCK_ROWS` rows is a block of its own."""
+    """Return runs of whole groups. A group of over `BLOCK_ROWS` rows is a block of its own."""
     count = len(offsets) - 1
     if offsets[-1] <= BLOCK_ROWS:
         return [range(count)]
@@ -84,7 +84,7 @@ def row_sums(
 def sweep(
     rows: Sample | Ranked, read: Callable[[SweptCounts], Result], needs: Needs, threads: int
 ) -> list[Block[Result]]:
-    """`read`'s results, in the order of the groups."""
+    """Rank each group's rows and return `read` of their cumulative counts, block by block."""
 
     def size(groups: range) -> int:
         return int(rows.offsets[groups.stop] - rows.offsets[groups.start])

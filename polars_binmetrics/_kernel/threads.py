@@ -20,10 +20,10 @@ Result = TypeVar("Result")
 def in_parallel(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
-    """The results in order, with NumPy's warnings off: NaN stands for undefined.
+    """Map `function` over `items` in order, with NumPy's warnings off: NaN means undefined.
 
-    The threads last for one call, because a pool would not survive `fork`. An error or Ctrl-C
-    stops each of them after its current item.
+    The threads last for one call, because a pool would not survive `fork`. An error or Ctrl-C stops
+    each of them after its current item.
     """
     _keep_freed_blocks()
     if len(items) == 1:
@@ -64,7 +64,7 @@ def _keep_freed_blocks() -> None:
 
 
 def _raise_if_interrupted() -> None:
-    """Python tells only its main thread of Ctrl-C, and Polars calls back from others.
+    """Raise on Ctrl-C, which Python reports only to its main thread.
 
     While an interrupted query runs, any computation in Polars raises. This one needs no threads.
     """
@@ -85,7 +85,7 @@ def row_spans(rows: int, size: int = SPAN_ROWS) -> list[slice]:
 
 
 def sort_in_parallel(values: np.ndarray, threads: int) -> None:
-    """Partitions `values` in place, then sorts a part on each thread."""
+    """Sort `values` in place: partition them, then sort a part on each thread."""
     parts = [values]
     while len(parts) < threads and len(parts[0]) > 1:
         parts = [half for halves in in_parallel(_halves, parts, threads) for half in halves]

@@ -19,8 +19,8 @@ from polars_binmetrics._kernel.ranking import Ranked, Sample
 _LONG_STEP = 16
 
 
-def row_weight_sums(quantity: str, sample: Sample, rows: Integers) -> Floats | None:
-    """What `rows` add to a mass of their own class; None if each adds 1."""
+def row_quantities(quantity: str, sample: Sample, rows: Integers) -> Floats | None:
+    """Return what `rows` add to a quantity of their own class; None if each adds 1."""
     kind = quantity[2:]
     weight = None if sample.weight is None or kind == "^0" else sample.weight.take(rows)
     if kind == "*score":
@@ -31,7 +31,7 @@ def row_weight_sums(quantity: str, sample: Sample, rows: Integers) -> Floats | N
 
 @dataclass(frozen=True, eq=False)
 class GroupWeightSums:
-    """Each group's masses in some rows."""
+    """Each group's sums of weights over some rows."""
 
     weight_sums: Mapping[str, Floats]
     units: Floats
@@ -44,11 +44,11 @@ class GroupWeightSums:
     def of(
         cls, sample: Sample, group_of_row: Integers, groups: int, weight_sums: Sequence[str]
     ) -> GroupWeightSums:
-        """Of rows in any order; the sample's own offsets are not read."""
+        """Add up rows in any order; the sample's own offsets are not read."""
         members = {"tp": np.flatnonzero(sample.positive), "fp": np.flatnonzero(~sample.positive)}
         sums = {
             quantity: np.bincount(
-                group_of_row[rows], row_weight_sums(quantity, sample, rows), groups
+                group_of_row[rows], row_quantities(quantity, sample, rows), groups
             )
             for quantity in weight_sums
             for rows in [members[quantity[:2]]]
@@ -66,7 +66,7 @@ class GroupWeightSums:
 
 
 class Carry(NamedTuple):
-    """Where a range of scores stands: the masses above it, those through it, and all of them."""
+    """The sums of weights above a range of scores, down to its end, and over all ranges."""
 
     before: GroupWeightSums
     after: GroupWeightSums
@@ -85,7 +85,7 @@ class StepRows:
     """The rows of each step. Replicates, which only reweight rows, share it."""
 
     def __init__(self, ranked: Ranked, *, only_positives: bool) -> None:
-        """With `only_positives`, steps without a positive are left out."""
+        """Find the steps. With `only_positives`, those without a positive are left out."""
         self.ranked = ranked
         positives = self._positives = ranked.positive.nonzero()[0]
         groups = positives.searchsorted(ranked.offsets)
@@ -125,11 +125,11 @@ class StepRows:
 
     @property
     def first_rows(self) -> Integers:
-        """Where each step's first row stands in the sample."""
+        """Return where each step's first row stands in the sample."""
         return self.ranked.rows.take(self.starts)
 
     def per_row(self, of_positives: Floats, of_negatives: Sequence[Floats]) -> Floats:
-        """Each ranked row's value, given those of each step's positives and of the negatives.
+        """Spread the values of each step's positives and negatives over the ranked rows.
 
         These have three: above a group's first step, at each step, and below each step.
         """
@@ -149,14 +149,14 @@ class StepRows:
         return found
 
     def members(self, label: str) -> Integers:
-        """Where the rows of a class stand in the sample."""
+        """Return where the rows of a class stand in the sample."""
         if label not in self._members:
             found = self._positives if label == "tp" else np.flatnonzero(~self.ranked.positive)
             self._members[label] = self.ranked.rows.take(found)
         return self._members[label]
 
     def positions(self, label: str) -> tuple[Integers, Integers, Integers]:
-        """Where a class's `running_sums` hold the fields of `Running`."""
+        """Return where a class's `running_sums` hold the fields of `Running`."""
         if label not in self._positions:
             offsets, before, after = self.classes[label]
             groups = np.arange(len(offsets) - 1)
@@ -173,12 +173,12 @@ class StepRows:
 
 class RankedCounts(ScoredCounts):
     def __init__(self, rows: StepRows, factors: Mapping[str, NDArray[Any]] | None = None) -> None:
-        """`factors` multiply the masses of each class's `members`: a replicate to a row."""
+        """Count the rows, weighted by `factors`: for each class, replicates by `members`."""
         super().__init__(rows.offsets)
         self.rows, self._factors = rows, factors
 
     def carried(self, quantity: str) -> Floats:
-        """Each group's mass above these rows."""
+        """Return each group's sum over the scores above these rows."""
         return np.zeros(len(self.offsets) - 1)
 
     def _running(self, quantity: str) -> Running:
@@ -186,7 +186,7 @@ class RankedCounts(ScoredCounts):
         offsets, before, after = self.rows.classes[label]
         values = None
         if sample.weight is not None or quantity.endswith("score"):
-            values = row_weight_sums(quantity, sample, self.rows.members(label))
+            values = row_quantities(quantity, sample, self.rows.members(label))
         if self._factors is not None:
             values = self._factors[label] if values is None else self._factors[label] * values
         if values is None:

@@ -1,4 +1,4 @@
-"""Net benefit, whose threshold also sets the price of a false positive."""
+"""Net benefit, whose threshold also sets the cost of a false positive."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._metrics.entry import CountsFormula, Entry, Priced
+from polars_binmetrics._metrics.entry import CountsFormula, Entry, ThresholdCosted
 from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES
 from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
 from polars_binmetrics._reductions.counts import Counts, counted
@@ -21,7 +21,7 @@ from polars_binmetrics._rows.thresholds import Threshold
 
 
 def benefit(tp: Any, fp: Any, threshold: Any) -> Any:
-    """Of arrays, or of expressions."""
+    """Return tp - fp * t / (1 - t) at the threshold t, for arrays or expressions."""
     return tp - fp * threshold / (1 - threshold)
 
 
@@ -30,7 +30,7 @@ def checked_risk(name: str, threshold: Any) -> float:
 
 
 def net_benefit_at(counts: Counts, threshold: Floats | float) -> Floats:
-    """Undefined at a threshold that is no risk."""
+    """Return the net benefit (Vickers and Elkin, 2006); NaN at a threshold outside [0, 1)."""
     is_risk: Any = (threshold >= 0) & (threshold < 1)
     return mask_unless(is_risk, benefit(counts.tp, counts.fp, threshold) / counts.total)
 
@@ -72,7 +72,7 @@ ENTRIES = (
         "net_benefit",
         "threshold",
         "True positives per row, less false positives at the threshold's odds.",
-        lambda: Priced(net_benefit_at, _plan),
+        lambda: ThresholdCosted(net_benefit_at, _plan),
         low=-inf,
         needs="positives",
     ),

@@ -10,10 +10,12 @@ from polars_binmetrics._reductions.fitted import Fitted
 
 
 def calibration_slope() -> Fitted:
+    """Plan the slope of a logistic regression of the label on the score's logit."""
     return Fitted(free_slope=True, checks=NEEDS_PROBABILITIES)
 
 
 def calibration_intercept() -> Fitted:
+    """Plan the intercept of that regression with the logit as an offset."""
     return Fitted(free_slope=False, checks=NEEDS_PROBABILITIES)
 
 

@@ -58,7 +58,7 @@ class Proportion:
 
 
 @dataclass(frozen=True)
-class Priced:
+class ThresholdCosted:
     """A metric of the confusion matrix that reads the threshold's value too."""
 
     at: Callable[[Counts, Floats | float], Floats]
@@ -71,7 +71,7 @@ class Entry:
     name: str
     kind: Kind
     summary: str
-    define: Callable[..., Plan | CountsFormula | Priced]
+    define: Callable[..., Plan | CountsFormula | ThresholdCosted]
     """From the metric's keyword options to its plan, or to a formula over the four counts."""
     direction: Direction = "higher"
     low: float = 0.0
@@ -92,9 +92,9 @@ class Entry:
 
     @property
     def is_tested(self) -> bool:
-        """Not if it is biased upward in small samples, so that no interval would be honest."""
+        """Whether it has tests. A metric biased upward in small samples has no honest interval."""
         return self.inference != "untested"
 
     def finished(self, value: Floats) -> Floats:
-        """Never outside the range through rounding."""
+        """Clip the value to the metric's range, which rounding may have left."""
         return np.minimum(np.maximum(value, self.low), self.high)

@@ -26,6 +26,7 @@ _WEIGHTS: dict[Average, Callable[[Sums], Floats]] = {
 
 
 def group_auc(*, by: str | pl.Expr, average: Average = "rows") -> Nested:
+    """Plan the group AUC (GAUC): a weighted mean of the AUC within each value of `by`."""
     weight = _WEIGHTS[_options.choice("average", average, _WEIGHTS)]
     return Nested(f"auc over {average}", repeatable(single_column("by", by)), roc_auc(), weight)
 

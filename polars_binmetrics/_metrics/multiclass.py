@@ -28,6 +28,7 @@ def multiclass_log_loss(eps: float) -> Summed:
 
 
 def one_vs_rest(classes: Mapping[str, Rows], wanted: Request, average: Average) -> pl.Expr:
+    """Return a binary metric of each class against the rest, or its macro or weighted mean."""
     values = [value(rows, wanted) for rows in classes.values()]
     if average is None:
         return pl.struct(found.alias(name) for name, found in zip(classes, values, strict=True))

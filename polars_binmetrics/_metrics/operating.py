@@ -27,7 +27,7 @@ class Goal(NamedTuple):
     limit: float
 
     def merit(self, counts: Counts) -> Floats:
-        """The objective, signed so that higher is better; undefined where the limit is broken."""
+        """Return the objective, signed so that higher is better; NaN where the limit is broken."""
         meets = _signed(self.limited, self.limited(counts) - self.limit) >= -_SLACK
         return mask_unless(meets, _signed(self.objective, self.objective(counts)))
 
@@ -46,6 +46,7 @@ def _merits(steps: CumulativeCounts, goal: Goal) -> Floats:
 
 
 def _best(objective: Proportion, limited: Proportion, option: str, limit: float) -> Swept:
+    """Plan the best `objective` over all thresholds at which `limited` keeps to `limit`."""
     goal = Goal(objective, limited, _options.number(option, limit, 0, 1))
     name = f"best {goal}"
 

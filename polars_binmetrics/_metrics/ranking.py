@@ -27,7 +27,7 @@ from polars_binmetrics._rows.binary import within_unit_interval
 
 
 def _area(name: str, shortfall: Callable[[CumulativeCounts], Floats]) -> Swept:
-    """1 minus the mean shortfall of a positive."""
+    """Plan an area under a curve, as 1 minus the positives' mean distance from its top."""
     return Swept(
         {name: shortfall},
         lambda sums: (sums["positives"] - sums[name]) / sums["positives"],
@@ -40,15 +40,18 @@ def _if_both_classes(value: Floats, sums: Sums) -> Floats:
 
 
 def roc_auc() -> Swept:
+    """Plan the area under the ROC curve, as the Mann-Whitney statistic with ties counting half."""
     return _area("misordered", misordered)
 
 
 def gini() -> Swept:
+    """Plan the Gini coefficient, or Somers' D: 2 * AUC - 1."""
     auc = roc_auc()
     return replace(auc, formula=lambda sums: 2 * auc.formula(sums) - 1)
 
 
 def _area_above_roc(steps: CumulativeCounts, low: float, high: float) -> Floats:
+    """Return each step's area above the ROC curve between two false-positive rates."""
     # The strip of a step's positives reaches from `low` to the curve, or to `high`.
     start, end = steps.exclusive_rate("fp"), steps.rate("fp")
     left, right = start.clip(low, high), end.clip(low, high)
@@ -59,6 +62,7 @@ def _area_above_roc(steps: CumulativeCounts, low: float, high: float) -> Floats:
 
 
 def partial_auc(*, max_fpr: float, min_fpr: float = 0.0, standardize: bool = True) -> Swept:
+    """Plan the partial AUC, by default with McClish's (1989) standardisation."""
     high = _options.number("max_fpr", max_fpr, 0, 1, "(]")
     low = _options.number("min_fpr", min_fpr, 0, high, "[)")
     _options.flag("standardize", standardize)
@@ -91,15 +95,20 @@ def _above_pr_lines(steps: CumulativeCounts) -> Floats:
 
 
 def average_precision() -> Swept:
+    """Plan average precision: the step-wise area under the precision-recall curve."""
     return _area("above pr steps", _above_pr_steps)
 
 
 def pr_auc() -> Swept:
+    """Plan the area under the precision-recall curve by the trapezoid rule."""
     return _area("above pr lines", _above_pr_lines)
 
 
 def _interpolated_pr_shortfall(steps: CumulativeCounts) -> Floats:
-    """The exact integral of 1 - precision, with both counts linear in the number selected."""
+    """Integrate 1 - precision over each step, as Davis and Goadrich (2006) interpolate it.
+
+    Both counts are linear in the number selected, so the integral is exact.
+    """
     tp, fp = steps.at("tp"), steps.at("fp")
     fp_slope = share_or_zero(fp, tp + fp)
     fp_intercept = steps.exclusive("fp") - fp_slope * steps.exclusive_selected
@@ -108,6 +117,7 @@ def _interpolated_pr_shortfall(steps: CumulativeCounts) -> Floats:
 
 
 def keras_auc(*, curve: str = "ROC", num_thresholds: int = 200) -> Swept:
+    """Plan the ROC or precision-recall area on Keras' evenly spaced thresholds."""
     _options.choice("curve", curve, ("ROC", "PR"))
     binning = keras_binning(_options.whole_number("num_thresholds", num_thresholds, 2, MAX_BINS))
     shortfall = misordered if curve == "ROC" else _interpolated_pr_shortfall
@@ -132,6 +142,7 @@ def _fpr_lead(steps: CumulativeCounts) -> Floats:
 
 
 def ks() -> Swept:
+    """Plan the two-sample Kolmogorov-Smirnov statistic of the classes' scores."""
     # The gap peaks just after some positives, and bottoms out just before some.
     return Swept(
         {"tpr lead": _tpr_lead, "fpr lead": _fpr_lead},

@@ -14,7 +14,7 @@ import polars as pl
 from polars_binmetrics._errors import DuplicateMetric, MissingMetricOptions, WrongType
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.catalog import find_entry
-from polars_binmetrics._metrics.entry import CountsFormula, Entry, Priced
+from polars_binmetrics._metrics.entry import CountsFormula, Entry, ThresholdCosted
 from polars_binmetrics._reductions.aggregation import Plan, checked_for, streamed, summary
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.counts import Counts, counted
@@ -52,12 +52,12 @@ class Request:
     threshold: Threshold | None = None
     counts_formula: CountsFormula | None = None
     """With `threshold`, set for the metrics of the confusion matrix."""
-    priced: Priced | None = None
+    threshold_costed: ThresholdCosted | None = None
 
     def at(self, cut: Threshold) -> Request:
-        """The same metric of the confusion matrix, at another threshold."""
-        if self.priced is not None:
-            plan, formula = self.priced.plan(cut)
+        """Return the same metric of the confusion matrix, at another threshold."""
+        if self.threshold_costed is not None:
+            plan, formula = self.threshold_costed.plan(cut)
             return replace(self, plan=plan, threshold=cut, counts_formula=formula)
         assert self.counts_formula is not None
         return replace(self, plan=counted(self.counts_formula, cut), threshold=cut)
@@ -66,9 +66,9 @@ class Request:
         return self.entry.finished(self.plan.formula(sums))
 
     def value_of_counts(self, counts: Counts, thresholds: Floats | None = None) -> Floats:
-        """Give the counts' `thresholds` if they are not the request's own."""
-        if self.priced is not None and thresholds is not None:
-            return self.entry.finished(self.priced.at(counts, thresholds))
+        """Return the metric of `counts`. Give their `thresholds` if not the request's own."""
+        if self.threshold_costed is not None and thresholds is not None:
+            return self.entry.finished(self.threshold_costed.at(counts, thresholds))
         assert self.counts_formula is not None
         return self.entry.finished(self.counts_formula(counts))
 
@@ -118,7 +118,7 @@ def request(wanted: MetricLike, threshold: object = None) -> Request:
         entry = replace(entry, low=defined.limits[0], high=defined.limits[1])
     if isinstance(defined, Plan):
         return Request(entry, wanted._output, defined)
-    if isinstance(defined, Priced):
+    if isinstance(defined, ThresholdCosted):
         plan, formula = defined.plan(cut)
         return Request(entry, wanted._output, plan, cut, formula, defined)
     if entry.kind == "label":
@@ -155,7 +155,7 @@ def requests(
 
 
 def value(rows: Rows, wanted: Request) -> pl.Expr:
-    """An aggregation that gives the metric."""
+    """Return an aggregation that gives the metric."""
     plan = wanted.plan
     means = plan.of_means if isinstance(plan, Summed) and rows.weight is None else None
     if means is None:
@@ -169,7 +169,7 @@ def value(rows: Rows, wanted: Request) -> pl.Expr:
 
 
 def values(rows: Rows, wanted: Sequence[Request]) -> pl.Expr:
-    """An aggregation that gives a struct with one field per metric."""
+    """Return an aggregation that gives a struct with one field per metric."""
     dtype = pl.Struct({item.name: pl.Float64 for item in wanted})
 
     def finish(sums: Sums) -> pl.Series:

@@ -32,10 +32,12 @@ prevalence = Proportion(("tp", "fn"), ("fp", "tn"))
 
 
 def youden_j(counts: Counts) -> Floats:
+    """Return Youden's (1950) J: sensitivity + specificity - 1."""
     return recall(counts) - fpr(counts)
 
 
 def mcc(counts: Counts) -> Floats:
+    """Return Matthews' (1975) correlation coefficient, the phi coefficient of the matrix."""
     # MCC is the geometric mean of informedness and markedness, which share a sign. As rates they
     # cannot overflow, and a perfect classifier gets exactly 1.
     informedness = youden_j(counts)
@@ -44,11 +46,13 @@ def mcc(counts: Counts) -> Floats:
 
 
 def cohen_kappa(counts: Counts) -> Floats:
+    """Return Cohen's (1960) kappa between prediction and label."""
     tp, fp, fn, tn = counts.shares()
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
 
 def f_beta(*, beta: float) -> CountsFormula:
+    """Return the F-beta score (van Rijsbergen, 1979) as a function of the confusion matrix."""
     squared = _options.number("beta", beta, 0, 1e100, "(]") ** 2
 
     def formula(counts: Counts) -> Floats:
@@ -59,6 +63,7 @@ def f_beta(*, beta: float) -> CountsFormula:
 
 
 def expected_cost(*, cost_fp: float, cost_fn: float) -> CountsFormula:
+    """Return the mean misclassification cost as a function of the confusion matrix."""
     per_fp = _options.non_negative("cost_fp", cost_fp)
     per_fn = _options.non_negative("cost_fn", cost_fn)
     return lambda counts: (per_fp * counts.fp + per_fn * counts.fn) / counts.total

@@ -17,17 +17,17 @@ from polars_binmetrics._reductions.counts import Counts
 from polars_binmetrics._reductions.swept import Swept
 
 
-def within_cut(steps: CumulativeCounts, cut: Floats | float, weight_sum: str) -> Floats:
-    """The part of a step's `weight_sum` among the top `cut`; a tie across the cut counts pro rata."""
+def within_cut(steps: CumulativeCounts, cut: Floats | float, quantity: str) -> Floats:
+    """Return each step's part of a class's weight in the top `cut`; a tie counts pro rata."""
     size = steps.selected - steps.exclusive_selected
     room = (cut - steps.exclusive_selected).clip(0.0, None)
-    return steps.at(weight_sum) * share_or_zero(room.clip(None, size), size)
+    return steps.at(quantity) * share_or_zero(room.clip(None, size), size)
 
 
 def _taken(
-    steps: CumulativeCounts, weight_sum: str, k: float | None, fraction: float | None
+    steps: CumulativeCounts, quantity: str, k: float | None, fraction: float | None
 ) -> Floats:
-    return within_cut(steps, k or steps.size * (fraction or 0.0), weight_sum)
+    return within_cut(steps, k or steps.size * (fraction or 0.0), quantity)
 
 
 def _missed(steps: CumulativeCounts, k: float | None, fraction: float | None) -> Floats:
@@ -35,6 +35,7 @@ def _missed(steps: CumulativeCounts, k: float | None, fraction: float | None) ->
 
 
 def lift(counts: Counts) -> Floats:
+    """Return the lift: precision over prevalence."""
     return threshold.precision(counts) / threshold.prevalence(counts)
 
 
@@ -52,8 +53,8 @@ def _at_top(formula: CountsFormula) -> Callable[..., Swept]:
             return formula(Counts(sums[tp], sums[fp], sums[fn], sums["negatives"] - sums[fp]))
 
         terms = {
-            tp: partial(_taken, weight_sum="tp", k=k, fraction=fraction),
-            fp: partial(_taken, weight_sum="fp", k=k, fraction=fraction),
+            tp: partial(_taken, quantity="tp", k=k, fraction=fraction),
+            fp: partial(_taken, quantity="fp", k=k, fraction=fraction),
             fn: partial(_missed, k=k, fraction=fraction),
         }
         return Swept(terms, from_sums)

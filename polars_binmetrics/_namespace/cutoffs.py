@@ -127,7 +127,7 @@ class CutoffMethods(Methods):
             )
         limits = cuts.constraints(at_least, at_most)
         for wanted in (objective, *(limit.metric for limit in limits)):
-            if wanted.priced is not None:
+            if wanted.threshold_costed is not None:
                 raise InvalidInput(
                     f"the threshold of {wanted.entry.name} sets the price of a false positive, so "
                     "values at different thresholds cannot be compared",

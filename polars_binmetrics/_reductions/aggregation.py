@@ -53,7 +53,10 @@ def summary_with_rows(
     dtype: pl.DataType,
     carried: Sequence[pl.Expr] = (),
 ) -> pl.Expr:
-    """`finish` also gets the groups, whose `carried` columns start with those given here."""
+    """Finish the plans' sums from listed rows, which `finish` gets too.
+
+    The groups' `carried` columns start with those given here.
+    """
     swept = [plan for plan in plans if isinstance(plan, Swept)]
     nested = list({plan.key: plan for plan in plans if isinstance(plan, Nested)}.values())
     sweep, fits = Sweep(swept, rows.dtype), fits_among(plans)
@@ -74,12 +77,12 @@ def summary_with_rows(
 
 
 def checked_for(rows: Rows, plans: Iterable[Plan]) -> Rows:
-    """The rows, with the checks that the plans need."""
+    """Return the rows, with the checks that the plans need."""
     return rows.with_checks(check for plan in plans for check in plan.checks)
 
 
 def terms_of(rows: Rows, plans: Iterable[object]) -> dict[str, Term]:
-    """The terms of those plans that are `Summed`, each once."""
+    """Return the terms of those plans that are `Summed`, each once."""
 
     def are_equal(one: Term, two: Term) -> bool:
         return one == two or str(one.per_row(rows)) == str(two.per_row(rows))

@@ -1,7 +1,7 @@
 """What formulas are made of.
 
 A formula works on arrays, so it serves groups, the steps of a sweep, bootstrap replicates and
-merged pieces alike. NaN stands for "undefined" until the last step turns it into null.
+merged partitions alike. NaN stands for "undefined" until the last step turns it into null.
 """
 
 from __future__ import annotations
@@ -20,29 +20,30 @@ _TINY = math.ulp(0.0)
 
 
 def quotient(numerator: Floats, denominator: Floats) -> Floats:
-    """Undefined, not infinite, where the denominator is 0."""
+    """Divide, with NaN and not infinity where the denominator is 0."""
     return numerator / denominator * one_if_any(denominator)
 
 
 def one_if_any(amount: Floats) -> Floats:
-    """1, or undefined where `amount` is 0."""
+    """Return 1, or NaN where `amount` is 0."""
     return amount / amount
 
 
 def share_or_zero(part: Floats, whole: Floats) -> Floats:
-    """`part / whole`, and 0 where both are 0."""
+    """Return `part / whole`, and 0 where both are 0."""
     return part / np.maximum(whole, _TINY)
 
 
 def finite_log(value: Floats) -> Floats:
-    """A logarithm that stays finite at 0, for terms whose other factor is 0 there."""
+    """Return a logarithm that stays finite at 0, for terms whose other factor is 0 there."""
     return np.log(np.maximum(value, _TINY))
 
 
 def mask_unless(holds: Booleans, value: Floats) -> Floats:
+    """Return `value` where `holds`, and NaN elsewhere."""
     return np.where(holds, value, np.nan)
 
 
 def fill_nan(value: Floats, fallback: Floats | float) -> Floats:
-    """`fallback` where `value` is undefined."""
+    """Return `value`, with `fallback` where it is NaN."""
     return np.where(np.isnan(value), fallback, value)

@@ -17,6 +17,8 @@ from polars_binmetrics._rows.thresholds import Threshold
 
 
 class Counts(NamedTuple):
+    """The cells of the confusion matrix, as arrays of one shape."""
+
     tp: Floats
     fp: Floats
     fn: Floats
@@ -27,13 +29,13 @@ class Counts(NamedTuple):
         return (self.tp + self.fp) + (self.fn + self.tn)
 
     def shares(self) -> Counts:
-        """The cells as shares of the total, whose products cannot overflow."""
+        """Return the cells as shares of the total, whose products cannot overflow."""
         total = self.total
         return Counts(*(cell / total for cell in self))
 
     @classmethod
     def at(cls, steps: CumulativeCounts) -> Counts:
-        """With each step's score as the threshold."""
+        """Return the confusion matrix with each step's score as the threshold."""
         tp, fp = steps.inclusive("tp"), steps.inclusive("fp")
         return cls(tp, fp, steps.total("tp") - tp, steps.total("fp") - fp)
 
@@ -47,7 +49,7 @@ def cell_dtypes(rows: Rows) -> dict[str, pl.DataType]:
 
 
 def cell_terms(threshold: Threshold, weight_power: int = 1) -> dict[str, Term]:
-    """Terms for tp, fp, fn and tn, in that order. None is a difference, so empty cells are 0."""
+    """Return terms for tp, fp, fn and tn, in order. None is a difference, so empty cells are 0."""
 
     def cell(positive: bool, selected: bool) -> Term:
         def holds(rows: AnyRows) -> Values:
@@ -68,7 +70,7 @@ def read_counts(sums: Sums, terms: dict[str, Term]) -> Counts:
 
 
 def counted(formula: Callable[[Counts], object], threshold: Threshold) -> Summed:
-    """The plan of a formula over the confusion matrix at `threshold`."""
+    """Return the plan of a formula over the confusion matrix at `threshold`."""
     terms = cell_terms(threshold)
 
     return Summed(terms, lambda sums: formula(read_counts(sums, terms)), threshold.checks)

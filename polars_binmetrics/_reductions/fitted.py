@@ -16,7 +16,10 @@ from polars_binmetrics._rows.binary import Check
 
 @dataclass(frozen=True)
 class Fitted:
-    """Its value is the slope if that is free, and else the intercept at a slope of 1."""
+    """A logistic recalibration (Cox, 1958), whose value is the slope if that is free.
+
+    Else the value is the intercept at a slope of 1, the calibration-in-the-large.
+    """
 
     free_slope: bool
     checks: tuple[Check, ...]
@@ -41,7 +44,7 @@ class Fitted:
 
 
 def fits_among(plans: Iterable[object]) -> list[Fitted]:
-    """Each fit once, with its errors if any plan wants them."""
+    """Return each fit once, with its errors if any plan wants them."""
     fits = sorted((p for p in plans if isinstance(p, Fitted)), key=lambda plan: plan.with_errors)
     return list({plan.free_slope: plan for plan in fits}.values())
 
@@ -49,7 +52,7 @@ def fits_among(plans: Iterable[object]) -> list[Fitted]:
 def grouped_sample(
     scores: Floats, positive: Booleans, weight: Floats | None, group_of_row: Integers, count: int
 ) -> Sample:
-    """Of rows in any order. Those of group `count` are left out."""
+    """Bring rows in any order together by group. Those of group `count` are left out."""
     grouping = Grouping.of(group_of_row, count)
     weights = None if weight is None else grouping.listed(weight)
     return Sample(grouping.listed(scores), grouping.listed(positive), weights, grouping.offsets)

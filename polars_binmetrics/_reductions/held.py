@@ -37,37 +37,37 @@ class HeldRows:
         return self._ids[str(ids)]
 
     def kept(self, rows: Rows) -> Booleans | None:
-        """Whether each row is kept; None if all are."""
+        """Mark the rows that are kept; None if all are."""
         if rows not in self._kept:
             found = self.frame.select(rows.kept.fill_null(False)).to_series()
             self._kept[rows] = None if found.all() else found.to_numpy()
         return self._kept[rows]
 
     def groups(self, rows: Rows, group_of_row: Integers, count: int) -> Integers:
-        """Each row's group, or `count` if it is not kept."""
+        """Return each row's group, or `count` if it is not kept."""
         if (kept := self.kept(rows)) is None:
             return group_of_row
         return np.where(kept, group_of_row, np.min_scalar_type(count).type(count))
 
     def ranked(self, rows: Rows, group_of_row: Integers, count: int, *, numbered: bool) -> Ranked:
-        """The kept rows of groups below `count`. Their numbers are positions in the frame."""
+        """Rank the kept rows of groups below `count`. Their numbers are positions in the frame."""
         ranking, groups = self._ranking(rows), self.groups(rows, group_of_row, count)
         if count == 1 and not groups.any():
             return ranking
         return ranking.regrouped(groups, count, numbered=numbered)
 
     def columns(self, rows: Rows) -> tuple[Floats, Booleans, Floats | None]:
-        """The probabilities, labels and weights of all rows, kept or not."""
+        """Return the probabilities, labels and weights of all rows, kept or not."""
         weight = None if rows.weight is None else self.array(rows.weight.fill_null(0.0))
         scores = self.array(rows.probability.fill_null(0.0))
         return scores, self.array(rows.positive.fill_null(False)), weight
 
     def listed(self, rows: Rows, group_of_row: Integers, count: int) -> Sample:
-        """The kept rows of groups below `count`, unsorted within each."""
+        """Return the kept rows of groups below `count`, unsorted within each."""
         return grouped_sample(*self.columns(rows), self.groups(rows, group_of_row, count), count)
 
     def sample(self, rows: Rows) -> Sample:
-        """All rows as one group, with zeros in place of nulls."""
+        """Return all rows as one group, with zeros in place of nulls."""
         weight = None if rows.weight is None else self._filled(rows.weight)
         if (key := str(rows.positive)) not in self._labels:
             self._labels[key] = array_of(self._filled(rows.positive))
@@ -81,7 +81,7 @@ class HeldRows:
         return _key(rows) in self._rankings
 
     def _ranking(self, rows: Rows) -> Ranked:
-        """Of all rows. Those that are not kept may stand anywhere."""
+        """Rank all rows, once for each score. Those that are not kept may stand anywhere."""
         key = _key(rows)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._rankings:
@@ -95,7 +95,7 @@ class SliceLists:
     def __init__(
         self, held: HeldRows, numbers: Callable[[], Integers], count: int, threads: int
     ) -> None:
-        """`numbers` gives each row's slice, of `count`."""
+        """Hold a slicing of `count` slices, where `numbers` gives each row's."""
         self.held, self._numbers, self.count, self._threads = held, numbers, count, threads
         self._slice_of_row: Integers | None = None
         self._shared: tuple[Rows | str, Grouping, Booleans] | None = None

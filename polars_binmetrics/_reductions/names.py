@@ -20,5 +20,5 @@ def by_name(
 
 
 def merge_sums(*parts: Mapping[str, Named]) -> dict[str, Named]:
-    """The results of plans of different kinds, which share no term."""
+    """Merge the results of plans of different kinds, which share no term."""
     return by_name((item for part in parts for item in part.items()), lambda _one, _two: False)

@@ -21,7 +21,7 @@ from polars_binmetrics._rows.ids import null_id_problem
 
 @dataclass(frozen=True, eq=False)
 class Nested:
-    """Subgroups where the value is undefined are left out."""
+    """A weighted mean of a ranking metric over the subgroups where it is defined."""
 
     name: str
     by: pl.Expr
@@ -41,11 +41,11 @@ class Nested:
         return self.sum(sums, "wx") / self.sum(sums, "w")
 
     def sum(self, sums: Sums, name: str) -> Floats:
-        """Over the subgroups, of a product of their weight w and value x; `n` counts them."""
+        """Return a sum over the subgroups of a product of weight w and value x; `n` counts them."""
         return sums[f"{self.key} {name}"]
 
     def subgroups(self, ranked: Ranked, threads: int) -> tuple[Floats, Floats, Floats]:
-        """Each one's value, its weight in the mean, and its rows' whole weight."""
+        """Return each subgroup's value, weight in the mean, and sum of row weights."""
         sums = Sweep([self.inner], pl.Float64()).sums(ranked, threads)
         value = self.inner.formula(sums)
         counts = ~np.isnan(value)
@@ -53,7 +53,7 @@ class Nested:
         return np.where(counts, value, 0.0), weight, sums["positives"] + sums["negatives"]
 
     def sums(self, cells: Cells, ranked: Ranked, threads: int) -> Sums:
-        """Given the rows with `cells` as their groups."""
+        """Return each group's sums for the mean and its variance, given rows ranked in `cells`."""
         x, w, weight_sum = self.subgroups(ranked, threads)
         whole = cells.per_group(w)
         # As shares, squared weights cannot overflow.

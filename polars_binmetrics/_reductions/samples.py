@@ -25,7 +25,7 @@ def array_of(column: pl.Series) -> NDArray[Any]:
 def sample_of(
     scores: pl.Series, positive: Booleans, weight: pl.Series | None, offsets: Integers | None = None
 ) -> Sample:
-    """Of rows without nulls; by default they are one group."""
+    """Return rows without nulls as a `Sample`; by default they are one group."""
     weights = None if weight is None else array_of(weight)
     offsets = np.array([0, len(scores)]) if offsets is None else offsets
     if not is_wide(scores.dtype):
@@ -38,7 +38,7 @@ def sample_of(
 
 
 def id_codes(ids: pl.Series) -> Integers:
-    """Small integers from 0 that are equal where the ids are, whatever the order of the rows."""
+    """Return small integers from 0 that are equal where the ids are, in any order of the rows."""
     if ids.dtype.is_float() and ids.is_nan().any():
         raise BadValues(
             "the ids of clusters or groups contain NaN", "filter those rows out, or give them ids"
@@ -55,7 +55,7 @@ def id_codes(ids: pl.Series) -> Integers:
 
 
 def column_of(values: NDArray[Any] | pl.Series, dtype: Any = pl.Float64) -> pl.Series:
-    """NaN becomes null."""
+    """Return the values as a Series of `dtype`, with null for NaN."""
     series = values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)
     return series if series.dtype == dtype else series.cast(dtype)
 
@@ -66,7 +66,7 @@ def struct_of(fields: Mapping[str, NDArray[Any] | pl.Series], dtype: pl.Struct) 
 
 
 def lists_of(values: pl.Series, lengths: Integers) -> pl.Series:
-    """`values` cut into lists; null in place of an empty one."""
+    """Cut `values` into lists, with null in place of an empty one."""
     filled = lengths > 0
     if len(lengths) == 1 and filled[0]:
         return values.implode()
@@ -77,7 +77,7 @@ def lists_of(values: pl.Series, lengths: Integers) -> pl.Series:
 
 
 def spread_over(values: pl.Series, filled: Booleans) -> pl.Series:
-    """`values` where `filled`, in order, and null elsewhere."""
+    """Return `values` where `filled`, in order, and null elsewhere."""
     if filled.all():
         return values
     return values.gather(pl.Series(filled.cumsum() - 1).set(pl.Series(~filled), None))

@@ -1,4 +1,4 @@
-"""Weighted sums of a per-row value. They stream, and pieces merge by addition."""
+"""Weighted sums of a per-row value. They stream, and partitions merge by addition."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Term:
         return rows.weight if self.weight_power == 1 else rows.weight**self.weight_power
 
     def per_row(self, rows: Rows) -> pl.Expr:
-        """What each row adds; null or false where it adds nothing."""
+        """Return what each row adds; null or false where it adds nothing."""
         value: pl.Expr = self.value(rows)
         if self.keeps_nulls and rows.mask is None and rows.weight is None:
             return value
@@ -64,6 +64,7 @@ class Term:
         return self.is_boolean and (rows.weight is None or not self.weight_power)
 
     def total(self, rows: Rows) -> pl.Expr:
+        """Return the aggregation of the term's sum, as Float64."""
         per_row = self.per_row(rows)
         if self.is_count(rows):
             # A Boolean sum is UInt32, and would wrap; a UInt8 sum is Int64.
@@ -74,7 +75,7 @@ class Term:
         return pl.when((per_row != 0).any()).then(per_row.sum()).otherwise(0.0)
 
     def mean(self, rows: Rows) -> pl.Expr:
-        """Without weights: the total over a divisor that all terms of its `is_boolean` share."""
+        """Return the unweighted total over a divisor that a plan's terms of one kind share."""
         per_row = self.per_row(rows)
         return (_bytes(per_row) if self.is_boolean else per_row).mean()
 

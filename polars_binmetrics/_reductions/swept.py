@@ -36,8 +36,8 @@ class Swept:
     """A formula over per-step terms, summed or maximised over the steps.
 
     The formula also reads `positives` and `negatives`, the classes' whole weights, and the totals
-    of `weight_sums`. A term is a module's function, or a `partial` of one, so that equal terms can be
-    told. A step without mass must leave its result as it is: the bootstrap makes such steps.
+    of `weight_sums`. A term is a module's function, or a `partial` of one, so that equal terms can
+    be told. A step of no weight must leave its result as it is: the bootstrap makes such steps.
     """
 
     terms: Mapping[str, Callable[[CumulativeCounts], Floats]]
@@ -53,7 +53,7 @@ class Swept:
     """The result's range, where options narrow the catalogue's."""
 
 
-class _Term(NamedTuple):
+class _StepTerm(NamedTuple):
     value: Callable[[CumulativeCounts], Floats]
     combine: str
     binning: str | None
@@ -71,7 +71,7 @@ class Sweep:
     def __init__(self, plans: Sequence[Swept], dtype: pl.DataType) -> None:
         self._dtype = dtype
         terms = (
-            (name, _Term(term, plan.combine, plan.binning.key if plan.binning else None))
+            (name, _StepTerm(term, plan.combine, plan.binning.key if plan.binning else None))
             for plan in plans
             for name, term in plan.terms.items()
         )
@@ -93,7 +93,7 @@ class Sweep:
         threads: int,
         visit: Callable[[SweptCounts], None] | None = None,
     ) -> dict[str, Floats]:
-        """Everything that the plans' formulas read. `visit` gets the same steps, rows numbered."""
+        """Return each group's sums for the plans. `visit` gets the same steps, rows numbered."""
 
         def read(steps: SweptCounts) -> tuple[Sums, Sums]:
             if visit is not None:
@@ -116,7 +116,7 @@ class Sweep:
         return steps.merged(self.binnings[binning].index(steps, self._dtype))
 
     def terms_of(self, steps: CumulativeCounts, binning: str | None) -> dict[str, Floats]:
-        """The combined terms of the plans with this binning, given the steps of its bins."""
+        """Return the combined terms of the plans with this binning, given its bins as steps."""
         return {
             name: (steps.max if term.combine == "max" else steps.sum)(term.value(steps))
             for name, term in self._terms.items()
@@ -135,7 +135,7 @@ class Sweep:
         }
 
     def combined(self, terms: Sums, further: Sums) -> Sums:
-        """The terms of two stretches of the same groups."""
+        """Combine the terms of two score ranges of the same groups."""
         return dict(terms) | {
             name: _COMBINE[self._terms[name].combine](terms[name], values)
             for name, values in further.items()
@@ -143,7 +143,7 @@ class Sweep:
 
 
 def concat_sums(parts: Iterable[Sums]) -> dict[str, Floats]:
-    """The sums of several runs of groups as those of one."""
+    """Concatenate the sums of several runs of groups."""
     listed = list(parts)
     if len(listed) == 1:
         return dict(listed[0])

@@ -117,7 +117,7 @@ class Rows:
         )
 
     def shared_with(self, other: Rows) -> Rows:
-        """These rows, where the other model has a score too."""
+        """Return these rows, where the other model has a score too."""
         return replace(
             self,
             mask=self.present & other.source.expr.is_not_null(),
@@ -178,7 +178,7 @@ def over_columns(
     weight: object,
     build: Callable[[Column, Column, Column | None], pl.Expr],
 ) -> pl.Expr:
-    """One output of `build(score, label, weight)` per column of `receiver`, under its name."""
+    """Return `build(score, label, weight)` for each column of `receiver`, under its name."""
     inputs = [receiver, single_column("label", label)]
     if (weight_expr := weight_expression(weight)) is not None:
         inputs.append(weight_expr)
@@ -197,5 +197,5 @@ def over_rows(
     pos_label: object,
     build: Callable[[Rows], pl.Expr],
 ) -> pl.Expr:
-    """One output of `build(rows)` per column of `receiver`, under its name."""
+    """Return `build(rows)` for each column of `receiver`, under its name."""
     return over_columns(receiver, label, weight, lambda s, y, w: build(Rows.of(s, y, w, pos_label)))

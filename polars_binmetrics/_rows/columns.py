@@ -37,7 +37,7 @@ class Column:
         return self.expr if self.dtype == pl.Float64 else self.expr.cast(pl.Float64)
 
     def numeric(self, role: str) -> Column:
-        """This column as numbers that order as it does; `role` names it in the error."""
+        """Return this column as numbers that order as it does; `role` names it in the error."""
         if self.dtype == pl.Boolean:
             return self._cast(pl.UInt8())
         if self.dtype == pl.Null:
@@ -68,7 +68,7 @@ def is_wide(dtype: pl.DataType) -> bool:
 
 
 def name_of(expr: pl.Expr) -> str:
-    """`pl.element()`, as in `pivot` and `list.agg`, has no name of its own."""
+    """Return the output name. `pl.element()`, as in `pivot` and `list.agg`, has none of its own."""
     name = expr.meta.output_name(raise_if_undetermined=False)
     if name is None or (
         name == "literal" and "element()" in str(expr) and not expr.meta.root_names()
@@ -78,7 +78,7 @@ def name_of(expr: pl.Expr) -> str:
 
 
 def single_column(role: str, value: object) -> pl.Expr:
-    """A column name or an expression, refused if it could expand to several columns."""
+    """Return a name or an expression as an expression, unless it may be several columns."""
     if isinstance(value, str):
         value = pl.col(value)
     if not isinstance(value, pl.Expr):
@@ -106,7 +106,7 @@ def repeatable(expr: pl.Expr) -> pl.Expr:
 
 
 def expression_key(expr: pl.Expr) -> str:
-    """Equal for equal expressions."""
+    """Return a hash that is equal for equal expressions."""
     return hashlib.sha256(expr.meta.serialize()).hexdigest()[:16]
 
 

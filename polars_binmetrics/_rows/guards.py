@@ -38,7 +38,7 @@ class Guard:
         self.problems = list({(p.cause, p.remedy, p.error): p for p in problems}.values())
 
     def codes(self, present: pl.Expr) -> pl.Expr:
-        """Each row's code, or 0. Only rows of `present` can have one."""
+        """Return each row's code, or 0. Only rows of `present` can have one."""
         code = byte(0)
         for index, problem in reversed(list(enumerate(self.problems))):
             code = pl.when(problem.where).then(byte(_FIRST_CODE - index)).otherwise(code)

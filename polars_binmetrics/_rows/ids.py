@@ -14,7 +14,7 @@ def cluster_ids(cluster_by: object) -> pl.Expr | None:
 
 
 def null_id_problem(role: str, ids: pl.Expr) -> Problem:
-    """Leaving such rows out would change the metric, and pooling them would invent a unit."""
+    """Refuse null ids: dropping their rows changes the metric, and pooling them invents a unit."""
     name = ids.meta.output_name()
     own_ids = f"pl.struct({name!r}, row=pl.when(pl.col({name!r}).is_null()).then(pl.row_index()))"
     return Problem(

@@ -50,7 +50,7 @@ def binary_label(label: Column, pos_label: object) -> tuple[Column, list[Problem
 
 
 def label_literal(label: Column, value: Any, option: str) -> pl.Expr:
-    """`value` as a literal to compare with `label`, refused if no label could equal it."""
+    """Return `value` as a literal to compare with `label`, unless no label could equal it."""
     if isinstance(value, np.generic):
         value = value.item()
     dtype = label.dtype

@@ -47,7 +47,7 @@ def true_class_rows(
     classes: Sequence[Any] | None,
     must_sum_to_one: bool,
 ) -> Rows:
-    """Binary rows whose score is the true class's probability; positive if that class wins."""
+    """Return binary rows whose score is the true class's probability; positive if it wins."""
     refuse_label_as_score(score, label)
     _refuse_label_as_field(score, label)
     found = _read_classes(score, classes)
@@ -96,7 +96,7 @@ def true_class_rows(
 
 
 def _misses_one(probabilities: pl.Expr) -> pl.Expr:
-    """Whether a row's sum is further from 1 than bfloat16, or its number of decimals, explains."""
+    """Mark the rows whose sum is further from 1 than bfloat16, or their decimals, explain."""
     value = pl.element()
     half_units = (
         pl.when((value - value.round(decimals)).abs() <= _FLOAT32_ERROR).then(0.5 / 10**decimals)
@@ -113,7 +113,7 @@ def _misses_one(probabilities: pl.Expr) -> pl.Expr:
 def each_class_rows(
     score: Column, label: Column, weight: Column | None, *, classes: Sequence[Any] | None
 ) -> dict[str, Rows]:
-    """Binary rows for each class against the others, by its name. A label may list classes."""
+    """Return one-vs-rest binary rows by the name of each class. A label may list classes."""
     refuse_label_as_score(score, label)
     _refuse_label_as_field(score, label)
     found = _read_classes(score, classes)
@@ -165,7 +165,7 @@ def each_class_rows(
 
 
 def _class_score(score: Column, index: int) -> Column:
-    """In its own dtype, in which it is ranked and meets a threshold."""
+    """Return a class's score in its own dtype, in which it is ranked and meets a threshold."""
     dtype: Any = score.dtype
     if isinstance(dtype, pl.Struct):
         value, inner = score.expr.struct[index], dtype.fields[index].dtype
@@ -198,7 +198,7 @@ def _wrong_length(score: Column, where: pl.Expr) -> Problem:
 
 
 def _refuse_label_as_field(score: Column, label: Column) -> None:
-    """A selector inside `pl.struct` easily picks the label up as one more class."""
+    """Refuse the label as one more class, which a selector in `pl.struct` easily makes it."""
     fields = score.dtype.to_schema() if isinstance(score.dtype, pl.Struct) else {}
     if label.name in fields and label.name in score.expr.meta.root_names():
         refuse_label_as_score(Column(pl.col(label.name), label.dtype), label)
@@ -237,7 +237,7 @@ def _read_classes(score: Column, classes: Sequence[Any] | None) -> _Classes:
 
 
 def _position_of(label: Column, names: Sequence[Any] | None, *, names_are_given: bool) -> pl.Expr:
-    """Where each row's class stands among the probabilities; null if it is unknown."""
+    """Return where each row's class stands among the probabilities; null if it is unknown."""
     if label.dtype == pl.Null:
         return label.expr.cast(pl.Int64)
     if names is None or isinstance(names, range):

@@ -52,7 +52,7 @@ class Threshold:
 
     @property
     def key(self) -> str:
-        """Equal for equal thresholds, so that metrics share their counts."""
+        """A text that is equal for equal thresholds, so that metrics share their counts."""
         if isinstance(self.value, pl.Expr):
             return expression_key(self.value)
         return repr(self.value)
@@ -69,7 +69,7 @@ class Threshold:
         return not isinstance(self.value, pl.Expr)
 
     def selects(self, rows: AnyRows) -> Values:
-        """Whether each row is predicted positive; null where the score or threshold is."""
+        """Mark the rows that are predicted positive; null where the score or threshold is."""
         if self not in rows.selections:
             rows.selections[self] = self._selects(rows.score)
         return rows.selections[self]
@@ -107,7 +107,7 @@ def threshold_number(value: object) -> Number:
 
 
 def comparable(score: Column, thresholds: Sequence[Number]) -> tuple[pl.Expr, pl.Series]:
-    """The score and the thresholds in one dtype, in which `>=` agrees with `Threshold.selects`.
+    """Return the score and the thresholds in one dtype, where `>=` agrees with `selects`.
 
     A threshold above every value of that dtype is null.
     """
@@ -119,7 +119,7 @@ def comparable(score: Column, thresholds: Sequence[Number]) -> tuple[pl.Expr, pl
 
 
 def _lowest_selected(threshold: Number, dtype: pl.DataType) -> int | None:
-    """The smallest 128-bit integer that meets `threshold`; floats would merge large scores."""
+    """Return the least 128-bit integer that meets `threshold`; floats would merge large scores."""
     least = 0 if dtype == pl.UInt128 else -(2**127)
     if math.isinf(threshold):
         return None if threshold > 0 else least

@@ -24,7 +24,7 @@ def weight_expression(weight: object) -> pl.Expr | None:
 
 
 def checked_weight(weight: Column) -> tuple[pl.Expr, list[Problem]]:
-    """The weight as Float64, and its possible problems."""
+    """Return the weight as Float64, and its possible problems."""
     value = weight.numeric("weight").as_float64
     subject = f"weight {weight.name!r}"
     remedy = "weights must be finite and >= 0, so fix those rows or filter them out"
