@@ -16,13 +16,21 @@ from benchmarks import (
     cluster_cases,
     commit,
     data,
+    default_audit_cases,
     expression_cases,
     leaderboard_cases,
     table,
 )
 from benchmarks.harness import OURS, PROCESSES, measure
 
-CASE_MODULES = (expression_cases, cluster_cases, calibration_cases, audit_cases, leaderboard_cases)
+CASE_MODULES = (
+    expression_cases,
+    cluster_cases,
+    calibration_cases,
+    audit_cases,
+    default_audit_cases,
+    leaderboard_cases,
+)
 LIBRARIES = (
     "polars",
     "numpy",

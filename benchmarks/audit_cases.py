@@ -42,7 +42,7 @@ def weekly_monitor(folder: Path) -> Work:
     return lambda: binm.monitor(path, "boosted", "y", slices=["region"], **weeks).height
 
 
-def our_bootstrap(folder: Path) -> Work:
+def our_interval(folder: Path) -> Work:
     frame = data.load(folder, "y", "m0", rows=100_000)
     return lambda: (
         binm.evaluate(frame, "m0", "y", metrics=["average_precision"], confidence=0.95)
@@ -134,11 +134,11 @@ def cases() -> Iterator[Case]:
     )
     yield Case("Weekly `monitor` by region, 5M demo rows", weekly_monitor)
     yield Case(
-        "1,000 bootstrap replicates of average precision, 100,000 rows",
-        our_bootstrap,
+        "An interval for average precision, 100,000 rows",
+        our_interval,
         {"rapidstats": rapidstats_bootstrap},
         time_limit=60,
-        tolerance=2e-3,  # Two random intervals
+        tolerance=2e-3,  # The delta method's bounds against the bootstrap's
     )
     yield Case("`binm audit --html`, 1M rows, 3 models, 4 slice columns", command)
     yield Case(
