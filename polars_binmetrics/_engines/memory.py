@@ -11,7 +11,12 @@ from polars_binmetrics._engines.sums import Adder
 from polars_binmetrics._inference.evidence import Advance, SlicedRows
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.cells import Cells
-from polars_binmetrics._kernel.threads import in_parallel, row_spans
+from polars_binmetrics._kernel.threads import (
+    SPAN_ROWS,
+    in_parallel,
+    row_spans,
+    threads_calling_polars,
+)
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows, SliceLists
 from polars_binmetrics._reductions.names import merge_sums
@@ -24,7 +29,7 @@ from polars_binmetrics._study.slicings import Key, keys_in
 
 # Up to here, sorting each slicing's lists beats ranking all rows once and regrouping them.
 _MOST_LISTED_SLICINGS = 2
-_BATCH_ROWS, _MOST_BATCHES = 131_072, 16
+_BATCH_ROWS, _MOST_BATCHES = SPAN_ROWS, 16
 
 
 class MemoryEngine:
@@ -50,7 +55,7 @@ class MemoryEngine:
         return merge([read(frame[span]) for span in spans]) if len(spans) > 1 else read(frame)
 
     def totals(self, work: Work, advance: Advance) -> Totals:
-        frame, threads = self.held.frame, pl.thread_pool_size()
+        frame, threads = self.held.frame, threads_calling_polars()
         for key in keys_in(work.slicings):
             if key not in self._keys:
                 self._keys[key] = Encoded.of(frame.select(key.value).to_series())

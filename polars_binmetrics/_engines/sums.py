@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._kernel.arrays import Floats, Integers, lengths_of
-from polars_binmetrics._kernel.threads import in_parallel, row_spans
+from polars_binmetrics._kernel.threads import in_parallel, row_spans, threads_calling_polars
 from polars_binmetrics._reductions.samples import array_of
 from polars_binmetrics._reductions.sums import Term
 from polars_binmetrics._rows.guards import byte
@@ -18,6 +18,7 @@ from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.slices import Numbering
 
 _BITS = 8
+# Short, since all the terms of a block are held at once.
 _BLOCK_ROWS = 65_536
 # The rows' slice numbers are held for this many slicings at once.
 _SLICINGS_AT_ONCE = 16
@@ -58,7 +59,7 @@ class Adder:
             # A block's sums must stay small beside its rows.
             spans = row_spans(rows.height, max(_BLOCK_ROWS, 4 * sum(own))) or [slice(0, 0)]
             add = partial(self._of_block, rows, slicings)
-            codes, sums = zip(*in_parallel(add, spans, pl.thread_pool_size()), strict=True)
+            codes, sums = zip(*in_parallel(add, spans, threads_calling_polars()), strict=True)
             for checked, code in zip(self._checked, np.max(codes, axis=0).tolist(), strict=True):
                 checked.guard.raise_for(code)
             with np.errstate(all="ignore"):

@@ -79,6 +79,15 @@ def _next(waiting: list[int]) -> int | None:
         return None
 
 
+def threads_calling_polars() -> int:
+    """Return how many threads may share work that calls Polars.
+
+    Inside a callback it is one, since all of Polars' own threads may be waiting for that work.
+    Python knows a thread that it did not start as a dummy.
+    """
+    return 1 if threading.current_thread().name.startswith("Dummy-") else pl.thread_pool_size()
+
+
 def row_spans(rows: int, size: int = SPAN_ROWS) -> list[slice]:
     """Cut `rows` into spans whose arrays stay in a core's cache."""
     return [slice(first, min(first + size, rows)) for first in range(0, rows, size)]

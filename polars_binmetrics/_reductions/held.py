@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.grouping import Grouping
 from polars_binmetrics._kernel.ranking import Ranked, Sample
-from polars_binmetrics._reductions.fitted import grouped_sample
 from polars_binmetrics._reductions.samples import array_of, id_codes, sample_of
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.columns import expression_key
@@ -64,7 +63,7 @@ class HeldRows:
 
     def listed(self, rows: Rows, group_of_row: Integers, count: int) -> Sample:
         """Return the kept rows of groups below `count`, unsorted within each."""
-        return grouped_sample(*self.columns(rows), self.groups(rows, group_of_row, count), count)
+        return SliceLists(self, lambda: group_of_row, count, 1).sample(rows, 1)
 
     def sample(self, rows: Rows) -> Sample:
         """Return all rows as one group, with zeros in place of nulls."""

@@ -33,7 +33,8 @@ class Term:
     """Whether `value` is null wherever the score or the label is, and so needs no mask for them."""
 
     def runs_on_arrays(self, rows: Rows) -> bool:
-        return self.on_arrays and rows.score.dtype.is_float()
+        """Tell whether NumPy gives Polars' result. They round a Float16 threshold differently."""
+        return self.on_arrays and isinstance(rows.dtype, pl.Float32 | pl.Float64)
 
     def of_arrays(self, rows: RowArrays) -> NDArray[Any]:
         """Return what each row adds, as `per_row` does."""

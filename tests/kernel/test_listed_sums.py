@@ -17,6 +17,10 @@ INPUTS = {
     "weighted": {"weight": "w"},
     "Float32": {"score": pl.col("score").cast(pl.Float32) * 0.9, "threshold": 0.45},
     "Float16": {"score": pl.col("score").cast(pl.Float16), "weight": 0.5},
+    "Float16, between two": {
+        "score": pl.col("score").cast(pl.Float16),
+        "threshold": 0.5 + 2**-12 + 2**-40,
+    },
     "Decimal": {"score": pl.col("score").cast(pl.Decimal(9, 4))},
     "Boolean": {"score": pl.col("score") > 0.4, "label": pl.col("y") == 1},
     "a threshold column": {"threshold": "cut", "weight": "w"},

@@ -57,6 +57,21 @@ def test_queries_from_several_threads(block_rows):
         assert_frame_equal(found, results[0])
 
 
+def test_an_audit_inside_callbacks_that_hold_all_of_polars_threads():
+    code = """
+import polars as pl, polars_binmetrics as binm
+
+def rows_of_the_audit(group):
+    models, options = ["linear", "forest"], {"slices": ["channel"], "metrics": ["roc_auc", "brier"]}
+    return binm.evaluate(group.struct.unnest(), models, "y", **options).height
+
+rows = binm.demo_data(280_000).with_columns(part=pl.row_index() % 4)
+audited = pl.struct(pl.all()).map_batches(rows_of_the_audit, pl.Int64, returns_scalar=True)
+print(rows.group_by("part").agg(rows=audited)["rows"].sum())
+"""
+    assert int(in_new_python(code)) == 4 * 16
+
+
 @needs_posix
 def test_forked_and_spawned_children_after_the_kernel_has_run():
     """Polars' own threads do not survive a fork, so the parent runs only the kernel before it."""
