@@ -105,13 +105,14 @@ import polars_binmetrics as binm
 from polars_binmetrics._kernel import ranking, sweep
 from tests.kernel.samples import grouped_rows
 
-def slow_sort(values, threads):
-    blocks.append(values)
-    if blocks[0] is values:
+def slow_sort(sample, groups, *arguments, sort=ranking.Sample.score_ranges, **options):
+    blocks.append(groups)
+    if blocks[0] is groups:
         os.kill(os.getpid(), signal.SIGINT)
     time.sleep(0.01)
+    return sort(sample, groups, *arguments, **options)
 
-sweep.BLOCK_ROWS, ranking.sort_in_parallel = 2, slow_sort
+sweep.BLOCK_ROWS, ranking.Sample.score_ranges = 2, slow_sort
 rows, auc = grouped_rows("smooth", [2] * 1000).lazy(), binm.score("s").roc_auc("y")
 for query in (rows.group_by("g").agg(auc), rows.select(auc.over("g"))):
     for engine in ("in-memory", "streaming"):
