@@ -1,4 +1,4 @@
-"""Synthetic predictions to try the library on."""
+"""Make synthetic predictions to try the library on."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def demo_data(rows: int = 100_000, seed: int = 0) -> pl.DataFrame:
     defaulted = rng.random(rows) < _sigmoid(known + _RISK_SPREAD * risk)
 
     def log_odds(insight: float, seen: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Of a model whose view of the risk has correlation `insight` with `seen`."""
+        """Return the log odds of a model that sees `seen` with correlation `insight`."""
         view = insight * seen + np.sqrt(1 - insight**2) * rng.normal(size=rows)
         # Averaging a logistic over the unseen risk flattens it by about this factor.
         flattening = np.sqrt(1 + _RISK_SPREAD**2 * (1 - insight**2) / 1.7**2)

@@ -1,4 +1,4 @@
-"""Numbers and names as a reader sees them."""
+"""Format numbers and names for a reader."""
 
 from __future__ import annotations
 
@@ -37,13 +37,13 @@ def auc_word(auc: float) -> str:
 
 
 def auc_text(auc: float) -> str:
-    """With more digits where three would round it up into the next word's range."""
+    """Format an AUC, with more digits where three would round it into the next word's range."""
     digits = next(d for d in range(3, 17) if auc_word(round(auc, d)) == auc_word(auc))
     return f"{auc:.{digits}f}"
 
 
 def number(value: float | None) -> str:
-    """Three decimals, or two significant digits where those would hide a small value."""
+    """Format with three decimals, or two significant digits if those would hide a small value."""
     if value is None:
         return "undefined"
     return f"{value:.2g}" if 0 < abs(value) < 0.00995 else f"{value:,.3f}"
@@ -62,7 +62,7 @@ def percent(share: float) -> str:
 
 
 def rounded_percent(share: float) -> str:
-    """A part is never rounded to none or to all."""
+    """Format a share as a percentage, never rounding a part to none or to all."""
     if 0 < share < 0.001 or 0.999 < share < 1 - _ROUNDING:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return percent(round(share, 3))
@@ -74,12 +74,12 @@ def p_value(p: float) -> str:
 
 
 def some_of(names: Sequence[str], limit: int = 5) -> tuple[Sequence[str], str]:
-    """The names to show, and the words for the others."""
+    """Return the names to show, and the words for the others."""
     return names[:limit], f" and {len(names) - limit:,} more" if len(names) > limit else ""
 
 
 def axis_positions(periods: pl.Series) -> pl.Series:
-    """A time's own wall clock in milliseconds, so that the reader's zone cannot move it."""
+    """Return periods as numbers: times as wall-clock milliseconds, which no reader's zone moves."""
     if not periods.dtype.is_temporal():
         return periods.cast(pl.Float64)
     naive = periods.dt.replace_time_zone(None) if periods.dtype == pl.Datetime else periods

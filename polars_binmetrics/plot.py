@@ -10,11 +10,11 @@ from polars_binmetrics._plot.api import (
     decision,
     distribution,
     forest,
+    over_time,
     pr,
     roc,
     thresholds,
 )
-from polars_binmetrics._plot.time_api import over_time
 
 __all__ = [
     "calibration",

@@ -1,1 +1,1 @@
-"""The public audits. Each opens a study, asks it questions, and judges the answers."""
+"""Each public audit opens a study, asks it questions, and gives verdicts on the answers."""

@@ -1,4 +1,4 @@
-"""`compare`: each model against a baseline, on the same rows."""
+"""`compare` tests each model against a baseline, on the same rows."""
 
 from __future__ import annotations
 

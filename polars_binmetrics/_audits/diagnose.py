@@ -1,4 +1,4 @@
-"""`diagnose`: what is wrong with a model."""
+"""`diagnose` says what is wrong with a model."""
 
 from __future__ import annotations
 
@@ -50,9 +50,9 @@ def diagnose(
     """
     Name each model's distinct faults, the most harmful first.
 
-    A fault is listed once, under the slice and kind that explain it best. Its echoes in other
-    slices and metrics are not listed, nor are differences that base rates alone produce.
-    Arguments that are not listed here are those of `evaluate`; nothing is resampled.
+    A fault is listed once, under the slice and kind that explain it best. Redundant slices and
+    metrics that show the same fault are not listed, nor are differences that base rates alone
+    produce. Arguments that are not listed here are those of `evaluate`; nothing is resampled.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""`evaluate`: every metric of every model on every slice."""
+"""`evaluate` computes every metric of every model on every slice."""
 
 from __future__ import annotations
 
@@ -59,12 +59,12 @@ def evaluate(
         Average precision has the delta method's in slices with at least 100 positives, or
         more under uneven sampling weights.
     memory_limit
-        Work in pieces that fit in this much memory: a size such as `"1GB"`, or bytes. Results
+        Work in partitions that fit in this much memory: a size such as `"1GB"`, or bytes. Results
         stay exact. Ranking metrics spill to a temporary folder. An interval or test that may need
         a bootstrap of the rows, as average precision's may, is refused.
     client
-        A `dask.distributed.Client` whose workers run those pieces. `frame` must then name parquet
-        files that the workers can read, and `memory_limit` (by default 500 MB) is per task.
+        A `dask.distributed.Client` whose workers process those partitions. `frame` must then name
+        parquet files that the workers can read, and `memory_limit` (by default 500 MB) is per task.
     metrics
         Names or `binm.metric(...)`. By default `roc_auc` and `average_precision`; `precision`,
         `recall`, `fpr` and `mcc` given a threshold or scores in [0, 1]; and `log_loss` and

@@ -1,4 +1,4 @@
-"""`gaps`: each slice against the rest, or against a reference."""
+"""`gaps` tests each slice against the rest, or against a reference."""
 
 from __future__ import annotations
 
@@ -87,5 +87,5 @@ def gaps(
     study = open_study("gaps", frame, columns, settings, ["gap"], memory_limit, client).sliced()
     check_reference(reference, keys_in(study.slicings))
     against = partial(named_reference, reference=reference or {})
-    judged = study.judged([Gaps(m, confidence, against) for m in study.all_measures()], rule)
-    return study.table(judged).filter(~pl.col("is_reference")).drop(WORKING_COLUMNS)
+    answers = study.judged([Gaps(m, confidence, against) for m in study.all_measures()], rule)
+    return study.table(answers).filter(~pl.col("is_reference")).drop(WORKING_COLUMNS)

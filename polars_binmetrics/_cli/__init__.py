@@ -1,4 +1,4 @@
-"""The `binm` command."""
+"""Start the `binm` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One study, and its answers to the flags of `binm audit`."""
+"""Open one study, and answer the flags of `binm audit` from it."""
 
 from __future__ import annotations
 
@@ -31,10 +31,10 @@ from polars_binmetrics._study.verdicts import DecisionRule
 @dataclass(frozen=True, eq=False)
 class Answers:
     findings: Findings | str
-    """Or the reason why there is no diagnosis."""
+    """A string is the reason why there is no diagnosis."""
     evaluation: pl.DataFrame
     small_slices: Sequence[Untested]
-    """Of the evaluation."""
+    """These count the evaluation's slices that are too small to test."""
     comparison: pl.DataFrame | None
     impact: pl.DataFrame | None
     outcomes: Sequence[Outcome]

@@ -1,4 +1,4 @@
-"""What `binm audit` does, from checked flags to exit status."""
+"""Run `binm audit`, from checked flags to exit status."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def _show_tables(answers: Answers, flags: Flags, *, brief: bool) -> None:
 
 
 def _gates_pass(answers: Answers, flags: Flags) -> bool:
-    """Prints each gate's verdict."""
+    """Print each gate's verdict, and return whether all passed."""
     outcomes, limit = answers.outcomes, flags.max_untested
     verdicts.show_outcomes(outcomes, flags.row_noun)
     failed = any(outcome.failures.height for outcome in outcomes)

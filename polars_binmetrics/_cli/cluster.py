@@ -1,4 +1,4 @@
-"""`--scheduler`: the connection to a Dask cluster."""
+"""Connect to the Dask cluster that `--scheduler` names."""
 
 from __future__ import annotations
 

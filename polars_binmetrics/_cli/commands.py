@@ -1,4 +1,4 @@
-"""The commands and their flags."""
+"""Declare the commands and their flags."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,12 +7,16 @@ import typer
 
 from polars_binmetrics._cli import display
 from polars_binmetrics._cli.audit import run_audit
-from polars_binmetrics._cli.cut_flags import parse_bins, parse_every
 from polars_binmetrics._cli.flags import Flags
-from polars_binmetrics._cli.metric_flags import metric_titles, parse_metrics
+from polars_binmetrics._cli.parsing import (
+    metric_titles,
+    parse_bins,
+    parse_every,
+    parse_metrics,
+    parse_time_format,
+)
 from polars_binmetrics._cli.requirements import Requirement
 from polars_binmetrics._cli.session import reporting
-from polars_binmetrics._cli.time_format_flag import parse_time_format
 from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
 from polars_binmetrics._report.atomic import replacing

@@ -1,4 +1,4 @@
-"""The diagnosis as the command makes it: where there can be none, the rest still runs."""
+"""Make the command's diagnosis. Where there can be none, the rest of the audit still runs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from polars_binmetrics._study.study import Study
 
 
 def findings_of(study: Study, confidence: float, periods: Periods | None) -> Findings | str:
-    """Or else the reason why there are none, with its remedy."""
+    """Return the findings, or else the reason why there are none, with its remedy."""
     try:
         return Findings.of(study, confidence, periods)
     except MissingWeightKind as error:
@@ -23,7 +23,7 @@ def findings_of(study: Study, confidence: float, periods: Periods | None) -> Fin
 
 
 def refuse_as_gate(findings: Findings | str) -> None:
-    """No fault among tests that were never made must not read as a pass."""
+    """Refuse to gate on tests that were never made, whose lack of faults would read as a pass."""
     if isinstance(findings, str):
         raise InvalidInput(f"--fail-on-findings has no diagnosis to go by: {findings}")
     if findings.untested and not findings.diagnosis.faults:

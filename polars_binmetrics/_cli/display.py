@@ -1,4 +1,4 @@
-"""The audits' results as the terminal shows them."""
+"""Show the audits' results in the terminal."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MOST_SLICES = 60
 def show_evaluation(
     result: pl.DataFrame, confidence: float | None, titles: Mapping[str, str]
 ) -> None:
-    """A table for each model: a row for each slice, a column for each metric."""
+    """Print a table for each model, with a row for each slice and a column for each metric."""
     shown, is_clustered = _that_fit(result, titles), "n_clusters" in result.columns
     for (model,), rows in shown.group_by("model", maintain_order=True):
         by_metric = rows.partition_by("metric")
@@ -45,7 +45,7 @@ def show_evaluation(
 
 
 def overall_and_weakest(result: pl.DataFrame) -> pl.DataFrame:
-    """Each model's overall rows, and those of its slice with the lowest AUC."""
+    """Return each model's overall rows, and those of its slice with the lowest AUC."""
     auc = pl.when(pl.col("metric") == "roc_auc").then("value")
     weakest = pl.col("slice").get(auc.arg_min()).over("model")
     return result.filter((pl.col("slice") == "overall") | (pl.col("slice") == weakest))

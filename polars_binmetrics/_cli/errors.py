@@ -1,4 +1,4 @@
-"""What the command says when it has no result, and its exit status."""
+"""Word the command's errors, and choose its exit status."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class ClusterFailure(Exception):
 
 
 def reported(error: BaseException) -> tuple[list[str], int]:
-    """The lines to print, and the exit status."""
+    """Return the lines to print, and the exit status."""
     if isinstance(error, errors.InputError):
         subject = f"{error.subject}: " if error.subject else ""
         return [f"binm: {subject}{worded(error)}"], BAD_INPUT

@@ -1,4 +1,4 @@
-"""The flags of `binm audit`, checked against each other."""
+"""Hold the flags of `binm audit`, and check them against each other."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class Flags:
         self._check_reading()
 
     def _check_companions(self) -> None:
-        """A flag that would do nothing alone is a mistake, and may be meant as a gate."""
+        """Refuse a flag that would do nothing alone, since it may be meant as a gate."""
         for given, companion, complaint in (
             (self.weight_kind, self.weight, "--weight-kind needs --weight, the column of weights"),
             (self.time, self.every, "--time needs --every, the length of a period, such as 1w"),
@@ -123,7 +123,7 @@ class Flags:
 
     @property
     def level(self) -> float:
-        """Of the tests, which are made with or without `--confidence`."""
+        """Return the confidence level of the tests, which run even without `--confidence`."""
         return self.confidence or _DEFAULT_CONFIDENCE
 
     @property

@@ -1,4 +1,4 @@
-"""Writing `--output`, and checking both output paths before any work is done."""
+"""Write `--output`, and check both output paths before any work is done."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`--require`: bounds that every model must meet on every slice that is large enough."""
+"""`--require` sets bounds that every model must meet on every slice that is large enough."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_binmetrics._cli.metric_flags import parse_metric
+from polars_binmetrics._cli.parsing import parse_metric
 from polars_binmetrics._cli.untested import Untested, untested_in
 from polars_binmetrics._errors import InvalidInput, blaming
 from polars_binmetrics._metrics.request import MetricLike, request
@@ -29,7 +29,7 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: str, metrics: Sequence[MetricLike]) -> Requirement:
-        """A name from `metrics` means that metric, with the options it was given there."""
+        """Parse a rule. A name from `metrics` means that metric, with the options it has there."""
         with blaming(f"--require {text}"):
             match = _FORM.fullmatch(text)
             if match is None:
@@ -43,7 +43,7 @@ class Requirement:
         return cls(text.strip(), metric, operator, float(bound))
 
     def check(self, study: Study, questions: Sequence[Values]) -> Outcome:
-        """`questions` ask for its metric, one for each model."""
+        """Check the bound, given a question for this rule's metric for each model."""
         answers = study.ask(questions)
         rows, untested = study.table(answers), untested_in(study.slices, answers)
         tested = rows.filter(~pl.col("too_small"))
@@ -57,7 +57,7 @@ class Requirement:
 class Outcome:
     requirement: Requirement
     failures: pl.DataFrame
-    """The furthest from the bound first."""
+    """The failure furthest from the bound comes first."""
     tested: int
     too_small: int
     untested: Sequence[Untested]

@@ -1,4 +1,4 @@
-"""What surrounds every command: notes, failures and termination."""
+"""Handle the notes, failures and termination of every command."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from polars_binmetrics._source import remove_temporaries
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Left to itself, Python would exit with 1, which a pipeline reads as a failed requirement."""
+    """Print notes and errors, and set the exit status of an error.
+
+    Left to itself, Python would exit with 1, which a pipeline reads as a failed requirement.
+    """
     try:
         with _showing_notes():
             yield

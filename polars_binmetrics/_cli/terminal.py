@@ -1,4 +1,4 @@
-"""Printing. Users' text is never read as markup, and its control characters are spelt out."""
+"""Print to the terminal. Users' text is never markup, and its control characters are spelt out."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class _Console(Console):
 
 
 def visible(text: str) -> str:
-    """`text` without anything that could move the cursor, recolour or reorder the screen."""
+    """Spell out anything in `text` that could move the cursor, recolour or reorder the screen."""
     hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
     spelt = "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
     encoding = sys.stdout.encoding or "utf-8"
@@ -39,17 +39,17 @@ def visible(text: str) -> str:
 
 
 def say(message: str = "", style: str = "") -> None:
-    """A line of the result, on stdout."""
+    """Print a line of the result on stdout."""
     _Console().print(Text(visible(message), style), soft_wrap=True)
 
 
 def note(message: str, style: str = "dim") -> None:
-    """Progress, a warning or an error, on stderr."""
+    """Print progress, a warning or an error on stderr."""
     _Console(stderr=True).print(Text(visible(message), style), soft_wrap=True)
 
 
 def print_table(labels: Mapping[str, Sequence[str]], numbers: Mapping[str, Sequence[str]]) -> None:
-    """Columns of `labels`, then of `numbers`, over as many tables as keep every number whole."""
+    """Print `labels`, then `numbers`, in as many tables as keep every number whole."""
     console = _Console()
     if not console.is_terminal:
         console.width = _PIPED_WIDTH

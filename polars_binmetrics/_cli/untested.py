@@ -1,4 +1,4 @@
-"""The slices that were too small to test, and the rows that they hold."""
+"""Count the slices that were too small to test, and the rows that they hold."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Untested:
-    """Of one slicing, for the model and metric that leave most of its rows untested."""
+    """These are one slicing's counts, for the model and metric that leave most rows untested."""
 
     slicing: str
     slices: int
@@ -33,7 +33,7 @@ class Untested:
 
 
 def untested_in(slices: Slices, answers: Sequence[pl.DataFrame]) -> list[Untested]:
-    """For each slicing that has a slice too small in any answer, the least tested first.
+    """Return the counts of each slicing with a slice too small in any answer, least tested first.
 
     Rows without a score or label count too, or a segment that a model skips would weigh nothing.
     """

@@ -1,4 +1,4 @@
-"""The diagnosis and the gates as the terminal words them, each with what it could not test."""
+"""Print the diagnosis and the gates' verdicts, each with what it could not test."""
 
 from __future__ import annotations
 
@@ -123,7 +123,7 @@ def _show_outcome(outcome: Outcome) -> None:
 
 
 def _list_untested(untested: Sequence[Untested], noun: str, opening: str) -> None:
-    """By slicing, since slicings share their rows and a total would count them twice."""
+    """List untested rows by slicing. Slicings share their rows, so a total would count twice."""
     for part in untested[:_MOST_SLICINGS]:
         slices = f"{part.slices:,} of {counted(part.all_slices, 'slice')}"
         say(f"  {opening}{part.slicing}: {slices}, with {_rows(part, noun)}", "yellow")

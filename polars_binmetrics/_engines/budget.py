@@ -1,4 +1,4 @@
-"""From a memory limit to the number of rows worked on at once."""
+"""Turn a memory limit into the number of rows that are worked on at once."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TERM_BYTES = 16
 # Below these sizes the memory saved is far less than Polars' own.
 _MIN_PARTITION_ROWS = 1000
 _MIN_BATCH_ROWS = 50_000
-# Smaller shares would cut the rows into too many small parcels.
+# Smaller shares would cut the rows into too many small shuffle blocks.
 _MIN_THREAD_BYTES = 100_000_000
 # Polars indexes a frame's rows with 32 bits.
 _MAX_ROWS = 2**30
@@ -55,10 +55,10 @@ def limit_in_bytes(limit: object) -> int:
 @dataclass(frozen=True)
 class Budget:
     threads: int
-    """How many batches, or pieces, are worked on at once."""
+    """This many batches, or partitions, are worked on at once."""
     batch_rows: int
     partition_rows: int
-    """On average."""
+    """A partition has this many rows on average."""
 
     @classmethod
     def of(

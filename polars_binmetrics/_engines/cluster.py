@@ -1,4 +1,4 @@
-"""The engine that runs the pieces on a Dask cluster. Every task is pure, so it can run again."""
+"""Process the partitions on a Dask cluster. Every task is pure, so it can run again."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from polars_binmetrics._engines import partitions, tasks
 from polars_binmetrics._engines.first_pass import merged
 from polars_binmetrics._engines.partials import joined, totals_from
 from polars_binmetrics._engines.ranges import Ranges
-from polars_binmetrics._engines.scatter import Layout
+from polars_binmetrics._engines.scatter import Partitioning
 from polars_binmetrics._engines.schedule import Schedule
 from polars_binmetrics._engines.shuffle import shuffled
 from polars_binmetrics._errors import WrongType
@@ -29,9 +29,9 @@ RETRIES = 2
 
 
 class ClusterEngine:
-    holds_rows = False
+    """This engine runs on Dask. The caller never touches the files, and needs no access to them."""
 
-    """The caller never touches the files, to which it may have no access."""
+    holds_rows = False
 
     def __init__(self, frame: Any, columns: Columns, limit: int, client: Any) -> None:
         for module in ("distributed", "pandas", "pyarrow"):
@@ -41,7 +41,7 @@ class ClusterEngine:
         self._client, self._limit = client, limit
         source = open_shared(frame, columns.names)
         with self._running() as start:
-            found = start(_task(tasks.opened, _whole(source), _whole(columns), limit)).result()
+            found = start(_task(tasks.opened, _opaque(source), _opaque(columns), limit)).result()
         self.inputs, self._parts, notes = found
         for note in notes:
             note.warn()
@@ -52,24 +52,24 @@ class ClusterEngine:
         merge: Callable[[Sequence[Found]], Found],
         columns: Sequence[str],
     ) -> Found:
-        shared = _whole(self.inputs), _whole(columns), _whole(read)
-        each = [_task(tasks.look, _whole(part), *shared) for part in self._parts]
+        shared = _opaque(self.inputs), _opaque(columns), _opaque(read)
+        each = [_task(tasks.gather, _opaque(part), *shared) for part in self._parts]
         with self._running() as start:
-            found: Found = start(_tree(each, lambda *two: _task(merge, list(two)))).result()
+            found: Found = start(_tree_reduce(each, lambda *two: _task(merge, list(two)))).result()
         return found
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         plain = Schedule.of(work, len(self.inputs.sources), self._limit)
-        schedule, inputs = _whole(plain), _whole(self.inputs)
-        parts = [(_whole(part), inputs, schedule, i) for i, part in enumerate(self._parts)]
+        schedule, inputs = _opaque(plain), _opaque(self.inputs)
+        parts = [(_opaque(part), inputs, schedule, i) for i, part in enumerate(self._parts)]
         with self._running() as start:
             counted = [_task(tasks.count, *part) for part in parts]
-            first_pass = start(_tree(counted, partial(_task, merged, schedule)))
-            layout = start(_task(Layout.of, first_pass))
-            ranges = start(_task(attrgetter("ranges"), layout)).result()
+            first_pass = start(_tree_reduce(counted, partial(_task, merged, schedule)))
+            partitioning = start(_task(Partitioning.of, first_pass))
+            ranges = start(_task(attrgetter("ranges"), partitioning)).result()
             advance(0.5)
-            tables = [_task(tasks.scatter, *part, layout) for part in parts]
-            sweeps = _sweeps(plain, _task(attrgetter("counts"), layout), ranges, tables)
+            tables = [_task(tasks.scatter, *part, partitioning) for part in parts]
+            sweeps = _sweeps(plain, _task(attrgetter("counts"), partitioning), ranges, tables)
             totals: Totals = start(_task(totals_from, schedule, first_pass, sweeps)).result()
             advance(0.5)
         return totals
@@ -90,8 +90,8 @@ class ClusterEngine:
                 future.release()
 
 
-def _whole(value: object) -> Any:
-    """Dask would take a dataclass or a list apart in search of tasks."""
+def _opaque(value: object) -> Any:
+    """Wrap a value for Dask, which would take a dataclass or a list apart in search of tasks."""
     return require("dask", "dask").delayed(value, traverse=False, pure=False)
 
 
@@ -99,18 +99,18 @@ def _task(function: Callable[..., object], *arguments: object) -> Any:
     return require("dask", "dask").delayed(function, pure=False)(*arguments)
 
 
-def _tree(items: Sequence[Any], join: Callable[[Any, Any], Any]) -> Any:
-    """Joins neighbours pairwise, keeping their order."""
+def _tree_reduce(items: Sequence[Any], join: Callable[[Any, Any], Any]) -> Any:
+    """Join neighbours pairwise, keeping their order."""
     if len(items) == 1:
         return items[0]
     middle = len(items) // 2
-    return join(_tree(items[:middle], join), _tree(items[middle:], join))
+    return join(_tree_reduce(items[:middle], join), _tree_reduce(items[middle:], join))
 
 
 def _sweeps(
     schedule: Schedule, counts: Any, ranges: Sequence[Ranges], tables: Sequence[Any]
 ) -> list[tuple[Any, Any]]:
-    """Rankings with a baseline come last, and get their rows from a second shuffle."""
+    """Build every ranking's tasks. Those with a baseline come last, after a second shuffle."""
     sweeps: list[tuple[Any, Any]] = []
     for is_paired in (False, True):
         indices = [i for i, r in enumerate(schedule.rankings) if bool(r.paired) == is_paired]
@@ -127,32 +127,33 @@ def _sweep(
     counts: Any,
     ranges: Sequence[Ranges],
     by_partition: Sequence[Any],
-    handed_on: list[Any],
+    paired_tables: list[Any],
 ) -> tuple[Any, Any]:
+    """Build the tasks for one ranking's partial sums and its total sums of weights.
+
+    If the ranking is a baseline, the tables of rows for the second shuffle join `paired_tables`.
+    """
     plain = schedule.rankings[index]
-    ranking, sweep = _whole(plain), _whole(plain.sweep)
-    heir = None if plain.hands_on_to is None else _whole(ranges[plain.hands_on_to])
-    carried, add = (
-        [_task(partitions.no_weight_sums, ranking, counts)],
-        partial(_task, partitions.added),
-    )
+    ranking, sweep = _opaque(plain), _opaque(plain.sweep)
+    paired_ranges = None if plain.baseline_of is None else _opaque(ranges[plain.baseline_of])
+    cumulative = [_task(partitions.no_weight_sums, ranking, counts)]
+    add = partial(_task, partitions.added)
     for found in ranges[index].ranges:
         weight_sums = [
             _task(tasks.weight_sums, ranking, counts, by_partition[partition])
             for partition in found.partitions
         ]
-        carried.append(add(carried[-1], _tree(weight_sums, add)))
+        cumulative.append(add(cumulative[-1], _tree_reduce(weight_sums, add)))
     partials = []
-    for found, before, after in zip(ranges[index].ranges, carried, carried[1:], strict=False):
-        placed = _task(
-            partitions.PlacedRange, ranking, _whole(found.tie), before, after, carried[-1]
+    for found, before, after in zip(ranges[index].ranges, cumulative, cumulative[1:], strict=False):
+        with_totals = _task(
+            partitions.RangeWithTotals, ranking, _opaque(found.tie), before, after, cumulative[-1]
         )
-        reads_rows = found.tie is None or heir is not None or plain.paired is not None
+        reads_rows = found.tie is None or paired_ranges is not None or plain.paired is not None
         for partition in found.partitions if reads_rows else found.partitions[:1]:
             table = by_partition[partition] if reads_rows else None
-            swept = _task(
-                tasks.sweep, placed, table, partition, partition == found.partitions.start, heir
-            )
+            is_first = partition == found.partitions.start
+            swept = _task(tasks.sweep, with_totals, table, partition, is_first, paired_ranges)
             partials.append(_task(getitem, swept, 0))
-            handed_on += [] if heir is None else [_task(getitem, swept, 1)]
-    return _tree(partials, partial(_task, joined, sweep)), carried[-1]
+            paired_tables += [] if paired_ranges is None else [_task(getitem, swept, 1)]
+    return _tree_reduce(partials, partial(_task, joined, sweep)), cumulative[-1]

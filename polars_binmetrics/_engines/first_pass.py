@@ -1,4 +1,4 @@
-"""The first read: it checks the rows, adds up each slice's sums and samples the scores."""
+"""The first pass checks the rows, adds up each slice's sums and samples the scores."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from polars_binmetrics._study.slices import Slices, refuse_too_many
 
 @dataclass(frozen=True, eq=False)
 class FirstPass:
-    """Of some rows. Those of other rows merge with it."""
+    """This holds what the first pass found in some rows. It merges with that of other rows."""
 
     slices: Slices
     sums: Floats
-    """Terms by slices."""
+    """The sums have shape (n_terms, n_slices)."""
     samples: Sequence[pl.Series]
-    """For each ranking, scores drawn at random."""
+    """Each ranking has a random sample of its scores, drawn with replacement."""
 
 
 def first_pass_of(schedule: Schedule, batch: pl.DataFrame, seed: Sequence[int]) -> FirstPass:

@@ -1,4 +1,4 @@
-"""Choosing the engine, and opening a study on it."""
+"""Choose the engine, and open a study on it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.validation import validated
 
 DEFAULT_LIMIT = 500_000_000
-"""For each task of a cluster, and for sums that stream."""
+"""This many bytes are allowed for each task of a cluster, and for sums that stream."""
 
 Reshape = Callable[[Inputs, pl.LazyFrame], tuple[Inputs, pl.LazyFrame]]
 
@@ -44,8 +44,9 @@ def open_study(
     defaults: Sequence[MetricLike] | None = None,
     reshape: Reshape | None = None,
 ) -> Study:
-    """`purposes` says what will be asked, so that what cannot be done is refused before a read.
+    """Open a study on the engine that suits the call.
 
+    `purposes` says what will be asked, so that what cannot be done is refused before a read.
     `defaults` are the metrics that may be asked if none is named. `reshape` turns the projected
     rows into others, on this machine.
     """
@@ -93,7 +94,7 @@ def open_study(
 
 
 def checked_rows(frame: Any, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
-    """For work that needs no study: the projected rows, after the same first checks."""
+    """Return the inputs and the validated, projected rows, for work that needs no study."""
     with naming_read_failures():
         inputs, rows = resolve(open_source(frame, columns.names), columns)
         validated(OutOfCoreEngine(inputs, rows, DEFAULT_LIMIT), score_ranges=False)

@@ -1,4 +1,4 @@
-"""The engine that keeps to a memory limit on this machine, through a temporary folder."""
+"""Keep to a memory limit on this machine, by spilling partitions to a temporary folder."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from polars_binmetrics._engines import partitions
 from polars_binmetrics._engines.budget import Budget
 from polars_binmetrics._engines.first_pass import FirstPass, first_pass_of, merged
 from polars_binmetrics._engines.partials import Partial, joined, totals_from
-from polars_binmetrics._engines.scatter import Layout, ShuffleBlocks, scattered
+from polars_binmetrics._engines.scatter import Partitioning, ShuffleBlocks, scattered
 from polars_binmetrics._engines.schedule import Schedule
 from polars_binmetrics._engines.spill import Spill
 from polars_binmetrics._inference.evidence import Advance
@@ -52,7 +52,7 @@ class OutOfCoreEngine:
 
         counting = (partial(first_pass_of, schedule, b, [i]) for i, b in enumerate(batches()))
         found: list[FirstPass] = []
-        for first_pass in _a_few_at_once(counting, budget):
+        for first_pass in _run_in_order(counting, budget):
             found.append(first_pass)
             # Merging only once as much again is waiting keeps the cost linear with many slices.
             if sum(len(part.slices) for part in found[1:]) >= len(found[0].slices):
@@ -60,20 +60,20 @@ class OutOfCoreEngine:
         first_pass = merged(schedule, *found)
         if not rankings:
             return totals_from(schedule, first_pass, [])
-        layout = Layout.of(first_pass)
+        partitioning = Partitioning.of(first_pass)
         with temporary_folder() as folder:
             spill = Spill(folder)
-            dealing = (partial(scattered, schedule, layout, batch) for batch in batches())
-            for shuffle_blocks in _a_few_at_once(dealing, budget):
-                spill.extend(shuffle_blocks)
+            scattering = (partial(scattered, schedule, partitioning, batch) for batch in batches())
+            for blocks in _run_in_order(scattering, budget):
+                spill.extend(blocks)
             sweeps = [
-                _sweep(schedule, layout, index, spill, lambda done: advance(step * done))
+                _sweep(schedule, partitioning, index, spill, lambda done: advance(step * done))
                 for index in range(len(rankings))
             ]
         return totals_from(schedule, first_pass, sweeps)
 
     def _batches(self, frame: pl.LazyFrame, budget: Budget) -> Iterator[pl.DataFrame]:
-        """At least one. The chunks are joined so that rounding is the same in every run."""
+        """Yield at least one batch, each in one chunk so that rounding is the same in every run."""
         height = 0
         for batch in frame.collect_batches(chunk_size=budget.batch_rows, engine="streaming"):
             height += batch.height
@@ -84,11 +84,18 @@ class OutOfCoreEngine:
 
 
 def _sweep(
-    schedule: Schedule, layout: Layout, index: int, spill: Spill, advance: Advance
+    schedule: Schedule, partitioning: Partitioning, index: int, spill: Spill, advance: Advance
 ) -> tuple[Sequence[Partial], partitions.WeightSums]:
-    ranking, ranges, counts = schedule.rankings[index], layout.ranges[index].ranges, layout.counts
-    heir = None if ranking.hands_on_to is None else layout.ranges[ranking.hands_on_to]
-    nothing = partitions.no_weight_sums(ranking, counts)
+    """Return one ranking's partial sums and its total sums of weights, for each slicing."""
+    ranking, ranges, counts = (
+        schedule.rankings[index],
+        partitioning.ranges[index].ranges,
+        partitioning.counts,
+    )
+    paired_ranges = (
+        None if ranking.baseline_of is None else partitioning.ranges[ranking.baseline_of]
+    )
+    zeros = partitions.no_weight_sums(ranking, counts)
 
     def weight_sums(partition: int) -> partitions.WeightSums:
         return partitions.weight_sums_of(ranking, counts, spill.read(partition))
@@ -96,11 +103,11 @@ def _sweep(
     counting = (
         partial(weight_sums, partition) for found in ranges for partition in found.partitions
     )
-    whole = reduce(partitions.added, _a_few_at_once(counting, schedule.budget), nothing)
+    whole = reduce(partitions.added, _run_in_order(counting, schedule.budget), zeros)
 
     def sweeps() -> Iterator[Callable[[], tuple[list[Partial], ShuffleBlocks]]]:
-        """Adds the masses up in the same order again, so that the last equals `whole`."""
-        after = nothing
+        """Yield the ranges' sweeps. Weights add up in the same order again, to exactly `whole`."""
+        after = zeros
         for found in ranges:
             before, rows = after, pl.DataFrame()
             if found.tie is None:
@@ -108,29 +115,28 @@ def _sweep(
                 after = partitions.added(before, partitions.weight_sums_of(ranking, counts, rows))
             else:
                 after = reduce(partitions.added, map(weight_sums, found.partitions), before)
-            placed = partitions.PlacedRange(ranking, found.tie, before, after, whole)
-            if found.tie is not None and (heir or ranking.paired):
+            with_totals = partitions.RangeWithTotals(ranking, found.tie, before, after, whole)
+            if found.tie is not None and (paired_ranges or ranking.paired):
                 for partition in found.partitions:
-                    yield partial(
-                        placed.swept,
-                        spill.read(partition),
-                        partition == found.partitions.start,
-                        heir,
-                    )
+                    is_first = partition == found.partitions.start
+                    yield partial(with_totals.swept, spill.read(partition), is_first, paired_ranges)
             else:
-                yield partial(placed.swept, rows, True, heir)
+                yield partial(with_totals.swept, rows, True, paired_ranges)
             advance(1 / len(ranges))
 
     def partials() -> Iterator[list[Partial]]:
-        for found, shuffle_blocks in _a_few_at_once(sweeps(), schedule.budget):
-            spill.extend(shuffle_blocks)
+        for found, blocks in _run_in_order(sweeps(), schedule.budget):
+            spill.extend(blocks)
             yield found
 
     return reduce(partial(joined, ranking.sweep), partials()), whole
 
 
-def _a_few_at_once(calls: Iterable[Callable[[], Found]], budget: Budget) -> Iterator[Found]:
-    """The results, in order. Unlike a pool's `map`, this takes up one call per thread at a time."""
+def _run_in_order(calls: Iterable[Callable[[], Found]], budget: Budget) -> Iterator[Found]:
+    """Yield the calls' results in order.
+
+    Unlike a pool's `map`, this takes up only one call for each thread at a time.
+    """
     running: deque[Future[Found]] = deque()
     with ThreadPoolExecutor(budget.threads) as pool:
         for call in calls:

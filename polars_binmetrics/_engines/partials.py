@@ -1,4 +1,4 @@
-"""The swept terms of some neighbouring score ranges, and how they merge."""
+"""Merge the partial sums of neighbouring score ranges."""
 
 from __future__ import annotations
 
@@ -25,49 +25,51 @@ from polars_binmetrics._source import source_changed
 from polars_binmetrics._study.engine import Totals
 
 
-class Bins(NamedTuple):
+class BinnedCounts(NamedTuple):
+    """These cumulative counts have one entry for each slice and score bin, with its number."""
+
     steps: CumulativeCounts
     numbers: Integers
 
-    def subset(self, positions: Integers, weight_sums: Sequence[str]) -> Bins:
-        """It holds its own arrays, and none of the piece's."""
+    def subset(self, positions: Integers, weight_sums: Sequence[str]) -> BinnedCounts:
+        """Return a copy of the bins at `positions`, which keeps no array of the partition alive."""
         spans, index = self.steps.spans(positions, positions), self.numbers[positions]
         running = {quantity: spans.running(quantity) for quantity in weight_sums}
-        return Bins(ListedCounts(spans.offsets, running, index, np.empty(0)), index)
+        return BinnedCounts(ListedCounts(spans.offsets, running, index, np.empty(0)), index)
 
-    def followed_by(self, lower: Bins, weight_sums: Sequence[str]) -> Bins:
+    def followed_by(self, lower: BinnedCounts, weight_sums: Sequence[str]) -> BinnedCounts:
+        """Append each slice's bins of lower scores, and merge a bin that the two share."""
         order = np.argsort(np.concatenate([self.steps.group, lower.steps.group]), kind="stable")
 
         def running(quantity: str) -> Running:
             ours, theirs = self.steps.running(quantity), lower.steps.running(quantity)
-            above, through = (np.concatenate([ours[i], theirs[i]])[order] for i in (0, 1))
-            return Running(above, through, ours.total)
+            exclusive, inclusive = (np.concatenate([ours[i], theirs[i]])[order] for i in (0, 1))
+            return Running(exclusive, inclusive, ours.total)
 
         index = np.concatenate([self.numbers, lower.numbers])[order]
         offsets = self.steps.offsets + lower.steps.offsets
-        return Bins(
-            *ListedCounts(offsets, {m: running(m) for m in weight_sums}, index, np.empty(0)).merged(
-                index
-            )
-        )
+        sums = {quantity: running(quantity) for quantity in weight_sums}
+        return BinnedCounts(*ListedCounts(offsets, sums, index, np.empty(0)).merged(index))
 
 
 @dataclass(frozen=True, eq=False)
 class Partial:
-    """Of one slicing, with an entry for each slice."""
+    """This holds one slicing's sums over adjacent score ranges, each with shape (n_slices,)."""
 
     terms: Sums
-    """Combined over the steps, and over the bins known to be whole."""
-    open_bins: Mapping[str, Bins]
-    """For each binning: each slice's first and last bin, which other ranges may continue."""
+    """The terms are combined over the distinct scores, and over the bins known to be complete."""
+    open_bins: Mapping[str, BinnedCounts]
+    """Each binning keeps each slice's first and last bin, which other ranges may continue."""
     added: dict[str, Floats] = field(default_factory=dict)
-    """Plain sums over the rows."""
+    """These are plain sums over the rows."""
 
     @classmethod
     def of(cls, sweep: Sweep, steps: ScoredCounts) -> Partial:
         terms, open_bins = sweep.terms_of(steps, None), {}
         for key in sweep.binnings:
-            closed, open_bins[key] = _closed_and_open(sweep, key, Bins(*sweep.binned(steps, key)))
+            closed, open_bins[key] = _closed_and_open(
+                sweep, key, BinnedCounts(*sweep.binned(steps, key))
+            )
             terms |= closed
         return cls(terms, open_bins)
 
@@ -81,7 +83,7 @@ class Partial:
         return Partial(terms, open_bins, added)
 
     def finished(self, sweep: Sweep, whole: GroupWeightSums) -> Sums:
-        """What the plans' formulas read, from the partial of all ranges."""
+        """Return the sums that the plans' formulas read, once this covers all ranges."""
         terms = self.terms
         for key, bins in self.open_bins.items():
             terms = sweep.combined(terms, sweep.terms_of(bins.steps, key))
@@ -89,7 +91,7 @@ class Partial:
 
 
 def joined(sweep: Sweep, higher: Sequence[Partial], lower: Sequence[Partial]) -> list[Partial]:
-    """For each slicing, the partial of two runs of ranges that meet."""
+    """Merge the partial sums of two adjacent runs of ranges, for each slicing."""
     with np.errstate(all="ignore"):
         return [ours.joined(theirs, sweep) for ours, theirs in zip(higher, lower, strict=True)]
 
@@ -99,7 +101,10 @@ def totals_from(
     first_pass: FirstPass,
     sweeps: Sequence[tuple[Sequence[Partial], Sequence[GroupWeightSums]]],
 ) -> Totals:
-    """`sweeps` holds, for each ranking, the partials and the masses of all its ranges."""
+    """Combine the first pass's sums with those of the sweeps.
+
+    `sweeps` holds, for each ranking, the partial sums and the sums of weights of all its ranges.
+    """
     sums = schedule.adder.by_job(first_pass.sums)
     for ranking, (partials, whole) in zip(schedule.rankings, sweeps, strict=True):
         weight_sums = concat_sums(part.weight_sums for part in whole)
@@ -110,7 +115,7 @@ def totals_from(
             swept = concat_sums(
                 p.finished(ranking.sweep, w) for p, w in zip(partials, whole, strict=True)
             )
-        # Without a single row, no piece has added a paired test's sums.
+        # Without a single row, no partition has added a paired test's sums.
         zeros = dict.fromkeys(
             ranking.paired.names if ranking.paired else (), np.zeros(len(first_pass.slices))
         )
@@ -118,8 +123,8 @@ def totals_from(
     return Totals(first_pass.slices, sums)
 
 
-def _closed_and_open(sweep: Sweep, binning: str, bins: Bins) -> tuple[Sums, Bins]:
-    """The terms of the bins that lie between two others of their slice, and the other bins."""
+def _closed_and_open(sweep: Sweep, binning: str, bins: BinnedCounts) -> tuple[Sums, BinnedCounts]:
+    """Return the terms of each slice's inner bins, and its first and last bins as they are."""
     opens = differs_from_previous(bins.steps.group)
     is_outer = opens | np.roll(opens, -1)
     inner, outer = np.flatnonzero(~is_outer), np.flatnonzero(is_outer)

@@ -1,4 +1,4 @@
-"""The work on one piece of a score range, which is the same on this machine and on a cluster."""
+"""Sweep one partition of a score range, in the same way on this machine and on a cluster."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ import polars as pl
 from polars_binmetrics._engines.partials import Partial
 from polars_binmetrics._engines.ranges import Ranges
 from polars_binmetrics._engines.scatter import (
-    NEXT_SCORE,
+    PAIRED_SCORE,
     POSITIVE,
     SCORE,
     WEIGHT,
     ShuffleBlocks,
-    dealt,
+    partitioned,
     slice_column,
 )
 from polars_binmetrics._engines.schedule import Ranking
@@ -34,7 +34,7 @@ from polars_binmetrics._reductions import pairs
 from polars_binmetrics._reductions.samples import sample_of
 
 WeightSums = Sequence[GroupWeightSums]
-"""One for each slicing."""
+"""Each slicing has one entry."""
 
 
 def no_weight_sums(ranking: Ranking, counts: Sequence[int]) -> WeightSums:
@@ -42,13 +42,14 @@ def no_weight_sums(ranking: Ranking, counts: Sequence[int]) -> WeightSums:
 
 
 def weight_sums_of(ranking: Ranking, counts: Sequence[int], partition: pl.DataFrame) -> WeightSums:
-    """The same to the last bit each time, so that they can be computed again, not kept."""
+    """Return each slice's sums of weights in a partition.
+
+    They are the same to the last bit each time, so they can be computed again instead of kept.
+    """
     if partition.is_empty():
         return no_weight_sums(ranking, counts)
-    sample, slices = (
-        _sample(partition),
-        (partition[slice_column(i)].to_numpy() for i in range(len(counts))),
-    )
+    sample = _sample(partition)
+    slices = (partition[slice_column(i)].to_numpy() for i in range(len(counts)))
     with np.errstate(all="ignore"):
         return [
             GroupWeightSums.of(sample, *s, ranking.weight_sums)
@@ -58,12 +59,16 @@ def weight_sums_of(ranking: Ranking, counts: Sequence[int], partition: pl.DataFr
 
 def added(first: WeightSums, second: WeightSums) -> WeightSums:
     with np.errstate(all="ignore"):
-        return [mine + theirs for mine, theirs in zip(first, second, strict=True)]
+        return [ours + theirs for ours, theirs in zip(first, second, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
-class PlacedRange:
-    """A range of one ranking's scores, with each slice's masses around it."""
+class RangeWithTotals:
+    """This is a range of one ranking's scores, with each slice's cumulative sums of weights.
+
+    The sums run down from the highest score: `before` excludes the range, `after` includes it, and
+    `whole` covers all ranges.
+    """
 
     ranking: Ranking
     tie: pl.Series | None
@@ -72,33 +77,36 @@ class PlacedRange:
     whole: WeightSums
 
     def swept(
-        self, partition: pl.DataFrame, is_first: bool, heir: Ranges | None
+        self, partition: pl.DataFrame, is_first: bool, paired_ranges: Ranges | None
     ) -> tuple[list[Partial], ShuffleBlocks]:
-        """A partial for each slicing, and the rows to hand on to the ranking with these `heir`."""
+        """Return a partition's partial sums for each slicing, and its rows for a paired test.
+
+        A baseline sends its rows, with their placement values, to the `paired_ranges` of the other
+        model. That model adds up the differences in placement for the paired test of DeLong et al.
+        (1988).
+        """
         sweep, paired = self.ranking.sweep, self.ranking.paired
         with np.errstate(all="ignore"):
             if self.tie is not None or partition.is_empty():
-                # A tie is one step however many pieces it fills, so only the first has it.
+                # A tie is one step however many partitions it fills, so only the first has it.
                 steps = (self._tie_steps(carry, counted=is_first) for carry in self._carries())
                 partials = [Partial.of(sweep, found) for found in steps]
             else:
                 ranked = self._steps(partition, sweep.needs.numbered, sweep.needs.only_positives)
                 partials = [Partial.of(sweep, found) for found in ranked]
-            if partition.is_empty() or not (paired or heir):
+            if partition.is_empty() or not (paired or paired_ranges):
                 return partials, []
             own = list(self._placements(partition))
-            if heir is not None:
+            if paired_ranges is not None:
                 carried = (pl.Series(f"baseline {i}", values) for i, values in enumerate(own))
-                rows = partition.drop(SCORE).rename({NEXT_SCORE: SCORE}).with_columns(carried)
-                return partials, dealt(rows, heir)
+                rows = partition.drop(SCORE).rename({PAIRED_SCORE: SCORE}).with_columns(carried)
+                return partials, partitioned(rows, paired_ranges)
             assert paired is not None
             sample = _sample(partition)
             for index, partial in enumerate(partials):
                 gain = partition[f"baseline {index}"].to_numpy() - own[index]
-                slices, count = (
-                    partition[slice_column(index)].to_numpy(),
-                    len(self.whole[index].units),
-                )
+                slices = partition[slice_column(index)].to_numpy()
+                count = len(self.whole[index].units)
                 terms = paired.per_row(gain, sample.positive, sample.weight)
                 for name, values in terms.items():
                     partial.added[name] = np.bincount(slices, values, count).astype(np.float64)
@@ -118,16 +126,19 @@ class PlacedRange:
             yield ContinuedCounts(RankedCounts(rows), carry)
 
     def _tie_steps(self, carry: Carry, *, counted: bool) -> ListedCounts:
-        """A range of one score is one step in each slice that has it, and needs no rows."""
+        """Return the counts of a range of one score, which needs no rows.
+
+        It is one step in each slice that has the score.
+        """
         before, after, whole = (part.weight_sums for part in carry)
-        has_rows = np.any([after[m] > before[m] for m in self.ranking.row_counts], axis=0) & counted
-        weight_sums = {m: Running(before[m][has_rows], after[m][has_rows], whole[m]) for m in whole}
+        has_rows = np.any([after[q] > before[q] for q in self.ranking.row_counts], axis=0) & counted
+        weight_sums = {q: Running(before[q][has_rows], after[q][has_rows], whole[q]) for q in whole}
         score = 0.0 if self.tie is None else self.tie.cast(pl.Float64).item()
         scores = np.full(has_rows.sum(), score)
         return ListedCounts(offsets_of(has_rows), weight_sums, scores, carry.whole.units)
 
     def _placements(self, partition: pl.DataFrame) -> Iterator[Floats]:
-        """For each slicing, in the piece's order."""
+        """Yield each slicing's DeLong placement values, with shape (n_rows,), in row order."""
         if self.tie is None:
             for steps in self._steps(partition, numbered=True, only_positives=True):
                 found = np.empty(partition.height)

@@ -1,4 +1,4 @@
-"""Cutting one model's scores into ranges that each fit in memory, and never split a tie."""
+"""Cut one model's scores into ranges that each fit in memory, and never split a tie."""
 
 from __future__ import annotations
 
@@ -15,32 +15,34 @@ SAMPLES_PER_PARTITION = 200
 
 
 def rank_key(scores: pl.Series) -> pl.Series:
-    """Integers that order and tie as the scores do."""
-    return (
-        pl.Series(order_keys(scores.to_numpy()))
-        if scores.dtype.is_float()
-        else scores.to_physical()
-    )
+    """Return integers that order and tie as the scores do."""
+    if scores.dtype.is_float():
+        return pl.Series(order_keys(scores.to_numpy()))
+    return scores.to_physical()
 
 
 @dataclass(frozen=True, eq=False)
 class Range:
     partitions: range
-    """The numbers of the pieces that hold its rows: just one, unless it is a `tie`."""
+    """These partitions hold its rows. There is just one, unless the range is a `tie`."""
     tie: pl.Series | None = None
-    """The range's only score. So many rows may share it that they are counted, never sorted."""
+    """This is the range's only score. Its rows may be too many to sort, and are only counted."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """From the highest scores to the lowest."""
+    """The ranges run from the highest scores to the lowest."""
 
     ranges: Sequence[Range]
-    floors: pl.Series
-    """The lowest `rank_key` of each range but the last, ascending."""
+    lower_bounds: pl.Series
+    """These are the lowest `rank_key` of each range but the last, in ascending order."""
 
     @classmethod
     def of(cls, sample: pl.Series, first_partition: int) -> Ranges:
+        """Choose the bounds at evenly spaced quantiles of a sample, as sample sort does.
+
+        A score that would fill over half a partition gets a range of its own.
+        """
         keys = rank_key(sample)
         distinct = (
             pl.DataFrame({"key": keys, "score": sample})
@@ -54,7 +56,7 @@ class Ranges:
             np.diff(np.cumsum(counts * ~is_tie) // SAMPLES_PER_PARTITION, prepend=0) > 0
         )
         ranges: list[Range] = []
-        floors: list[int] = []
+        lower_bounds: list[int] = []
 
         def add(size: int, tie: pl.Series | None = None) -> None:
             start = ranges[-1].partitions.stop if ranges else first_partition
@@ -64,23 +66,23 @@ class Ranges:
             key = distinct["key"][index]
             if is_tie[index]:
                 # Scores that the sample missed may lie just above the tie.
-                if key < keys.upper_bound().item() and floors[-1:] != [key + 1]:
+                if key < keys.upper_bound().item() and lower_bounds[-1:] != [key + 1]:
                     add(1)
-                    floors.append(key + 1)
+                    lower_bounds.append(key + 1)
                 add(-(-int(counts[index]) // SAMPLES_PER_PARTITION), distinct["score"][[index]])
             else:
                 add(1)
-            floors.append(key)
+            lower_bounds.append(key)
         add(1)
-        return cls(ranges, pl.Series(floors[::-1], dtype=keys.dtype))
+        return cls(ranges, pl.Series(lower_bounds[::-1], dtype=keys.dtype))
 
     @property
     def next_partition(self) -> int:
         return self.ranges[-1].partitions.stop
 
     def partitions_of(self, scores: pl.Series) -> NDArray[np.int64]:
-        """Each score's piece. A tie's rows are dealt out to its pieces in turn."""
-        ascending = self.floors.search_sorted(rank_key(scores), side="right").to_numpy()
+        """Return each score's partition. A tie's rows go round-robin to its partitions."""
+        ascending = self.lower_bounds.search_sorted(rank_key(scores), side="right").to_numpy()
         spans = [found.partitions for found in reversed(self.ranges)]
         partitions: NDArray[np.int64] = np.array([span.start for span in spans])[ascending]
         sizes = np.array([len(span) for span in spans])

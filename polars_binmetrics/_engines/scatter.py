@@ -1,4 +1,4 @@
-"""The second read: it deals each model's rows out to the pieces of its score ranges."""
+"""The second pass sends each model's rows to the partitions of its score ranges."""
 
 from __future__ import annotations
 
@@ -15,22 +15,22 @@ from polars_binmetrics._engines.schedule import Schedule
 from polars_binmetrics._source import source_changed
 from polars_binmetrics._study.slices import Slices
 
-SCORE, POSITIVE, WEIGHT, NEXT_SCORE = "score", "positive", "weight", "next score"
+SCORE, POSITIVE, WEIGHT, PAIRED_SCORE = "score", "positive", "weight", "next score"
 
 ShuffleBlocks = list[tuple[int, bytes]]
-"""Piece numbers, each with some of its rows."""
+"""Each block is a partition's number and some of its rows, as an Arrow IPC stream."""
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """Where rows go. In a piece, a slice is known by its position among its slicing's."""
+class Partitioning:
+    """This says where rows go. In a partition, a slice is known by its index in its slicing."""
 
     slices: Slices
     ranges: Sequence[Ranges]
-    """For each ranking. Piece numbers run on from one to the next."""
+    """Each ranking has its own. Partition numbers run on from one ranking to the next."""
 
     @classmethod
-    def of(cls, first_pass: FirstPass) -> Layout:
+    def of(cls, first_pass: FirstPass) -> Partitioning:
         ranges: list[Ranges] = []
         for sample in first_pass.samples:
             ranges.append(Ranges.of(sample, ranges[-1].next_partition if ranges else 0))
@@ -38,7 +38,7 @@ class Layout:
 
     @property
     def counts(self) -> list[int]:
-        """Of each slicing's slices."""
+        """Return the number of slices in each slicing."""
         return [len(codes) for codes in self.slices.codes]
 
 
@@ -46,20 +46,26 @@ def slice_column(slicing: int) -> str:
     return f"slice {slicing}"
 
 
-def scattered(schedule: Schedule, layout: Layout, batch: pl.DataFrame) -> ShuffleBlocks:
-    positions, shuffle_blocks = _positions(schedule, layout, batch), []
-    for ranking, ranges in zip(schedule.rankings, layout.ranges, strict=True):
-        rows, heir = ranking.rows, ranking.hands_on_to
+def scattered(schedule: Schedule, partitioning: Partitioning, batch: pl.DataFrame) -> ShuffleBlocks:
+    """Return a batch's shuffle blocks for every ranking that is not fed by a baseline."""
+    positions, blocks = _positions(schedule, partitioning, batch), []
+    for ranking, ranges in zip(schedule.rankings, partitioning.ranges, strict=True):
+        rows, paired_ranges = ranking.rows, ranking.baseline_of
         if ranking.paired is None:
             columns = {SCORE: rows.score.expr, POSITIVE: rows.positive}
             columns |= {} if rows.weight is None else {WEIGHT: rows.weight}
-            columns |= {} if heir is None else {NEXT_SCORE: schedule.rankings[heir].rows.score.expr}
+            columns |= (
+                {}
+                if paired_ranges is None
+                else {PAIRED_SCORE: schedule.rankings[paired_ranges].rows.score.expr}
+            )
             kept = batch.select(positions, **columns, kept=rows.kept).filter("kept").drop("kept")
-            shuffle_blocks += dealt(kept, ranges)
-    return shuffle_blocks
+            blocks += partitioned(kept, ranges)
+    return blocks
 
 
-def dealt(rows: pl.DataFrame, ranges: Ranges) -> ShuffleBlocks:
+def partitioned(rows: pl.DataFrame, ranges: Ranges) -> ShuffleBlocks:
+    """Split rows by their score's partition, and serialise each block."""
     numbered = rows.with_columns(partition=ranges.partitions_of(rows[SCORE]))
     parts = numbered.partition_by("partition", as_dict=True, include_key=False)
     return [
@@ -67,19 +73,22 @@ def dealt(rows: pl.DataFrame, ranges: Ranges) -> ShuffleBlocks:
     ]
 
 
-def unpacked(shuffle_blocks: Iterable[bytes]) -> pl.DataFrame:
-    """A piece's rows; a frame without columns if it has none."""
-    frames = [pl.read_ipc_stream(io.BytesIO(shuffle_block)) for shuffle_block in shuffle_blocks]
+def read_blocks(blocks: Iterable[bytes]) -> pl.DataFrame:
+    """Return a partition's rows, or a frame without columns if it has none."""
+    frames = [pl.read_ipc_stream(io.BytesIO(block)) for block in blocks]
     return pl.concat(frames, rechunk=True) if frames else pl.DataFrame()
 
 
-def _positions(schedule: Schedule, layout: Layout, batch: pl.DataFrame) -> list[pl.Series]:
+def _positions(
+    schedule: Schedule, partitioning: Partitioning, batch: pl.DataFrame
+) -> list[pl.Series]:
+    """Return a column for each slicing, with the index of each row's slice in that slicing."""
     numbering = schedule.numbering(batch)
-    together, (_, places) = Slices.merged([layout.slices, numbering.slices])
-    if len(together) > len(layout.slices):
+    together, (_, places) = Slices.merged([partitioning.slices, numbering.slices])
+    if len(together) > len(partitioning.slices):
         raise source_changed()
     columns = []
-    for index, count in enumerate(layout.counts):
+    for index, count in enumerate(partitioning.counts):
         own = places[numbering.slices.offsets[index] : numbering.slices.offsets[index + 1]]
         table = (own - together.offsets[index]).astype(np.min_scalar_type(count))
         columns.append(pl.Series(slice_column(index), table.take(numbering.slice_of_rows(index))))

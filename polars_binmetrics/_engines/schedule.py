@@ -1,4 +1,4 @@
-"""What every step of a run in pieces needs to know."""
+"""Describe a partitioned run, for each of its steps to read."""
 
 from __future__ import annotations
 
@@ -22,19 +22,19 @@ KEPT_ROWS = "kept rows"
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """One job's plans that need its rows in order of score."""
+    """A ranking holds those plans of one job that need its rows in order of score."""
 
     job: int
     rows: Rows
     sweep: Sweep
     paired: PairedSweep | None
-    """If set, its rows come from its baseline's pieces, with their misplacements there."""
-    hands_on_to: int | None
-    """The later ranking of which this is the baseline."""
+    """If this is set, the rows come from the baseline's partitions, with their placement values."""
+    baseline_of: int | None
+    """This is the index of the later ranking that has this one as its baseline."""
 
     @property
     def row_counts(self) -> tuple[str, str]:
-        """The masses that count the rows of each class."""
+        """Return the names of the sums that count each class's rows, whatever their weights."""
         return ("tp", "fp") if self.rows.weight is None else ("tp^0", "fp^0")
 
     @property
@@ -54,20 +54,22 @@ class Schedule:
     def of(cls, work: Work, columns: int, limit: int, threads: int = 1) -> Schedule:
         swept = [(index, job, sweep) for index, job in enumerate(work.jobs) if (sweep := job.sweep)]
         swept.sort(key=lambda item: item[1].paired is not None)
-        heirs = {job.paired.baseline: i for i, (_, job, _) in enumerate(swept) if job.paired}
-        rankings = [Ranking(i, job.rows, s, job.paired, heirs.get(job.rows)) for i, job, s in swept]
+        paired_with = {job.paired.baseline: i for i, (_, job, _) in enumerate(swept) if job.paired}
+        rankings = [
+            Ranking(i, job.rows, s, job.paired, paired_with.get(job.rows)) for i, job, s in swept
+        ]
         # The second read must find as many rows as the first.
         counted = Summed({KEPT_ROWS: every_row(0)}, lambda sums: sums[KEPT_ROWS])
         jobs = [Job(job.rows, [*job.plans, counted]) for job in work.jobs]
         adder = Adder(jobs, [job.terms for job in jobs])
-        # Fine bins hold as much again as the steps do; a paired test adds a mass a slicing.
+        # Fine bins double the cumulative counts; a paired test adds one array for each slicing.
         weight_sums = [len(r.weight_sums) * (2 if r.sweep.binnings else 1) for r in rankings]
         budget = Budget.of(
             limit,
             threads,
             columns=columns,
             terms=len(adder),
-            weight_sums=max(weight_sums, default=0) + (len(work.slicings) if heirs else 0),
+            weight_sums=max(weight_sums, default=0) + (len(work.slicings) if paired_with else 0),
             slicings=len(work.slicings),
         )
         return cls(work.slicings, work.most_slices, adder, rankings, budget)

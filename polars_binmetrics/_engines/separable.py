@@ -1,4 +1,4 @@
-"""Refusing expressions that would give other values on a part of the rows than on all of them."""
+"""Refuse expressions that would give other values on a part of the rows than on all of them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ def refuse_unless_row_by_row(expr: pl.Expr) -> None:
 
 
 def _is_separable(expr: pl.Expr) -> bool:
-    """Polars 2.0 answers for the outermost operation alone, and passes a lookup in a column."""
+    """Return whether every operation in `expr` works row by row.
+
+    Polars 2.0 answers for the outermost operation alone, and passes a lookup in a column.
+    """
     inputs = expr.meta.pop()
     calls = tuple(f"{receiver}.{name}(" for receiver in inputs for name in _LOOKUPS)
     columns = [value for value in inputs if value.meta.root_names()]

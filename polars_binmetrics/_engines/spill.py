@@ -1,4 +1,4 @@
-"""Pieces on disk: one file each, to which parcels are appended."""
+"""Keep partitions on disk, in one file each, to which shuffle blocks are appended."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_binmetrics._engines.scatter import ShuffleBlocks, unpacked
+from polars_binmetrics._engines.scatter import ShuffleBlocks, read_blocks
 
 _LENGTH_BYTES = 8
 
@@ -17,19 +17,19 @@ _LENGTH_BYTES = 8
 class Spill:
     folder: Path
 
-    def append(self, partition: int, shuffle_block: bytes) -> None:
+    def append(self, partition: int, block: bytes) -> None:
         with (self.folder / str(partition)).open("ab") as file:
-            file.write(len(shuffle_block).to_bytes(_LENGTH_BYTES))
-            file.write(shuffle_block)
+            file.write(len(block).to_bytes(_LENGTH_BYTES))
+            file.write(block)
 
-    def extend(self, shuffle_blocks: ShuffleBlocks) -> None:
-        for partition, shuffle_block in shuffle_blocks:
-            self.append(partition, shuffle_block)
+    def extend(self, blocks: ShuffleBlocks) -> None:
+        for partition, block in blocks:
+            self.append(partition, block)
 
     def read(self, partition: int) -> pl.DataFrame:
-        return unpacked(self._shuffle_blocks(partition))
+        return read_blocks(self._blocks(partition))
 
-    def _shuffle_blocks(self, partition: int) -> Iterator[bytes]:
+    def _blocks(self, partition: int) -> Iterator[bytes]:
         path = self.folder / str(partition)
         if path.exists():
             with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""What a cluster's workers run: the steps of a local run, on parts of files."""
+"""A cluster's workers run these tasks: the steps of an out-of-core run, on parts of files."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from polars_binmetrics._engines.budget import Budget
 from polars_binmetrics._engines.first_pass import FirstPass, first_pass_of, merged
 from polars_binmetrics._engines.partials import Partial
 from polars_binmetrics._engines.ranges import Ranges
-from polars_binmetrics._engines.scatter import Layout, scattered
+from polars_binmetrics._engines.scatter import Partitioning, scattered
 from polars_binmetrics._engines.schedule import Ranking, Schedule
 from polars_binmetrics._engines.separable import refuse_unless_row_by_row
-from polars_binmetrics._engines.shuffle import partition_rows, shuffle_block_table
+from polars_binmetrics._engines.shuffle import block_table, partition_rows
 from polars_binmetrics._errors import InputNote, holding_notes
 from polars_binmetrics._source import Files, Part
 from polars_binmetrics._study.arguments import Columns
@@ -29,7 +29,7 @@ _BATCHES_PER_PART = 4
 def opened(
     source: Files, columns: Columns, limit: int
 ) -> tuple[Inputs, list[Part], list[InputNote]]:
-    """Reads the files' footers. The notes are for the caller to give."""
+    """Read the files' footers, and return the inputs, the parts and the notes for the caller."""
     with holding_notes() as notes:
         inputs, _ = resolve(source, columns)
         for expr in inputs.sources.values():
@@ -40,7 +40,7 @@ def opened(
     return inputs, parts, list({str(note): note for note in notes}.values())
 
 
-def look(
+def gather(
     part: Part, inputs: Inputs, columns: Sequence[str], read: Callable[[pl.DataFrame], Found]
 ) -> Found:
     return read(inputs.project(part.scan()).select(columns).collect())
@@ -51,10 +51,12 @@ def count(part: Part, inputs: Inputs, schedule: Schedule, index: int) -> FirstPa
     return merged(schedule, *(first_pass_of(schedule, batch, [index, i]) for i, batch in batches))
 
 
-def scatter(part: Part, inputs: Inputs, schedule: Schedule, index: int, layout: Layout) -> Any:
+def scatter(
+    part: Part, inputs: Inputs, schedule: Schedule, index: int, partitioning: Partitioning
+) -> Any:
     batches = _batches(part, inputs, schedule)
-    return shuffle_block_table(
-        index, (p for batch in batches for p in scattered(schedule, layout, batch))
+    return block_table(
+        index, (block for batch in batches for block in scattered(schedule, partitioning, batch))
     )
 
 
@@ -63,14 +65,18 @@ def weight_sums(ranking: Ranking, counts: Sequence[int], table: Any) -> partitio
 
 
 def sweep(
-    placed: partitions.PlacedRange, table: Any, partition: int, is_first: bool, heir: Ranges | None
+    with_totals: partitions.RangeWithTotals,
+    table: Any,
+    partition: int,
+    is_first: bool,
+    paired_ranges: Ranges | None,
 ) -> tuple[list[Partial], Any]:
     rows = pl.DataFrame() if table is None else partition_rows(table)
-    partials, shuffle_blocks = placed.swept(rows, is_first, heir)
-    return partials, shuffle_block_table(partition, shuffle_blocks)
+    partials, blocks = with_totals.swept(rows, is_first, paired_ranges)
+    return partials, block_table(partition, blocks)
 
 
 def _batches(part: Part, inputs: Inputs, schedule: Schedule) -> list[pl.DataFrame]:
-    """At least one, even if no row of the part has any weight."""
+    """Return at least one batch, even if no row of the part has any weight."""
     rows = inputs.project(part.scan()).collect().rechunk()
     return list(rows.iter_slices(schedule.budget.batch_rows)) or [rows]

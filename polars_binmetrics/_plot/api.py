@@ -1,4 +1,4 @@
-"""The documented chart functions. Each loads Altair only when called."""
+"""These are the documented chart functions. Each loads Altair only when called."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import polars as pl
 from polars_binmetrics._extras import require
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
-from polars_binmetrics._plot.groups import By, Groups
+from polars_binmetrics._plot.groups import By, ChartGroups
 from polars_binmetrics._reductions.bins import IntoBins, Strategy
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import IntoScores, IntoThresholds
@@ -57,7 +57,7 @@ def roc(
     require("altair", "plot")
     from polars_binmetrics._plot.curves import roc as draw
 
-    return draw(Groups.of(frame, score, label, by, weight, pos_label), max_points)
+    return draw(ChartGroups.of(frame, score, label, by, weight, pos_label), max_points)
 
 
 def pr(
@@ -97,7 +97,7 @@ def pr(
     require("altair", "plot")
     from polars_binmetrics._plot.curves import pr as draw
 
-    return draw(Groups.of(frame, score, label, by, weight, pos_label), max_points)
+    return draw(ChartGroups.of(frame, score, label, by, weight, pos_label), max_points)
 
 
 def calibration(
@@ -147,7 +147,9 @@ def calibration(
     require("altair", "plot")
     from polars_binmetrics._plot.curves import calibration as draw
 
-    return draw(Groups.of(frame, score, label, by, weight, pos_label), bins, strategy, weight_kind)
+    return draw(
+        ChartGroups.of(frame, score, label, by, weight, pos_label), bins, strategy, weight_kind
+    )
 
 
 def decision(
@@ -187,7 +189,7 @@ def decision(
     require("altair", "plot")
     from polars_binmetrics._plot.curves import decision as draw
 
-    return draw(Groups.of(frame, score, label, by, weight, pos_label), thresholds)
+    return draw(ChartGroups.of(frame, score, label, by, weight, pos_label), thresholds)
 
 
 def thresholds(
@@ -234,7 +236,7 @@ def thresholds(
     from polars_binmetrics._plot.thresholds import thresholds as draw
 
     return draw(
-        Groups.of(frame, score, label, by, weight, pos_label), metrics, thresholds, max_points
+        ChartGroups.of(frame, score, label, by, weight, pos_label), metrics, thresholds, max_points
     )
 
 
@@ -276,7 +278,7 @@ def confusion(
     require("altair", "plot")
     from polars_binmetrics._plot.confusion import confusion as draw
 
-    return draw(Groups.of(frame, score, label, by, weight, pos_label, threshold))
+    return draw(ChartGroups.of(frame, score, label, by, weight, pos_label, threshold))
 
 
 def distribution(
@@ -316,7 +318,7 @@ def distribution(
     require("altair", "plot")
     from polars_binmetrics._plot.distribution import distribution as draw
 
-    return draw(Groups.of(frame, score, label, by, weight, pos_label), bins)
+    return draw(ChartGroups.of(frame, score, label, by, weight, pos_label), bins)
 
 
 def forest(result: pl.DataFrame) -> Chart:
@@ -338,5 +340,29 @@ def forest(result: pl.DataFrame) -> Chart:
     """
     require("altair", "plot")
     from polars_binmetrics._plot.forest import forest as draw
+
+    return draw(result)
+
+
+def over_time(result: pl.DataFrame) -> Chart:
+    """
+    Draw a metric over time, with a panel for each metric and slice. No period is left out.
+
+    Parameters
+    ----------
+    result
+        From `monitor`: each period's value and band, the reference level and the flagged periods.
+        Or from `change_points`: the level before and after each shift.
+
+    Examples
+    --------
+    >>> result = binm.monitor(
+    ...     binm.demo_data(5000), "boosted", "y", time="date", every="1mo",
+    ...     reference=("2025-01-01", "2025-04-01"), metrics=["roc_auc"],
+    ... )
+    >>> chart = binm.plot.over_time(result)
+    """
+    require("altair", "plot")
+    from polars_binmetrics._plot.over_time import over_time as draw
 
     return draw(result)

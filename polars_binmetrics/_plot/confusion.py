@@ -1,4 +1,4 @@
-"""The confusion matrix."""
+"""Draw the confusion matrix."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._plot import style
-from polars_binmetrics._plot.groups import Groups
+from polars_binmetrics._plot.groups import ChartGroups
 from polars_binmetrics._plot.layout import arranged
 from polars_binmetrics._rows.thresholds import Threshold
 from polars_binmetrics._study.inputs import Model
@@ -25,7 +25,7 @@ _CELLS = pl.DataFrame(
 )
 
 
-def confusion(groups: Groups) -> style.Chart:
+def confusion(groups: ChartGroups) -> style.Chart:
     def matrix(score: BinmNamespace, model: Model) -> pl.Expr:
         cut = _threshold(groups, model)
         given = None if cut.is_default else cut.value
@@ -65,13 +65,13 @@ def confusion(groups: Groups) -> style.Chart:
     return arranged(layers, data, style.title("Confusion matrix", notes), groups.panel, size=180)
 
 
-def _threshold(groups: Groups, model: Model) -> Threshold:
+def _threshold(groups: ChartGroups, model: Model) -> Threshold:
     threshold = groups.columns.requests(model.name, ["accuracy"])[0].threshold
     assert threshold is not None
     return threshold
 
 
-def _described(groups: Groups) -> str:
+def _described(groups: ChartGroups) -> str:
     values = [_threshold(groups, model).value for model in groups.members]
     cuts = ["each row's threshold" if isinstance(cut, pl.Expr) else str(cut) for cut in values]
     if len(set(cuts)) == 1:

@@ -1,4 +1,4 @@
-"""ROC, precision-recall, calibration and decision curves."""
+"""Draw ROC, precision-recall, calibration and decision curves."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.proportions import wilson_bounds
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._plot import style
-from polars_binmetrics._plot.groups import Groups
+from polars_binmetrics._plot.groups import ChartGroups
 from polars_binmetrics._plot.layout import arranged
 from polars_binmetrics._reductions.bins import IntoBins, Strategy, calibration_bins
 from polars_binmetrics._rows.weights import WeightKind
@@ -29,7 +29,7 @@ _LABEL_WIDTH = 0.06
 _LOW_SCORES = 0.2
 
 
-class _Series(NamedTuple):
+class _Encoding(NamedTuple):
     """Segments of one model share a panel while there are colours for them; else models do."""
 
     colour: alt.Color
@@ -37,7 +37,7 @@ class _Series(NamedTuple):
     tips: list[alt.Tooltip]
 
     @classmethod
-    def of(cls, groups: Groups) -> _Series:
+    def of(cls, groups: ChartGroups) -> _Encoding:
         models = style.colour("model", groups.models)
         if not groups.is_split:
             return cls(models, None, style.text_tips("model"))
@@ -47,54 +47,60 @@ class _Series(NamedTuple):
         return cls(models, "segment", tips)
 
 
-def roc(groups: Groups, max_points: int | None) -> style.Chart:
+def roc(groups: ChartGroups, max_points: int | None) -> style.Chart:
     limit = groups.points_each(_POINTS) if max_points is None else max_points
     data = groups.reduce(lambda score, _: score.roc_curve(max_points=limit, **groups.inputs))
     defined = pl.col("fpr").is_not_null() & pl.col("tpr").is_not_null()
     data = _numbered(data.filter(defined.all().over("model", "segment")))
-    series = _Series.of(groups)
+    encoding = _Encoding.of(groups)
     base = alt.Chart().encode(
         x=alt.X("fpr:Q", title="False-positive rate", scale=style.unit_scale()),
         y=alt.Y("tpr:Q", title="True-positive rate (recall)", scale=style.unit_scale()),
-        color=series.colour,
+        color=encoding.colour,
     )
-    tips = [*series.tips, *style.number_tips("threshold", "fpr", "tpr")]
+    tips = [*encoding.tips, *style.number_tips("threshold", "fpr", "tpr")]
     layers = [style.diagonal(), base.mark_line().encode(order="step:Q"), dots(base, tips, data)]
     notes = ["Dashed: random guessing", *groups.undrawn(data, "needs both classes")]
-    return arranged(layers, data, style.title("ROC curve", notes), series.panel)
+    return arranged(layers, data, style.title("ROC curve", notes), encoding.panel)
 
 
-def pr(groups: Groups, max_points: int | None) -> style.Chart:
+def pr(groups: ChartGroups, max_points: int | None) -> style.Chart:
     limit = groups.points_each(_POINTS) if max_points is None else max_points
     data = groups.reduce(lambda score, _: score.pr_curve(max_points=limit, **groups.inputs))
     # The last point selects every row, so its precision is the share of positives.
     prevalence = pl.col("precision").last().over("model", "segment")
     data = _numbered(data.drop_nulls("recall").with_columns(prevalence=prevalence))
-    series = _Series.of(groups)
+    encoding = _Encoding.of(groups)
     y = alt.Y("precision:Q", title="Precision", scale=style.unit_scale())
     base = alt.Chart().encode(
-        x=alt.X("recall:Q", title="Recall", scale=style.unit_scale()), y=y, color=series.colour
+        x=alt.X("recall:Q", title="Recall", scale=style.unit_scale()), y=y, color=encoding.colour
     )
     chance = (
         alt.Chart()
         .transform_filter("datum.step === 0")
         .mark_rule(strokeDash=[4, 4], opacity=0.7, aria=False)
-        .encode(y=alt.Y("prevalence:Q", title="Precision"), color=series.colour)
+        .encode(y=alt.Y("prevalence:Q", title="Precision"), color=encoding.colour)
     )
     # Steps, as in average precision: a straight line between points overstates precision.
     line = base.mark_line(interpolate="step-before").encode(order="step:Q")
-    tips = [*series.tips, *style.number_tips("threshold", "recall", "precision")]
+    tips = [*encoding.tips, *style.number_tips("threshold", "recall", "precision")]
     notes = ["Dashed: the share of positives", *groups.undrawn(data, "no positives")]
     heading = style.title("Precision-recall curve", notes)
-    return arranged([chance, line, dots(base, tips, data)], data, heading, series.panel)
+    return arranged([chance, line, dots(base, tips, data)], data, heading, encoding.panel)
 
 
 def calibration(
-    groups: Groups, bins: IntoBins, strategy: Strategy, weight_kind: WeightKind | None = None
+    groups: ChartGroups, bins: IntoBins, strategy: Strategy, weight_kind: WeightKind | None = None
 ) -> style.Chart:
+    """Draw a reliability diagram, with a 95% Wilson interval for each bin."""
     sampling = Sampling.of(groups.inputs.get("weight"), weight_kind)
     cuts, notes = calibration_bins(bins, strategy), ["Dashed: perfect. Bars: 95% intervals"]
-    if isinstance(cuts, int) and cuts > 1 and strategy == "uniform" and (top := _low_top(groups)):
+    if (
+        isinstance(cuts, int)
+        and cuts > 1
+        and strategy == "uniform"
+        and (top := _low_score_limit(groups))
+    ):
         cuts = tuple(float(f"{top * index / cuts:.12g}") for index in range(1, cuts))
         notes.append(f"No score is above {top:g}, so the bins divide that range")
     if sampling.is_weighted and weight_kind is None:
@@ -102,7 +108,7 @@ def calibration(
     data = groups.reduce(
         lambda _, model: calibration_curve(model.rows, cuts, strategy, with_effective_n=True)
     ).drop_nulls("mean_score")
-    data, series = _with_intervals(data, sampling), _Series.of(groups)
+    data, encoding = _with_intervals(data, sampling), _Encoding.of(groups)
     # The long bar of a nearly empty bin must not squeeze the others into a corner.
     end = _rounded_up(max(data["mean_score"], default=1.0))
     scale = alt.Scale(domain=[0, _rounded_up(max([end, *data["positive_rate"]]))])
@@ -110,7 +116,7 @@ def calibration(
     base = alt.Chart().encode(
         x=alt.X("mean_score:Q", title="Mean score", scale=alt.Scale(domain=[0, end])),
         y=alt.Y("positive_rate:Q", title=rate, scale=scale),
-        color=series.colour,
+        color=encoding.colour,
     )
     bars = base.mark_rule(opacity=0.6, clip=True, aria=False).encode(
         y=alt.Y("ci_low:Q", title=rate, scale=scale), y2="ci_high:Q"
@@ -124,7 +130,7 @@ def calibration(
     points = base.mark_circle(opacity=0.9).encode(
         size=alt.Size("n:Q", scale=alt.Scale(range=[12, 220]), legend=key),
         tooltip=[
-            *series.tips,
+            *encoding.tips,
             *style.number_tips("low", "high", "mean_score", "positive_rate", "ci_low", "ci_high"),
             *style.number_tips("n", form=style.COUNT),
         ],
@@ -135,11 +141,11 @@ def calibration(
         counts = base.mark_text(align="left", dx=4, dy=-13, fontSize=10, aria=False)
         layers.append(counts.encode(text=alt.Text("n:Q", format=",.3~s")))
     notes += groups.undrawn(data, "no rows")
-    return arranged(layers, data, style.title("Calibration", notes), series.panel)
+    return arranged(layers, data, style.title("Calibration", notes), encoding.panel)
 
 
-def _low_top(groups: Groups) -> float | None:
-    """A round number above all scores, if that is so low that bins up to 1 would be wasted."""
+def _low_score_limit(groups: ChartGroups) -> float | None:
+    """Return a round number above all scores, if it is so low that bins up to 1 would be wasted."""
     scores = (model.rows.probability.filter(model.rows.kept).max() for model in groups.members)
     with naming_read_failures():
         highest = groups.frame.select(pl.max_horizontal(scores)).collect().item()
@@ -147,14 +153,18 @@ def _low_top(groups: Groups) -> float | None:
 
 
 def _rounded_up(value: float) -> float:
-    """To one digit, and to 1 from a half on."""
+    """Round up to one significant digit, and to 1 above a half."""
     if not 0 < value <= 0.5:
         return 1.0
     return float(Context(1, ROUND_CEILING).create_decimal(repr(value)))
 
 
 def _with_intervals(bins: pl.DataFrame, sampling: Sampling) -> pl.DataFrame:
-    """Wilson's, for each bin's share of positives."""
+    """Add Wilson's (1927) 95% score interval for each bin's share of positives.
+
+    Sampling weights use Kish's effective sample size, and frequency weights their sum. Weights of
+    no stated kind use the smaller of the two.
+    """
     counted, effective = (bins[name].cast(pl.Float64).to_numpy() for name in ("n", "effective_n"))
     sizes = {"frequency": counted, "sampling": effective, None: np.minimum(counted, effective)}
     with np.errstate(all="ignore"):
@@ -163,12 +173,13 @@ def _with_intervals(bins: pl.DataFrame, sampling: Sampling) -> pl.DataFrame:
     return bins.drop("effective_n").with_columns(ci_low=low, ci_high=high)
 
 
-def decision(groups: Groups, thresholds: Iterable[float | Decimal] | None) -> style.Chart:
+def decision(groups: ChartGroups, thresholds: Iterable[float | Decimal] | None) -> style.Chart:
+    """Draw the decision curve of Vickers and Elkin (2006): net benefit against the threshold."""
     risks: list[Any] = risk_thresholds(thresholds)
     if thresholds is None:
         risks = descending_thresholds(risks, groups.points_each(len(risks))) or risks
     data = groups.reduce(lambda score, _: score.decision_curve(thresholds=risks, **groups.inputs))
-    data, series = data.drop_nulls("net_benefit"), _Series.of(groups)
+    data, encoding = data.drop_nulls("net_benefit"), _Encoding.of(groups)
     # Treating all falls without limit, and only what is near or above 0 bears on a decision.
     best = max([*data["net_benefit"], *data["treat_all"]], default=0.0)
     top = 1.05 * best if best > 0 else 0.1
@@ -176,12 +187,12 @@ def decision(groups: Groups, thresholds: Iterable[float | Decimal] | None) -> st
     base = alt.Chart().encode(
         x=alt.X("threshold:Q", title="Threshold probability"),
         y=alt.Y("net_benefit:Q", title="Net benefit", scale=scale),
-        color=series.colour,
+        color=encoding.colour,
     )
     everybody = base.mark_line(strokeDash=[1, 3], clip=True, aria=False).encode(
         y=alt.Y("treat_all:Q", title="Net benefit", scale=scale)
     )
-    tips = [*series.tips, *style.number_tips("threshold", "net_benefit", "treat_all")]
+    tips = [*encoding.tips, *style.number_tips("threshold", "net_benefit", "treat_all")]
     points = dots(base, tips, data).transform_filter(f"datum.net_benefit >= {-top / 5!r}")
     layers = [
         style.reference_line().encode(y=alt.datum(0)),
@@ -190,11 +201,11 @@ def decision(groups: Groups, thresholds: Iterable[float | Decimal] | None) -> st
         points,
     ]
     notes = ["Dotted: treat all. Dashed: treat none", *groups.undrawn(data, "no rows")]
-    return arranged(layers, data, style.title("Decision curve", notes), series.panel)
+    return arranged(layers, data, style.title("Decision curve", notes), encoding.panel)
 
 
 def dots(base: alt.Chart, tips: list[alt.Tooltip], data: pl.DataFrame) -> alt.Chart:
-    """Points that carry the tooltips. They show only on curves too coarse to read without."""
+    """Return the points that carry tooltips. They show only on curves too coarse without them."""
     longest = data.group_by("model", "segment").len()["len"].to_list()
     visible = max(longest, default=0) <= _FEW_POINTS
     points: alt.Chart = base.mark_circle(size=60, opacity=int(visible), aria=False)
@@ -202,5 +213,5 @@ def dots(base: alt.Chart, tips: list[alt.Tooltip], data: pl.DataFrame) -> alt.Ch
 
 
 def _numbered(data: pl.DataFrame) -> pl.DataFrame:
-    """Vega would join points in order of x alone, which scrambles a vertical stretch."""
+    """Number each curve's points, or Vega would join them by x and scramble a vertical run."""
     return data.with_columns(step=pl.int_range(pl.len()).over("model", "segment"))

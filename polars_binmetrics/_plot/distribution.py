@@ -1,4 +1,4 @@
-"""Histograms of the score in each class."""
+"""Draw histograms of the score in each class."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import altair as alt
 import polars as pl
 
 from polars_binmetrics._plot import style
-from polars_binmetrics._plot.groups import Groups
+from polars_binmetrics._plot.groups import ChartGroups
 from polars_binmetrics._plot.layout import arranged
 from polars_binmetrics._reductions.bins import checked_bins
 from polars_binmetrics._study.inputs import Model
@@ -17,7 +17,7 @@ _BINS = 40
 _CLASS_OF = {"fp": "negative", "tp": "positive"}
 
 
-def distribution(groups: Groups, bins: int | None) -> style.Chart:
+def distribution(groups: ChartGroups, bins: int | None) -> style.Chart:
     count = groups.points_each(_BINS, len(_CLASS_OF)) if bins is None else checked_bins(bins)
     edges = {model.name: _edges(groups.frame, model, count) for model in groups.members}
     # Counts at or above each edge. The lowest is left open, so that it takes in -inf.
@@ -73,7 +73,7 @@ def distribution(groups: Groups, bins: int | None) -> style.Chart:
 
 
 def _edges(rows: pl.LazyFrame, model: Model, bins: int) -> list[float]:
-    """Equal steps over [0, 1] for probabilities, else over the finite scores."""
+    """Return equal-width edges over [0, 1] for probabilities, else over the finite scores."""
     score = model.rows.probability
     finite = pl.when(score.is_finite()).then(score)
     low, high = rows.select(low=finite.min(), high=finite.max()).collect().row(0)

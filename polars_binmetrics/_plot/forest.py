@@ -1,4 +1,4 @@
-"""A forest plot of an audit's result: one row a slice, one panel a metric."""
+"""Draw a forest plot of an audit's result, with a row for each slice and a panel a metric."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics._errors import InvalidInput, WrongType
-from polars_binmetrics._plot import style, wrapping
+from polars_binmetrics._plot import style
 from polars_binmetrics._plot.selection import left_out, slices_that_matter
-from polars_binmetrics._plot.shapes import verdict_shape
 
 _MOST_ROWS = 1200
 _MOST_SLICES = 60
@@ -37,7 +36,7 @@ def forest(result: pl.DataFrame) -> style.Chart:
     if {"period", "difference"} <= {*result.columns}:
         raise InvalidInput("forest has no room for periods", "draw this with binm.plot.over_time")
     if result.is_empty():
-        return style.nothing(f"No {'faults' if _is_diagnosis(result) else 'slices'} to draw")
+        return style.empty_chart(f"No {'faults' if _is_diagnosis(result) else 'slices'} to draw")
     result = result.with_columns(pl.col("slice", "model").cast(pl.String))
     if _is_diagnosis(result):
         result = _as_faults(result)
@@ -49,7 +48,7 @@ def forest(result: pl.DataFrame) -> style.Chart:
 
 
 def _as_faults(result: pl.DataFrame) -> pl.DataFrame:
-    """A slice can have faults of several kinds, so each kind gets a row of its own."""
+    """Give each kind of fault a row of its own, since a slice can have several."""
     period = cs.by_name("period", require_all=False).cast(pl.String)
     kind = pl.concat_str("kind", period, separator=" since ", ignore_nulls=True)
     return result.with_columns(slice=pl.format("{} ({})", "slice", kind), verdict=pl.lit("worse"))
@@ -66,7 +65,7 @@ def _by_metric(result: pl.DataFrame) -> list[alt.LayerChart]:
 
 
 def _by_slice(board: pl.DataFrame) -> list[alt.LayerChart]:
-    """A leaderboard has too many models to tell by colour, so they are the rows."""
+    """Return a leaderboard's panels. Its models are the rows, being too many to tell by colour."""
     shown = slices_that_matter(board, _MOST_BOARDS)
     panels: list[alt.LayerChart] = []
     for (name, metric), rows in shown.group_by("slice", "metric", maintain_order=True):
@@ -80,8 +79,8 @@ def _by_slice(board: pl.DataFrame) -> list[alt.LayerChart]:
 def _panel(
     rows: pl.DataFrame, heading: str, notes: list[str], models: list[str] | None = None
 ) -> alt.LayerChart:
-    """One metric's rows. `models` fixes the colours, so that they agree between charts."""
-    field, axis_title, neutral = _axis(rows)
+    """Draw one metric's rows. `models` fixes the colours, so that they agree between charts."""
+    field, axis_title, neutral = _value_axis(rows)
     is_board = "rank" in rows.columns
     row = "model" if is_board else "slice"
     tips = [name for name in _NUMBER_TIPS if name in rows.columns]
@@ -109,10 +108,10 @@ def _panel(
         labelBaseline="middle",
         labelLineHeight=_LINE_HEIGHT,
         # Vega centres a label's first line on its row, so the others would run into the next.
-        labelOffset=alt.ExprRef(f"(1 - length({wrapping.LINES})) * {_LINE_HEIGHT / 2}"),
+        labelOffset=alt.ExprRef(f"(1 - length({style.LABEL_LINES})) * {_LINE_HEIGHT / 2}"),
         grid=True,
         tickBand="extent",
-        **wrapping.LABEL,
+        **style.WRAPPED_LABEL,
     )
     base = alt.Chart().encode(
         y=alt.Y(f"{row}:N", title=None, scale=slices, axis=labels),
@@ -146,12 +145,12 @@ def _panel(
         bounds = base.mark_rule(strokeWidth=2, aria=False)
         layers.append(bounds.encode(x=alt.X("ci_low:Q", title=axis_title), x2="ci_high:Q"))
     layers.append(
-        base.mark_point(filled=True, size=80).encode(x=x, shape=verdict_shape(data["status"]))
+        base.mark_point(filled=True, size=80).encode(x=x, shape=style.verdict_shape(data["status"]))
     )
     if undefined := data[field].null_count():
         notes.append(f"{undefined:,} undefined or infinite value(s) have no point")
     step = max(
-        0 if is_board else 9 * len(drawn) + 12, _LINE_HEIGHT * wrapping.most_lines(data[row]) + 7
+        0 if is_board else 9 * len(drawn) + 12, _LINE_HEIGHT * style.most_lines(data[row]) + 7
     )
     return alt.LayerChart(
         data=data,
@@ -162,24 +161,24 @@ def _panel(
     )
 
 
-class _Axis(NamedTuple):
+class _ValueAxis(NamedTuple):
     field: str
     title: str
     neutral: float | None = None
-    """Where there is nothing to find."""
+    """This is the value under the null hypothesis, where there is nothing to find."""
 
 
-def _axis(rows: pl.DataFrame) -> _Axis:
+def _value_axis(rows: pl.DataFrame) -> _ValueAxis:
     columns = set(rows.columns)
     if "difference" in columns:
         other = "baseline" if "baseline_value" in columns else "reference"
         other = "leader" if "rank" in columns else other
-        return _Axis("difference", f"Difference from the {other}", 0)
+        return _ValueAxis("difference", f"Difference from the {other}", 0)
     if _is_impact(rows):
-        return _Axis("ratio", "Favourable rate over the reference's", 1)
+        return _ValueAxis("ratio", "Favourable rate over the reference's", 1)
     if "p_value" in columns and columns.isdisjoint(("reference_value", "baseline_value")):
-        return _Axis("value", "Value (1 is calibrated)", 1)
-    return _Axis("value", "Value")
+        return _ValueAxis("value", "Value (1 is calibrated)", 1)
+    return _ValueAxis("value", "Value")
 
 
 def _is_diagnosis(result: pl.DataFrame) -> bool:

@@ -1,4 +1,4 @@
-"""Reducing rows to a few points for each model and segment."""
+"""Reduce the rows to a few points for each model and segment."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from polars_binmetrics._source import naming_read_failures, refuse_values_as_col
 from polars_binmetrics._study.arguments import Columns, IntoScores, IntoThresholds
 from polars_binmetrics._study.inputs import Inputs, Model
 from polars_binmetrics._study.slicings import Slicing
+from polars_binmetrics._wording import some_of
 
 By = str | pl.Expr | Sequence[str | pl.Expr] | None
 
@@ -27,8 +28,8 @@ _BYTES_PER_POINT = 280
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
-    """The models and segments of one chart."""
+class ChartGroups:
+    """A chart has one group of rows for each of these models in each of these segments."""
 
     columns: Inputs
     frame: pl.LazyFrame
@@ -46,7 +47,7 @@ class Groups:
         weight: IntoWeight,
         pos_label: object,
         threshold: IntoThresholds = None,
-    ) -> Groups:
+    ) -> ChartGroups:
         refuse_values_as_columns("by", by)
         slices = None if by is None else [(by,) if isinstance(by, str | pl.Expr) else tuple(by)]
         columns, rows = checked_rows(
@@ -73,30 +74,30 @@ class Groups:
 
     @property
     def inputs(self) -> dict[str, Any]:
-        """What every `.binm` method takes, as columns of `frame`."""
+        """Return the arguments that every `.binm` method takes, as columns of `frame`."""
         roles = [role for role in ("label", "weight") if role in self.columns.sources]
         columns = {role: self.columns.column(role).expr for role in roles}
         return {**columns, "pos_label": self.columns.columns.pos_label}
 
     @property
     def panel(self) -> str | None:
-        """The column of `with_names` to facet by, if there are several groups."""
+        """Return the column of `with_names` to facet by, if there are several groups."""
         return "panel" if self.is_split or len(self.models) > 1 else None
 
     @property
     def score_scale(self) -> Literal["shared", "independent"]:
-        """For scores that are not probabilities, whose range differs from model to model."""
+        """Return how panels share an axis of raw scores, whose range differs between models."""
         return "independent" if len(self.models) > 1 else "shared"
 
     def points_each(self, wanted: int, series: int = 1) -> int:
-        """`wanted` points for each of a group's `series`, or fewer if the chart would be heavy."""
+        """Return `wanted` points for each of a group's `series`, or fewer for a heavy chart."""
         lines = len(self.models) * len(self.segment_names) * series
         names = sum(max(len(json.dumps(n)) for n in ns) for ns in (self.models, self.segment_names))
         points = _BYTES_PER_CHART // (_BYTES_PER_POINT + 2 * names)
         return max(2, min(wanted, points // lines))
 
     def reduce(self, summary: Callable[[BinmNamespace, Model], pl.Expr]) -> pl.DataFrame:
-        """`model`, `segment`, and the fields of the struct or curve that `summary` gives."""
+        """Return `model`, `segment`, and the fields of the struct or curve that `summary` gives."""
         values = [
             summary(BinmNamespace(model.rows.source.expr), model).alias(f"summary {index}")
             for index, model in enumerate(self.members)
@@ -112,7 +113,7 @@ class Groups:
         return table.unnest("summary")
 
     def undrawn(self, drawn: pl.DataFrame, reason: str) -> list[str]:
-        """A note that names the groups missing from `drawn`, if there are any."""
+        """Return a note that names the groups missing from `drawn`, if there are any."""
         present = set(drawn.select("model", "segment").unique().rows())
         missing = [
             self._name(model, segment)
@@ -120,11 +121,11 @@ class Groups:
             for segment in self.segment_names
             if (model, segment) not in present
         ]
-        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
-        return [f"Not drawn ({reason}): {'; '.join(missing[:3])}{more}"] if missing else []
+        shown, more = some_of(missing, 3)
+        return [f"Not drawn ({reason}): {'; '.join(shown)}{more}"] if missing else []
 
     def with_names(self, data: pl.DataFrame) -> pl.DataFrame:
-        """`data` with the name of each row's model and segment together, as `panel`."""
+        """Add the column `panel`, which names each row's model and segment together."""
         names = [self._name(*pair) for pair in data.select("model", "segment").rows()]
         return data.with_columns(panel=pl.Series(names, dtype=pl.String))
 

@@ -1,4 +1,4 @@
-"""Laying out one chart's layers: in one panel, or in a panel for each group."""
+"""Lay out one chart's layers in one panel, or in a panel for each group."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import altair as alt
 import polars as pl
 
-from polars_binmetrics._plot import style, wrapping
+from polars_binmetrics._plot import style
 
 _PANELS_PER_ROW = 3
 
@@ -19,7 +19,7 @@ def arranged(
     panel: str | None,
     size: int = 320,
 ) -> alt.LayerChart | alt.FacetChart:
-    """One panel for each value of the column `panel`, in the order of `data`."""
+    """Draw the layers once for each value of the column `panel`, in the order of `data`."""
     data = style.drawable(data)
     if panel is None:
         return alt.LayerChart(data=data, layer=layers, title=title, width=size, height=size)
@@ -30,7 +30,7 @@ def arranged(
         panel,
         type="nominal",
         sort=alt.EncodingSortField("panel_order", op="min"),
-        header=alt.Header(title=None, labelFontSize=12, **wrapping.LABEL),
+        header=alt.Header(title=None, labelFontSize=12, **style.WRAPPED_LABEL),
     )
     cell = alt.LayerChart(data=data, layer=layers, width=side, height=side)
     return cell.facet(facet, columns=_PANELS_PER_ROW, title=title)

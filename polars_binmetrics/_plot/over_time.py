@@ -1,4 +1,4 @@
-"""A metric over time: one panel for each metric and slice."""
+"""Draw a metric over time, with one panel for each metric and slice."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.selection import left_out, slices_that_matter
-from polars_binmetrics._plot.shapes import verdict_shape
 from polars_binmetrics._wording import axis_positions
 
 _MOST_SLICES = 12
@@ -23,7 +22,7 @@ _WEEK = 7 * 86_400_000
 
 
 class _Channels(NamedTuple):
-    """Those that all panels share."""
+    """All panels share these encoding channels."""
 
     x: alt.X
     ends: tuple[float, float]
@@ -40,7 +39,7 @@ def over_time(result: pl.DataFrame) -> style.Chart:
             f"but this frame lacks the columns {', '.join(missing)}"
         )
     if result.is_empty():
-        return style.nothing("No changes to draw")
+        return style.empty_chart("No changes to draw")
     result = result.with_columns(pl.col("slice", "model", "metric", "verdict").cast(pl.String))
     shown = slices_that_matter(result, _MOST_SLICES)
     shown = shown.with_columns(at=axis_positions(shown["period"])).sort("at", maintain_order=True)
@@ -50,7 +49,9 @@ def over_time(result: pl.DataFrame) -> style.Chart:
     margin = (last - first) * (0.02 if is_series else 0.3) or (4 * _WEEK if is_time else 4)
     ends = first - margin, last + margin
     colour = style.colour("model", result["model"].unique(maintain_order=True).to_list())
-    channels = _Channels(_time_axis(ends, is_time), ends, colour, verdict_shape(shown["verdict"]))
+    channels = _Channels(
+        _time_axis(ends, is_time), ends, colour, style.verdict_shape(shown["verdict"])
+    )
     order = result.select("metric", "slice").unique(maintain_order=True)
     groups = shown.partition_by("metric", "slice", as_dict=True)
     panels = [
@@ -108,7 +109,7 @@ def _panel(
             since=pl.col("at").shift(1).over("model").fill_null(first),
             until=pl.col("at").shift(-1).over("model").fill_null(last),
         )
-        layers = _shift_layers(base, y)
+        layers = _change_point_layers(base, y)
     points = base.mark_point(filled=True, strokeWidth=1.5).encode(
         y=y,
         shape=shape,
@@ -145,7 +146,7 @@ def _series_layers(
     ]
 
 
-def _shift_layers(base: alt.Chart, y: alt.Y) -> list[alt.Chart]:
+def _change_point_layers(base: alt.Chart, y: alt.Y) -> list[alt.Chart]:
     level = base.mark_rule(strokeWidth=2, aria=False)
     return [
         level.encode(x2="since", y="reference_value:Q"),

@@ -1,4 +1,4 @@
-"""Choosing slices where there is no room for all of them."""
+"""Choose slices where there is no room for all of them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ _FAULTS = ["worse", "adverse", "overpredicts", "underpredicts", "overconfident",
 
 
 def slices_that_matter(result: pl.DataFrame, limit: int) -> pl.DataFrame:
-    """The rows of the overall slice, then the worst, then the largest, in their own order."""
+    """Keep `limit` slices, in their own order: the overall, then the worst, then the largest."""
     rank = [(pl.col("slice_by") == "overall").any()]
     if "verdict" in result.columns:
         gap, verdict = _gap(result).abs(), pl.col("verdict").cast(pl.String)
@@ -20,7 +20,7 @@ def slices_that_matter(result: pl.DataFrame, limit: int) -> pl.DataFrame:
 
 
 def left_out(result: pl.DataFrame, shown: pl.DataFrame) -> list[str]:
-    """Notes on what `slices_that_matter` did not keep."""
+    """Return notes on what `slices_that_matter` did not keep."""
     if shown.height == result.height:
         return []
     notes = [
@@ -35,7 +35,7 @@ def left_out(result: pl.DataFrame, shown: pl.DataFrame) -> list[str]:
 
 
 def _gap(result: pl.DataFrame) -> pl.Expr:
-    """Results without a difference hold ratios, for which 1 is no gap."""
+    """Return each row's difference or, in a result of ratios, the ratio's logarithm."""
     if "difference" in result.columns:
         return pl.col("difference")
     return pl.col("ratio" if "ratio" in result.columns else "value").log()

@@ -1,15 +1,13 @@
-"""What all charts share: colours, sizes, reference lines and safe data."""
+"""Define what all charts share: colours, shapes, labels, reference lines and safe data."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 import altair as alt
 import polars as pl
 import polars.selectors as cs
-
-from polars_binmetrics._plot import wrapping
 
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.VConcatChart
 
@@ -24,10 +22,34 @@ _OBJECT_MEMBER = (
     r"^(constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
     r"|__\w+__)$"
 )
+# Long names go on several lines, where Vega would cut them short.
+_LINE = ".{1,36}(?: |$)|.{36}"
+LABEL_LINES = rf"split(trim(replace(datum.label, regexp('{_LINE}', 'gu'), '$&\n')), '\n')"
+WRAPPED_LABEL: dict[str, Any] = {"labelLimit": 0, "labelExpr": LABEL_LINES}
+"""These options wrap the labels of an axis, a legend or a header."""
+_SHAPES = {
+    "worse": "triangle-down",
+    "better": "triangle-up",
+    "different": "diamond",
+    "adverse": "triangle-down",
+    "best": "triangle-up",
+    "overpredicts": "triangle-down",
+    "underpredicts": "triangle-up",
+    "overconfident": "triangle-down",
+    "underconfident": "triangle-up",
+    "calibrated": "square",
+    "within": "square",
+    "reference": "M-1,-1H1V1H-1ZM-.55,-.55V.55H.55V-.55Z",  # A hollow square
+    "contender": "circle",
+    "inconclusive": "circle",
+    "not tested": "square",
+    "enough rows": "circle",
+    "too small": "cross",
+}
 
 
 def colour_scale(values: Sequence[str]) -> alt.Scale:
-    domain = inert(pl.Series(values, dtype=pl.String)).unique(maintain_order=True).to_list()
+    domain = escaped(pl.Series(values, dtype=pl.String)).unique(maintain_order=True).to_list()
     if len(domain) <= len(PALETTE):
         return alt.Scale(domain=domain, range=list(PALETTE[: len(domain)]))
     return alt.Scale(domain=domain, scheme="viridis")
@@ -35,10 +57,22 @@ def colour_scale(values: Sequence[str]) -> alt.Scale:
 
 def colour(field: str, values: Sequence[str]) -> alt.Color:
     columns = min(3, max(1, _LEGEND_LETTERS // max([1, *map(len, values)])))
-    legend = alt.Legend(
-        orient="top", title=None, columns=columns, symbolOpacity=1, **wrapping.LABEL
-    )
+    legend = alt.Legend(orient="top", title=None, columns=columns, symbolOpacity=1, **WRAPPED_LABEL)
     return alt.Color(field, type="ordinal", scale=colour_scale(values), legend=legend)
+
+
+def verdict_shape(status: pl.Series) -> alt.Shape:
+    explained = [name for name in _SHAPES if name in status and name != "enough rows"]
+    legend = alt.Legend(
+        orient="bottom", title=None, values=explained, symbolFillColor=GREY, columns=3
+    )
+    scale = alt.Scale(domain=list(_SHAPES), range=list(_SHAPES.values()))
+    return alt.Shape("status:N", scale=scale, legend=legend if explained else None)
+
+
+def most_lines(names: Iterable[str]) -> int:
+    """Return the number of lines that the longest of these labels wraps to."""
+    return max(pl.Series(list(names), dtype=pl.String).str.count_matches(_LINE), default=1)
 
 
 def unit_scale() -> alt.Scale:
@@ -54,7 +88,7 @@ def text_tips(*fields: str) -> list[alt.Tooltip]:
 
 
 def reference_line() -> alt.Chart:
-    """A dashed rule, drawn once a panel and not once a row."""
+    """Return a dashed rule that is drawn once a panel, and not once a row."""
     rule = alt.Chart(mark=alt.MarkDef("rule", color=GREY, strokeDash=[4, 4], aria=False))
     return rule.transform_aggregate(rows="count()")
 
@@ -64,24 +98,24 @@ def diagonal() -> alt.Chart:
 
 
 def title(text: str, notes: Sequence[str] = ()) -> alt.Title:
-    heading, *lines = inert(pl.Series([text, *notes]))
+    heading, *lines = escaped(pl.Series([text, *notes]))
     return alt.Title(heading, subtitle=lines or alt.Undefined, anchor="start", subtitleColor=GREY)
 
 
-def nothing(heading: str) -> alt.LayerChart:
+def empty_chart(heading: str) -> alt.LayerChart:
     blank = alt.Chart(alt.InlineData(values=[])).mark_point()
     return alt.LayerChart(layer=[blank], title=title(heading), width=420)
 
 
 def drawable(data: pl.DataFrame) -> pl.DataFrame:
-    """`data` as JSON can hold it, which has no infinity."""
+    """Return `data` with its text escaped, and with null for the infinities that JSON lacks."""
     floats = cs.float().as_expr()
-    texts = (inert(column) for column in data.select(cs.string()))
+    texts = (escaped(column) for column in data.select(cs.string()))
     return data.with_columns(pl.when(floats.is_finite()).then(floats).name.keep(), *texts)
 
 
-def inert(text: pl.Series) -> pl.Series:
-    """With an invisible mark in any text that a page or Vega would take for code."""
+def escaped(text: pl.Series) -> pl.Series:
+    """Put an invisible character into any text that a page or Vega would take for code."""
     # Altair pastes a chart into a script element unescaped.
     inside = text.str.replace_all(r"(?i)<(/script|!--)", "<\N{WORD JOINER}$1")
     return inside.str.replace(_OBJECT_MEMBER, "${0}\N{WORD JOINER}")

@@ -1,4 +1,4 @@
-"""Threshold metrics against the threshold."""
+"""Draw threshold metrics against the threshold."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from polars_binmetrics._metrics.request import Metric, MetricLike, requests
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.curves import dots
-from polars_binmetrics._plot.groups import Groups
+from polars_binmetrics._plot.groups import ChartGroups
 from polars_binmetrics._plot.layout import arranged
 from polars_binmetrics._rows.thresholds import DEFAULT_THRESHOLD
 from polars_binmetrics._study.inputs import Model
@@ -22,7 +22,7 @@ _POINTS = 200
 
 
 def thresholds(
-    groups: Groups,
+    groups: ChartGroups,
     metrics: MetricLike | Iterable[MetricLike],
     given: Iterable[float | Decimal] | None,
     max_points: int | None,

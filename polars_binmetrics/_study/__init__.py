@@ -1,1 +1,1 @@
-"""A prepared study: checked rows, their slices, and answers to questions about them."""
+"""A study holds checked rows and their slices, and answers the audits' questions about them."""

@@ -1,4 +1,4 @@
-"""What the audits take, as the caller gave it."""
+"""Hold the audits' arguments as the caller gave them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._source import names_in
 
 NO_LABEL = pl.lit(False).alias("no label")
-"""Stands in for the label of a study that has none."""
+"""This stands in for the label of a study that has none."""
 IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
 IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
 IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None
@@ -26,7 +26,7 @@ IntoThresholds = float | str | pl.Expr | Mapping[str, float] | None
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """The arguments that say what to read."""
+    """These arguments say what to read."""
 
     score: IntoScores
     label: str | pl.Expr
@@ -38,21 +38,21 @@ class Columns:
     cluster_by: str | pl.Expr | None = None
     baseline: str | pl.Expr | None = field(default=None, kw_only=True)
     features: IntoSlices = field(default=None, kw_only=True)
-    """Slices that are cut into bins if they have many values."""
+    """These slice columns are cut into bins if they have many values."""
     protected: IntoSlices = field(default=None, kw_only=True)
-    """Slices for impact ratios alone."""
+    """These slice columns serve impact ratios alone."""
     bins: Mapping[str, BinRule] = field(default_factory=dict, kw_only=True)
-    """How to cut slices and protected columns, by name."""
+    """These rules cut slice columns and protected columns, by name."""
     metrics: Sequence[MetricLike] = field(default=(), kw_only=True)
-    """Any of them may read a column of its own: a threshold, or ids."""
+    """Any of these metrics may read a column of its own: a threshold, or ids."""
     carried: Mapping[str, pl.Expr] = field(default_factory=dict, kw_only=True)
-    """An audit's own further columns, such as a time, by private name."""
+    """An audit names its own further columns here, such as a time, by private name."""
     every: object = field(default=None, kw_only=True)
-    """The length of the time's periods. Beside a duration, 20250131 in a text file is a date."""
+    """This is the length of a period. Beside a duration, 20250131 in a text file is a date."""
 
     @property
     def group_ids(self) -> list[pl.Expr]:
-        """Of the metrics that rank within groups."""
+        """Return the id columns of the metrics that rank within groups."""
         plans = (request(metric).plan for metric in self.metrics)
         return [plan.by for plan in plans if isinstance(plan, Nested)]
 
@@ -65,7 +65,7 @@ class Columns:
 
 @dataclass(eq=False)
 class Settings:
-    """The arguments that say what to compute."""
+    """These arguments say what to compute."""
 
     metrics: IntoMetrics
     weight_kind: WeightKind | None

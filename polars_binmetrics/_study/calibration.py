@@ -1,4 +1,4 @@
-"""The question whether the scores are true probabilities, and its verdicts."""
+"""Test whether the scores are true probabilities, and give the verdicts."""
 
 from __future__ import annotations
 
@@ -24,21 +24,22 @@ from polars_binmetrics._study.questions import Measure, Results
 
 RATIO, SLOPE = "observed_expected_ratio", "calibration_slope"
 _FINDINGS = {RATIO: ("overpredicts", "underpredicts"), SLOPE: ("overconfident", "underconfident")}
-"""For a value below the tolerated range, and above it."""
+"""Each pair has the verdict for a value below the tolerated range, then for one above it."""
 
 
 @dataclass(frozen=True)
 class AgainstOne:
-    """The ratio or the slope, with an interval and an unadjusted p-value.
+    """This question tests whether the observed/expected ratio or the calibration slope is 1.
 
-    The study's first slicing must be the overall one.
+    The answer has an interval and an unadjusted p-value. The study's first slicing must be the
+    overall one.
     """
 
     measure: Measure
     confidence: float
     resolution: Resolution
     purpose: Purpose = "value"
-    """It holds no slice against others, and many tiny slices are no mistake here."""
+    """It compares no slice with others, and many tiny slices are no mistake here."""
 
     @property
     def _test(self) -> NominalTest:
@@ -61,6 +62,12 @@ class AgainstOne:
 
 @dataclass(frozen=True)
 class CalibrationJudge:
+    """This rule gives calibration verdicts, with an equivalence margin around 1.
+
+    The margin runs from 1 / (1 + tolerance) to 1 + tolerance. A finding is significant and lies
+    outside it, and a slice is calibrated if its whole interval lies inside.
+    """
+
     tolerance: float
     confidence: float
     adjust: Adjustment
@@ -93,7 +100,7 @@ class CalibrationJudge:
 
 
 def resolutions(engine: Engine) -> list[Resolution]:
-    """Of each model."""
+    """Return each model's `Resolution`: how far rounding may have moved its scores."""
     scores = [score.numeric("score").expr.cast(pl.Float64) for score in engine.inputs.scores]
     columns = [score.meta.root_names()[0] for score in scores]
     with naming_read_failures():

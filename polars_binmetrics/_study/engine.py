@@ -1,4 +1,4 @@
-"""What a study asks of the engine that holds or reads its rows."""
+"""Define what a study asks of the engine that holds or reads its rows."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ Found = TypeVar("Found")
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """The sums wanted of one model's rows."""
+    """A job lists the plans whose sums are wanted of one model's rows."""
 
     rows: Rows
     plans: Sequence[Plan | PairedSweep]
@@ -55,13 +55,13 @@ class Job:
 
     @property
     def paired(self) -> PairedSweep | None:
-        """Its baseline's rows have a job too, and both have a sweep."""
+        """Return the paired test, if any. Its baseline has a job too, and both have a sweep."""
         return next((plan for plan in self.plans if isinstance(plan, PairedSweep)), None)
 
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """Every job, for every slice."""
+    """An engine runs each of these jobs on every slice of these slicings."""
 
     slicings: Sequence[Slicing]
     jobs: Sequence[Job]
@@ -72,13 +72,13 @@ class Work:
 class Totals:
     slices: Slices
     sums: Sequence[Sums]
-    """For each job."""
+    """Each job has one set of sums, whose arrays have shape (n_slices,)."""
     in_memory: SlicedRows | None = None
 
 
 class Engine(Protocol):
     holds_rows: bool
-    """Whether its totals come with the rows themselves."""
+    """This says whether its totals come with the rows themselves."""
 
     @property
     def inputs(self) -> Inputs: ...
@@ -89,7 +89,10 @@ class Engine(Protocol):
         merge: Callable[[Sequence[Found]], Found],
         columns: Sequence[str],
     ) -> Found:
-        """One pass over some projected columns: `read` each batch, and `merge` the results."""
+        """Map `read` over batches of some projected columns, and reduce the results by `merge`."""
 
     def totals(self, work: Work, advance: Advance) -> Totals:
-        """Refuses bad values, and more than `most_slices`. It advances by 1 in all."""
+        """Compute every job's sums on every slice, and advance the progress by 1 in all.
+
+        Bad values are refused, and so are more slices than `work.most_slices`.
+        """

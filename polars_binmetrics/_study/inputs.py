@@ -1,7 +1,7 @@
-"""The source's columns that a call needs, each under a private name.
+"""Resolve the source's columns that a call needs, each under a private name.
 
-An expression is evaluated on the whole frame, so a threshold such as a median is the same in
-every slice.
+An expression is evaluated on the whole frame, so a threshold such as a median is the same in every
+slice.
 """
 
 from __future__ import annotations
@@ -36,26 +36,26 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Holds no rows, so that it can be sent to a worker."""
+    """The inputs describe a call's columns. They hold no rows, so a worker can be sent them."""
 
     columns: Columns
     uses: Uses
     sources: Mapping[str, pl.Expr]
-    """By private name."""
+    """This maps each private name to the expression that reads it from the source."""
     dtypes: pl.Schema
     score_count: int
     """A baseline is the last score."""
     slicings: Sequence[Slicing]
-    """Without the overall one."""
+    """The overall slicing is not among these."""
     protected: Sequence[Slicing]
     is_baseline_listed: bool
-    """Whether the baseline is among the scores too."""
+    """This says whether the caller listed the baseline among the scores too."""
 
     def project(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return _projected(frame, self.sources)
 
     def column(self, private: str) -> Column:
-        """Still under the user's name, for the sake of error messages."""
+        """Return a projected column under the user's name, for the sake of error messages."""
         name = self.sources[private].meta.output_name()
         return Column(pl.col(private).alias(name), self.dtypes[private])
 
@@ -82,7 +82,7 @@ class Inputs:
         return None if given.get(model) is None else threshold_number(given[model])
 
     def requests(self, model: str, metrics: Sequence[MetricLike]) -> list[Request]:
-        """They read their own columns from the projected frame."""
+        """Return a model's metric requests, reading thresholds and ids from the projected frame."""
         found = []
         for item in requests(metrics, self.threshold(model)):
             if item.threshold and (private := f"cut {item.threshold.key}") in self.sources:
@@ -95,7 +95,7 @@ class Inputs:
 
 
 def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
-    """Expands selectors, refuses missing columns, and gives the projected rows."""
+    """Expand selectors, refuse missing columns, and return the inputs and the projected rows."""
     schema = source.schema
     if not schema:
         require_rows(0)
@@ -107,20 +107,20 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     skip = _roots([*given.values(), *ids.values(), *columns.carried.values()])
     searched_scores = [] if columns.features is None else score_columns(columns.score, schema)
     slicings, protected = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
-    keys, cuts = keys_in([*slicings, *protected]), _threshold_columns(columns)
+    keys, thresholds = keys_in([*slicings, *protected]), _threshold_columns(columns)
     # A threshold or an aliased slice may well be computed from a score, which is still a model.
     skip += [key.name for key in keys]
-    skip += [cut.meta.output_name() for cut in cuts.values() if cut.meta.is_column()]
+    skip += [expr.meta.output_name() for expr in thresholds.values() if expr.meta.is_column()]
     scores, is_listed = _scores(columns, schema, skip)
-    sources = {f"score {index}": score for index, score in enumerate(scores)} | given | cuts
+    sources = {f"score {index}": score for index, score in enumerate(scores)} | given | thresholds
     names = [score.meta.output_name() for score in scores]
     mapped = columns.threshold if isinstance(columns.threshold, Mapping) else {}
     # A mapping may also name columns that are no model of this call.
-    strangers = [name for name in mapped if name not in names]
+    other_columns = [name for name in mapped if name not in names]
     require_columns(
-        schema, [*sources.values(), *ids.values(), *(key.source for key in keys), *strangers]
+        schema, [*sources.values(), *ids.values(), *(key.source for key in keys), *other_columns]
     )
-    if isinstance(columns.threshold, Mapping) and len(strangers) == len(mapped):
+    if isinstance(columns.threshold, Mapping) and len(other_columns) == len(mapped):
         raise InvalidInput(
             f"threshold names none of the scores [{listed(names)}]; it names [{listed(mapped)}]"
         )
@@ -164,13 +164,13 @@ def _projected(frame: pl.LazyFrame, sources: Mapping[str, pl.Expr]) -> pl.LazyFr
 
 
 def _without_negative_zero(frame: pl.LazyFrame, key: pl.Expr) -> pl.Expr:
-    """-0.0 groups with 0.0, and whichever a thread met first would name the slice."""
+    """Turn -0.0 into 0.0: they form one group, which the first that a thread met would name."""
     (dtype,) = frame.select(key).collect_schema().dtypes()
     return pl.when(key == 0).then(key.abs()).otherwise(key) if dtype.is_float() else key
 
 
 def _without_nan(frame: pl.LazyFrame, ids: pl.Expr) -> pl.Expr:
-    """NaN is NumPy's missing id, and all of them would make one group."""
+    """Turn NaN into null: it is NumPy's missing id, and all NaNs would make one group."""
     (dtype,) = frame.select(ids).collect_schema().dtypes()
     return ids.fill_nan(None) if dtype.is_float() else ids
 
@@ -180,7 +180,7 @@ def _roots(exprs: Sequence[pl.Expr]) -> list[str]:
 
 
 def _scores(columns: Columns, schema: pl.Schema, skip: Sequence[str]) -> tuple[list[pl.Expr], bool]:
-    """And whether the baseline was listed among them."""
+    """Return the scores with the baseline last, and whether the baseline was listed among them."""
     scores = score_columns(columns.score, schema, skip)
     if columns.baseline is None:
         return scores, False

@@ -1,4 +1,4 @@
-"""Slices that one more key cuts into parts: periods, stretches of time or folds."""
+"""Index the parts into which one more key cuts slices: periods, segments of time or folds."""
 
 from __future__ import annotations
 
@@ -19,13 +19,16 @@ from polars_binmetrics._study.slicings import Key, Slicing
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """Of slices whose last key is the one that cuts. They ascend by whole, then by that key."""
+    """Parts are slices, grouped by the whole slice that all their keys but the last define.
+
+    Only parts that hold rows are kept. They ascend by whole, then by the last key.
+    """
 
     wholes: Slices
     whole: Integers
-    """Each part's slice among `wholes`."""
+    """This gives each part's index among `wholes`, with shape (n_parts,)."""
     value: pl.Series
-    """Each part's value of the last key."""
+    """This gives each part's value of the last key."""
 
     @classmethod
     def of(cls, slices: Slices) -> Parts:
@@ -44,11 +47,11 @@ class Parts:
 
     @cached_property
     def offsets(self) -> Integers:
-        """Where each whole's parts begin, and where the last one's end."""
+        """Return where each whole's parts begin, and where the last one's end."""
         return offsets_of(np.bincount(self.whole, minlength=len(self.wholes)))
 
     def grid(self, values: pl.Series) -> Integers:
-        """Wholes by `values`: the number of each part, or `NOBODY` where it has no rows."""
+        """Return the parts' indices with shape (n_wholes, n_values), and `NOBODY` for no rows."""
         found = np.full((len(self.wholes), len(values)), NOBODY)
         column = positions_in(values, self.value)
         (listed,) = np.nonzero(column != NOBODY)
@@ -63,18 +66,21 @@ def positions_in(distinct: pl.Series, wanted: pl.Series) -> Integers:
 
 
 def values_at(values: Floats, positions: Integers) -> Floats:
-    """Return NaN where a position is `NOBODY`."""
+    """Take `values` at the flattened `positions`, with NaN where a position is `NOBODY`."""
     return np.concatenate([values, np.full_like(values[:1], np.nan)])[positions.ravel()]
 
 
 def rows_at(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
-    """Null where a position is `NOBODY`."""
+    """Take the rows at the flattened `positions`, with nulls where a position is `NOBODY`."""
     flat = pl.Series(positions.ravel())
     return frame.select(pl.all().gather(flat.set(flat == NOBODY, None)))
 
 
 def looked_up(keys: Mapping[Key, Encoded], values: NDArray[Any]) -> pl.Expr:
-    """For each row, the one of `values` that stands for its slice, given `Slices.keys_of`."""
+    """Return an expression that maps each row to its slice's entry in `values`.
+
+    `keys` comes from `Slices.keys_of`, and `values` has one entry for each slice of that slicing.
+    """
     if not keys:
         return pl.lit(values.item())
     slices = pl.DataFrame({key.column: e.values[e.codes] for key, e in keys.items()}).to_struct()

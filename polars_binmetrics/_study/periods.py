@@ -1,4 +1,4 @@
-"""Cutting a time column into periods. Inside a study, a time is its stored integer."""
+"""Cut a time column into periods. Inside a study, a time is its stored integer."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.slicings import Key
 
 TIME = "time"
-"""The time column's private name."""
+"""This is the time column's private name."""
 MAX_PERIODS = 100_000
 # Empty periods are refused once they are past both a number and a multiple of those with rows.
 _MOST_EMPTY, _MOST_EMPTY_PER_OBSERVED = 5_000, 200
@@ -64,7 +64,7 @@ class TooManyPeriods(InvalidOption):
 
 
 def optional_time(time: str | pl.Expr | None, every: Every | None) -> dict[str, pl.Expr]:
-    """As `Columns.carried` takes it."""
+    """Return the time column, if there is one, in the form of `Columns.carried`."""
     if (time is None) != (every is None):
         raise InvalidInput(
             "time and every go together", "pass both, such as time='date', every='1w'"
@@ -72,20 +72,22 @@ def optional_time(time: str | pl.Expr | None, every: Every | None) -> dict[str, 
     return {} if time is None else {TIME: single_column("time", time)}
 
 
-class _Seen(NamedTuple):
+class _TimeSummary(NamedTuple):
     floors: pl.Series
-    """Distinct and ascending."""
+    """The times, truncated to their periods, are distinct and ascending."""
     ends: pl.Series
-    """The earliest time and the latest, in their dtype."""
+    """These are the earliest time and the latest, in their dtype."""
     undated: int
 
 
 @dataclass(frozen=True, eq=False)
 class Periods:
+    """Periods cut one column of an engine's rows into intervals of length `every`."""
+
     engine: Engine
     every: str | int
     column: str = TIME
-    """The private name of the column that is cut."""
+    """This is the private name of the column that is cut."""
 
     @classmethod
     def of(cls, engine: Engine, every: Every) -> Periods:
@@ -125,15 +127,15 @@ class Periods:
 
     @cached_property
     def start(self) -> pl.Expr:
-        """Of each row's period; null for a row without a time."""
-        floors, floor = self._seen.floors, self._calendar.floor(pl.col(self.column))
+        """Return the start of each row's period, or null for a row without a time."""
+        floors, floor = self._summary.floors, self._calendar.floor(pl.col(self.column))
         if not self._calendar.follows_wall_clock:
             return floor
         return floor.replace_strict(floors, self._calendar.starts(floors), default=None)
 
     @cached_property
     def key(self) -> Key:
-        """For an audit over time, so it refuses and warns as `observed` does."""
+        """Return the key that slices by period. It refuses and warns as `observed` does."""
         _ = self.observed
         return self.key_of("period", self.start)
 
@@ -142,15 +144,15 @@ class Periods:
 
     @cached_property
     def starts(self) -> pl.Series:
-        """The starts of the periods that hold rows, ascending."""
-        return self._calendar.starts(self._seen.floors).unique().sort()
+        """Return the starts of the periods that hold rows, in ascending order."""
+        return self._calendar.starts(self._summary.floors).unique().sort()
 
     @cached_property
     def observed(self) -> pl.Series:
-        """`starts`, for an audit over time: it needs some, and warns of rows without a time."""
+        """Return `starts`, but refuse a column without times and warn of rows that lack one."""
         if self.starts.is_empty():
             raise InvalidInput(f"time {self.name!r} is null in every row")
-        if undated := self._seen.undated:
+        if undated := self._summary.undated:
             UndatedRows(
                 f"{undated:,} rows have a null time {self.name!r} and are left out",
                 "filter them out or fill their times",
@@ -159,11 +161,11 @@ class Periods:
 
     @property
     def extent(self) -> str:
-        """A clause for messages, which shows a stray time if there is one."""
-        return _extent(self._seen.ends)
+        """Return the range of times as a clause for messages, where it shows up a stray time."""
+        return _extent(self._summary.ends)
 
     def with_empty_ones(self) -> pl.Series:
-        """The starts of all periods from the first to the last."""
+        """Return the starts of all periods from the first to the last."""
         observed = self.observed
         if self._calendar.count(observed[0], observed[-1]) > MAX_PERIODS:
             raise self._too_many(f"over {MAX_PERIODS:,} periods")
@@ -176,11 +178,11 @@ class Periods:
         return self._calendar.shown(stored).alias("period")
 
     def start_at(self, stored: int) -> int:
-        """The start of a time's period. One too far out to cut stands for itself."""
+        """Return the start of a time's period, or the time itself if it is too far out to cut."""
         return self._calendar.start_at(stored) if self._calendar.can_cut(stored) else stored
 
     def stored(self, moment: object) -> int:
-        """The first stored time at or after a bound. One without a zone is in the column's."""
+        """Return the first stored time at or after a bound, by default in the column's zone."""
         mismatch = f"reference bound {moment!r} does not suit time {self.name!r} ({self.dtype})"
         if self.dtype.is_integer():
             if isinstance(moment, bool) or not isinstance(moment, Integral):
@@ -214,10 +216,10 @@ class Periods:
         return calendar
 
     @cached_property
-    def _seen(self) -> _Seen:
+    def _summary(self) -> _TimeSummary:
         calendar, column, name = self._calendar, self.column, self.name
 
-        def read(batch: pl.DataFrame) -> _Seen:
+        def read(batch: pl.DataFrame) -> _TimeSummary:
             ends = _ends(batch[column])
             for stored in ends.to_physical():
                 if not calendar.can_cut(stored):
@@ -227,21 +229,23 @@ class Periods:
                         "filter out such rows, or make their times null",
                     )
             floors = batch.lazy().select(calendar.floor(pl.col(column))).drop_nulls().unique()
-            return merge([_Seen(floors.collect().to_series(), ends, batch[column].null_count())])
+            return merge(
+                [_TimeSummary(floors.collect().to_series(), ends, batch[column].null_count())]
+            )
 
-        def merge(parts: Sequence[_Seen]) -> _Seen:
+        def merge(parts: Sequence[_TimeSummary]) -> _TimeSummary:
             floors, ends, undated = zip(*parts, strict=True)
             distinct = pl.concat(floors).unique().sort().head(MAX_PERIODS + 1)
-            return _Seen(distinct, _ends(pl.concat(ends)), sum(undated))
+            return _TimeSummary(distinct, _ends(pl.concat(ends)), sum(undated))
 
         with naming_read_failures():
-            seen = self.engine.gather(read, merge, [column])
-        if len(seen.floors) > MAX_PERIODS:
-            raise self._too_many(f"over {MAX_PERIODS:,} periods", seen.ends)
-        return seen
+            summary = self.engine.gather(read, merge, [column])
+        if len(summary.floors) > MAX_PERIODS:
+            raise self._too_many(f"over {MAX_PERIODS:,} periods", summary.ends)
+        return summary
 
     def _too_many(self, periods: str, ends: pl.Series | None = None) -> InvalidOption:
-        extent = _extent(self._seen.ends if ends is None else ends)
+        extent = _extent(self._summary.ends if ends is None else ends)
         return TooManyPeriods.of(
             "every",
             f"{self.every!r} cuts time {self.name!r} into {periods}: {extent}",

@@ -1,4 +1,4 @@
-"""The progress bar of long audits."""
+"""Show the progress of long audits."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def silent(_steps: float) -> None:
 
 @contextmanager
 def progress_bar(wanted: bool | None, steps: float, title: str) -> Iterator[Advance]:
-    """A bar on stderr. If `wanted` is None, only on long work that someone is watching."""
+    """Show a bar on stderr. If `wanted` is None, show it only on long work that someone watches."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not (watched if wanted is None else wanted):
         yield silent

@@ -1,4 +1,4 @@
-"""What a study can be asked. Each question names the sums it needs, then answers from them."""
+"""Define a study's questions. Each names the sums that it needs, then answers from them."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from polars_binmetrics._study.weight_range import refuse_uncountable
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """One metric of one model."""
+    """A measure is one metric of one model, with its rows and its method of inference."""
 
     model: str
     rows: Rows
@@ -53,7 +53,7 @@ class Measure:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """Of one execution."""
+    """Results hold what one run of the engine found for every slice."""
 
     slices: Slices
     by_rows: Mapping[Rows, Evidence]
@@ -67,7 +67,7 @@ class Results:
         return self._completed[key]
 
     def described(self, measure: Measure, **columns: NDArray[Any]) -> pl.DataFrame:
-        """The columns that every answer starts with, and then `columns`. NaN becomes null."""
+        """Return the columns that start every answer, then `columns`. NaN becomes null."""
         sums = self.evidence(measure).sums
         positives, negatives, left_out = measure.method.sizes.counts(sums)
         counts = {"n": positives + negatives, "n_positive": positives, "n_missing": left_out}
@@ -98,7 +98,7 @@ class Question(Protocol):
     def jobs(self) -> Sequence[Job]: ...
 
     def answer(self, results: Results) -> pl.DataFrame:
-        """A row for each slice."""
+        """Return a frame with one row for each slice."""
 
 
 def job_of(measure: Measure, *plans: Any) -> Job:
@@ -107,7 +107,7 @@ def job_of(measure: Measure, *plans: Any) -> Job:
 
 @dataclass(frozen=True, eq=False)
 class FromSums:
-    """Plain columns that `read` makes of the plans' sums, without the counts of rows."""
+    """This question returns the columns that `read` makes of the sums, without counts of rows."""
 
     measure: Measure
     plans: Sequence[Plan]
@@ -124,7 +124,7 @@ class FromSums:
 
 @dataclass(frozen=True)
 class Values:
-    """`value` and, with `confidence`, its interval."""
+    """This question estimates the metric and, given `confidence`, its confidence interval."""
 
     measure: Measure
     confidence: float | None = None
@@ -149,7 +149,10 @@ class Values:
 
 @dataclass(frozen=True)
 class Gaps:
-    """Each slice against others, with an interval and an unadjusted p-value."""
+    """This question tests each slice against its reference group, in a two-sample test.
+
+    The answer has the difference, its confidence interval and an unadjusted p-value.
+    """
 
     measure: Measure
     confidence: float
@@ -182,7 +185,10 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A model against a baseline, on the rows that both scored. Each measure is on those rows."""
+    """This question tests a model against a baseline in each slice, in a paired test.
+
+    Both measures must be on the rows that both models scored. The p-value is unadjusted.
+    """
 
     measure: Measure
     baseline: Measure
@@ -194,14 +200,14 @@ class Comparison:
         return Comparison(*sides, self.confidence)
 
     @cached_property
-    def _rival(self) -> Baseline:
+    def _paired_baseline(self) -> Baseline:
         return Baseline(self.baseline.request, self.baseline.rows)
 
     @property
     def jobs(self) -> list[Job]:
         return [
             job_of(self.baseline),
-            job_of(self.measure, *self.measure.method.paired_plans(self._rival)),
+            job_of(self.measure, *self.measure.method.paired_plans(self._paired_baseline)),
         ]
 
     def answer(self, results: Results) -> pl.DataFrame:
@@ -210,7 +216,7 @@ class Comparison:
             side.request.value(results.by_rows[side.rows].sums) for side in (measure, self.baseline)
         )
         test = measure.method.paired(
-            results.evidence(measure), self._rival, value - baseline, level
+            results.evidence(measure), self._paired_baseline, value - baseline, level
         )
         width = measure.request.entry.high - measure.request.entry.low
         low, high = np.clip([test.ci_low, test.ci_high], -width, width)

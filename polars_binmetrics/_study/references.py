@@ -1,4 +1,4 @@
-"""Choosing what each slice is held against."""
+"""Choose the reference group with which each slice is compared."""
 
 from __future__ import annotations
 
@@ -17,17 +17,8 @@ Reference = Mapping[str, object] | None
 
 
 def the_rest(slices: Slices) -> ReferenceGroups:
+    """Compare each slice with all other slices of its slicing together."""
     return ReferenceGroups.the_rest(slices.slicing_of)
-
-
-def rest_of_parent(slices: Slices, freed: int) -> ReferenceGroups:
-    """The slices that differ only in the key at position `freed`, or in the last of fewer."""
-    families = []
-    for index, codes in enumerate(slices.codes):
-        held = list(slices.keys_of(index).values())
-        del held[min(freed, len(held) - 1)]
-        families.append(slices.offsets[index] + numbered(held, len(codes))[0].astype(np.int64))
-    return ReferenceGroups.the_rest(np.concatenate(families))
 
 
 def check_reference(reference: Reference, keys: Sequence[Key]) -> None:
@@ -41,7 +32,11 @@ def check_reference(reference: Reference, keys: Sequence[Key]) -> None:
 
 
 def named_reference(slices: Slices, reference: Mapping[str, object]) -> ReferenceGroups:
-    """In a cross, the columns without a reference value are held equal on the two sides."""
+    """Compare each slice with the slice that has the values in `reference`.
+
+    In a cross, the columns without a reference value are held equal on the two sides. A slicing
+    with none of the reference's columns is compared with the rest.
+    """
     partners = np.full(len(slices), THE_REST)
     for index, start in enumerate(slices.offsets[:-1]):
         keys = slices.keys_of(index)

@@ -1,4 +1,4 @@
-"""From names, expressions and selectors to single columns."""
+"""Expand names, expressions and selectors into single columns."""
 
 from __future__ import annotations
 
@@ -7,10 +7,7 @@ from collections.abc import Iterable
 import polars as pl
 import polars.selectors as cs
 
-from polars_binmetrics._errors import (
-    InvalidInput,
-    WrongType,
-)
+from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._source import refuse_missing
 from polars_binmetrics._study.arguments import IntoScores
 
@@ -22,7 +19,7 @@ def require_columns(schema: pl.Schema, exprs: Iterable[str | pl.Expr]) -> None:
 
 
 def expand(item: object, role: str, schema: pl.Schema, skip: Iterable[str] = ()) -> list[pl.Expr]:
-    """A name, expression or selector as single columns; a selector leaves out those in `skip`."""
+    """Expand a name, expression or selector into single columns. A selector leaves out `skip`."""
     if isinstance(item, str) and (item in schema or not pl.col(item).meta.has_multiple_outputs()):
         return [_column_named(item, schema)]
     expr = pl.col(item) if isinstance(item, str) else item
@@ -57,7 +54,7 @@ def require_rows(count: int) -> None:
 
 
 def _column_named(name: str, schema: pl.Schema) -> pl.Expr:
-    """The column of exactly this name, even one that Polars would read as a pattern."""
+    """Return the column of exactly this name, even one that Polars would read as a pattern."""
     if name in schema and pl.col(name).meta.has_multiple_outputs():
         return pl.nth(schema.names().index(name)).alias(name)
     return pl.col(name)

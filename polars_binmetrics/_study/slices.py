@@ -1,8 +1,8 @@
-"""The slices that rows fall into: finding, numbering and naming them."""
+"""Find, number and name the slices that rows fall into."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -21,10 +21,12 @@ _SMALL_TABLE = 65_536
 
 
 class Encoded(NamedTuple):
+    """A dictionary-encoded column has its distinct values, and a code for each row."""
+
     values: pl.Series
-    """Distinct and ascending, with null last."""
+    """The values are distinct and ascending, with null last."""
     codes: Integers
-    """Each row's position in `values`."""
+    """Each row's code is its position in `values`."""
 
     @classmethod
     def of(cls, column: pl.Series) -> Encoded:
@@ -52,7 +54,11 @@ class Encoded(NamedTuple):
 
 
 def numbered(keys: Sequence[Encoded], rows: int) -> tuple[Integers, Integers]:
-    """Each row's number among the keys' combinations that occur, and these as rows of codes."""
+    """Number the combinations of keys that occur, in lexicographic order.
+
+    Return each row's number, with shape (rows,), and the codes of the combinations, with shape
+    (n_combinations, n_keys).
+    """
     numbers: Integers = np.zeros(rows, np.uint8)
     combinations = np.zeros((1, 0), np.int64)
     for values, codes in keys:
@@ -82,13 +88,13 @@ def _occurring(numbers: Integers, possible: int) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Slices:
-    """Of several slicings, end to end. Each one's slices ascend by its keys."""
+    """This lists the slices of several slicings in turn. Each slicing's ascend by its keys."""
 
     slicings: Sequence[Slicing]
     values: Mapping[str, pl.Series]
-    """The distinct values of each key's `column`."""
+    """This maps each key's `column` to its distinct values."""
     codes: Sequence[Integers]
-    """For each slicing, its slices by its keys: positions in `values`."""
+    """Each slicing has an array of positions in `values`, with shape (n_slices, n_keys)."""
 
     @cached_property
     def offsets(self) -> Integers:
@@ -102,28 +108,39 @@ class Slices:
         return int(self.offsets[-1])
 
     def keys_of(self, slicing: int) -> dict[Key, Encoded]:
-        """With the slicing's slices as rows."""
+        """Return a slicing's keys, encoded with one row for each of its slices."""
         keys, codes = self.slicings[slicing].keys, self.codes[slicing].T
         return {k: Encoded(self.values[k.column], c) for k, c in zip(keys, codes, strict=True)}
 
     def conditions(self, index: int) -> dict[Key, int]:
-        """The code that each of a slice's keys has."""
+        """Return the code that each key has in the slice at `index`."""
         slicing = int(self.slicing_of[index])
         codes = self.codes[slicing][index - self.offsets[slicing]].tolist()
         return dict(zip(self.slicings[slicing].keys, codes, strict=True))
 
-    @property
-    def is_filler(self) -> Booleans:
+    def any_key(self, test: Callable[[Key, pl.Series], pl.Series | None]) -> Booleans:
+        """Return whether any key of each slice passes `test`.
+
+        `test` takes a key and its distinct values, and returns a mask of them, or None for none.
+        """
         found = np.zeros(len(self), np.bool_)
         for index, (start, stop) in enumerate(pairwise(self.offsets)):
             for key, (values, codes) in self.keys_of(index).items():
-                if key.filler is not None:
-                    fills = values.cast(pl.String).str.starts_with(key.filler)
-                    found[start:stop] |= fills.to_numpy()[codes]
+                if (passes := test(key, values)) is not None:
+                    found[start:stop] |= passes.to_numpy()[codes]
         return found
 
+    @property
+    def is_filler(self) -> Booleans:
+        """Return whether each slice lies in a bin that is not tested, as `Key.filler` says."""
+        return self.any_key(
+            lambda key, values: (
+                None if key.filler is None else values.cast(pl.String).str.starts_with(key.filler)
+            )
+        )
+
     def holds(self, index: int) -> pl.Expr:
-        """Whether each row lies in a slice."""
+        """Return an expression for whether each row lies in the slice at `index`."""
         return pl.all_horizontal(
             True,
             *(
@@ -134,7 +151,7 @@ class Slices:
 
     @cached_property
     def described(self) -> pl.DataFrame:
-        """`slice_by`, `slice` and, if any slicing has keys, `keys`."""
+        """Return the columns `slice_by`, `slice` and, if any slicing has keys, `keys`."""
         each = map(self.keys_of, range(len(self.slicings)))
         named = [{key.name: e.values[e.codes] for key, e in keys.items()} for keys in each]
         names = pl.Series("slice_by", [slicing.name for slicing in self.slicings])
@@ -149,14 +166,17 @@ class Slices:
         return pl.DataFrame([names[self.slicing_of], pl.concat(slice_labels(named)), *keys])
 
     def numbering(self, batch: pl.DataFrame) -> tuple[Numbering, list[Integers]]:
-        """Of some of these slices' rows; and by slicing, where its slices stand among these."""
+        """Number the slices of a batch of the rows that these slices came from.
+
+        Also return, for each slicing, the positions of the batch's slices among these.
+        """
         found = Numbering.of(batch, self.slicings, len(self))
         _, (_, positions) = Slices.merged([self, found.slices])
         return found, np.split(positions, found.slices.offsets[1:-1])
 
     @classmethod
     def merged(cls, parts: Sequence[Slices]) -> tuple[Slices, list[Integers]]:
-        """The slices of several batches together, and where each batch's stand among them."""
+        """Return the union of several batches' slices, and each batch's positions in it."""
         slicings = parts[0].slicings
         keys = {c: Encoded.of(pl.concat(p.values[c] for p in parts)) for c in parts[0].values}
         starts = {c: offsets_of(np.array([len(p.values[c]) for p in parts])) for c in keys}
@@ -177,7 +197,7 @@ class Slices:
 
 
 class Numbering:
-    """The slices of some rows in memory, and each row's."""
+    """A numbering finds the slices of some rows in memory, and assigns each row to one."""
 
     def __init__(
         self, keys: Mapping[Key, Encoded], rows: int, slicings: Sequence[Slicing], most: int
@@ -197,7 +217,7 @@ class Numbering:
         return cls(keys, batch.height, slicings, most)
 
     def slice_of_rows(self, slicing: int) -> Integers:
-        """Computed again each time: holding thousands of crosses would take too much memory."""
+        """Return each row's slice. It is not cached: thousands of crosses would fill memory."""
         return self._numbered(slicing)[0]
 
     def _numbered(self, slicing: int) -> tuple[Integers, Integers]:

@@ -1,4 +1,4 @@
-"""Slicings: which columns to group by."""
+"""Resolve the caller's slice arguments into slicings, the sets of columns to group by."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ MAX_CROSSES = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Key:
-    """A column to slice by."""
+    """A key is a column to slice by."""
 
     name: str
     source: pl.Expr
     column: str
-    """Its private name in the study's frame, so that `name` can be anything."""
+    """This is its private name in the study's frame, so that `name` can be anything."""
     is_feature: bool = False
     bins: pl.Expr | None = None
-    """In place of `column`, if that is cut."""
+    """If the column is cut into bins, this expression takes its place."""
     filler: str | None = None
-    """The prefix of bins that only make up the rest of the rows, and are not tested themselves."""
+    """Bins with this prefix only make up the rest of the rows, and are not tested themselves."""
 
     @property
     def value(self) -> pl.Expr:
@@ -39,7 +39,7 @@ class Key:
 
 @dataclass(frozen=True, eq=False)
 class Slicing:
-    """The slices of one column, or of several crossed. With no keys, the whole frame."""
+    """A slicing groups the rows by one key or by several crossed. With none, it is the overall."""
 
     keys: tuple[Key, ...] = ()
 
@@ -55,9 +55,10 @@ class Slicing:
 def slicings_of(
     columns: Columns, schema: pl.Schema, inputs: Sequence[str]
 ) -> tuple[list[Slicing], list[Slicing]]:
-    """The slicings as listed, then every cross of up to `depth` single items; and the protected.
+    """Return the ordinary slicings and the protected ones.
 
-    A selector of features leaves out the columns in `inputs`.
+    The ordinary ones are those listed, then every cross of up to `depth` single items. A selector
+    of features leaves out the columns in `inputs`.
     """
     _options.whole_number("depth", columns.depth, 1)
     keys: dict[str, Key] = {}
@@ -74,7 +75,7 @@ def slicings_of(
         return found
 
     def named(option: str, given: IntoSlices) -> Iterator[tuple[tuple[Key, ...], bool]]:
-        """Each slicing's keys, and whether it is a single item."""
+        """Yield each slicing's keys, and whether it is a single item."""
         refuse_values_as_columns(option, given)
         for item in _items(option, given):
             parts = item if isinstance(item, tuple | list) else [item]

@@ -1,4 +1,4 @@
-"""A study: it gathers what its questions need, and has its engine compute that once."""
+"""Collect the sums that questions need, and have an engine compute them once."""
 
 from __future__ import annotations
 
@@ -38,12 +38,15 @@ MAX_SLICES_TESTED = 100_000
 MAX_SLICES_EVALUATED = 5_000_000
 # A bootstrap of rows takes about this many times as long as the sums.
 _RESAMPLING_COST = 5
-# A slicing is called out if it has this many slices, and this share of them is too small.
+# A slicing gets a warning if it has this many slices, and this share of them is too small.
 _MANY, _NEARLY_ALL = 100, 0.95
 
 
 class Study:
-    """Its slicings start with the overall one; `on` gives a study of others."""
+    """A study answers questions about the slices of checked rows, and caches the answers.
+
+    Its slicings start with the overall one; `on` gives a study of others.
+    """
 
     def __init__(self, title: str, engine: Engine, settings: Settings, sampling: Sampling) -> None:
         self.title, self.engine, self.settings, self.sampling = title, engine, settings, sampling
@@ -56,18 +59,18 @@ class Study:
         self._measures: dict[tuple[Model, str, Model | None], Measure] = {}
         self._shared_rows: dict[tuple[Model, Model], Rows] = {}
         self._answers: dict[Question, pl.DataFrame] = {}
-        self._called_out: set[str] = set()
+        self._warned_of: set[str] = set()
         self._check_weights_once = cache(partial(refuse_extreme_weights, engine, sampling))
         self._slices: Slices | None = None
 
     @property
     def holds_rows(self) -> bool:
-        """Whether answers can read the rows themselves."""
+        """Return whether answers can read the rows themselves."""
         return self.engine.holds_rows
 
     @property
     def slices(self) -> Slices:
-        """The slices that hold rows. They come with any answer, or else cost a pass."""
+        """Return the slices that hold rows. They come with any answer, or else cost a pass."""
         if self._slices is None:
             count = Job(self.models[0].rows, [Summed(WEIGHT_SUM, dict)])
             with naming_read_failures():
@@ -75,17 +78,17 @@ class Study:
         return self._slices
 
     def on(self, slicings: Sequence[Slicing]) -> Study:
-        """The same rows, which are not read or sorted again if the engine holds them."""
+        """Return a study of other slicings. Rows in memory are not read or sorted again."""
         study = copy(self)
         study.slicings, study._answers, study._slices = list(slicings), {}, None
         return study
 
     def within(self, key: Key) -> Study:
-        """With each slice cut further by `key`."""
+        """Return a study with each slice cut further by `key`."""
         return self.on([Slicing((*slicing.keys, key)) for slicing in self.slicings])
 
     def sliced(self) -> Study:
-        """Without the overall slicing."""
+        """Return a study without the overall slicing."""
         if len(self.slicings) == 1:
             raise InvalidInput("there is nothing to slice by", "name at least one column")
         return self.on(self.slicings[1:])
@@ -101,7 +104,10 @@ class Study:
     def measures(
         self, model: Model, metrics: Sequence[MetricLike] | None = None, beside: Model | None = None
     ) -> list[Measure]:
-        """By default the call's metrics. With `beside`, on the rows that it scored too."""
+        """Return a model's measures, by default of the call's metrics.
+
+        With `beside`, they are on the rows that this other model scored too.
+        """
         wanted = metrics or self.settings.named or self.default_metrics(model)
         rows = model.rows
         if beside is not None:
@@ -126,7 +132,10 @@ class Study:
         confidence: float,
         metrics: Sequence[MetricLike] | None = None,
     ) -> list[Comparison]:
-        """The default metrics depend on the scores; only those of both models are compared."""
+        """Return the paired tests of a model against a baseline.
+
+        The default metrics depend on the scores, so only those of both models are compared.
+        """
         theirs = {m.request.name: m for m in self.measures(baseline, metrics, beside=model)}
         return [
             Comparison(measure, theirs[measure.request.name], confidence)
@@ -135,7 +144,7 @@ class Study:
         ]
 
     def ask(self, questions: Sequence[Question]) -> list[pl.DataFrame]:
-        """The answers, each with a row for each of `slices`. New questions run together."""
+        """Return the answers, each with a row for each of `slices`. New questions run together."""
         new = list(dict.fromkeys(q for q in questions if q not in self._answers))
         if any(question.purpose != "value" for question in new):
             self._check_weights_once()
@@ -150,17 +159,17 @@ class Study:
             ):
                 results = self._executed(new, advance)
                 self._slices = results.slices
-                self._call_out_tiny_slices(new, results)
+                self._warn_of_small_slices(new, results)
                 self._answers |= {question: question.answer(results) for question in new}
         return [self._answers[question] for question in questions]
 
     def judged(self, questions: Sequence[Question], rule: DecisionRule) -> list[pl.DataFrame]:
-        """The answers to tests, each adjusted by itself and with its verdicts."""
+        """Return the answers to tests with verdicts, adjusting each answer as one family."""
         answers = zip(self.ask(questions), questions, strict=True)
         return [rule.judged(answer, q.measure.request.entry) for answer, q in answers]
 
     def table(self, answers: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        """Rows by slice, then in the order of the answers."""
+        """Stack the answers beside the slices' names, ordered by slice and then by answer."""
         described = self.slices.described
         stacked = pl.concat([described.hstack(answer) for answer in answers], how="diagonal")
         return stacked[np.arange(stacked.height).reshape(len(answers), -1).T.ravel()]
@@ -208,7 +217,7 @@ class Study:
         # A worker's slices come with copies of the slicings.
         return replace(totals, slices=replace(totals.slices, slicings=self.slicings))
 
-    def _call_out_tiny_slices(self, questions: Sequence[Question], results: Results) -> None:
+    def _warn_of_small_slices(self, questions: Sequence[Question], results: Results) -> None:
         tested = [results.too_small(q.measure) for q in questions if q.purpose != "value"]
         if not tested or self.inputs.columns.features is not None:
             return
@@ -221,8 +230,8 @@ class Study:
             (counts >= _MANY) & (small >= _NEARLY_ALL * counts) & hold_most
         ):
             keys = self.slicings[index].keys
-            if self._called_out.isdisjoint(key.name for key in keys):
-                self._called_out.update(key.name for key in keys)
+            if self._warned_of.isdisjoint(key.name for key in keys):
+                self._warned_of.update(key.name for key in keys)
                 MostlyTooSmall(
                     f"{small[index]:,.0f} of the {counts[index]:,} slices of "
                     f"{self.slicings[index].name!r} are too small to test",

@@ -1,4 +1,4 @@
-"""The first look at the rows, and the checks that only all of them together allow."""
+"""Validate the rows in a first pass, with the checks that need all of them together."""
 
 from __future__ import annotations
 
@@ -25,12 +25,15 @@ from polars_binmetrics._study.selection import require_rows
 class Validation:
     height: int
     labels: pl.Series
-    """Distinct, and no more than a message lists."""
+    """The labels are distinct, and no more are kept than a message lists."""
     are_probabilities: Sequence[bool]
 
 
 def validated(engine: Engine, *, score_ranges: bool) -> Validation:
-    """Without `score_ranges`, only the label is read and `are_probabilities` is empty."""
+    """Count the rows, check the labels, and find which scores lie in [0, 1].
+
+    Without `score_ranges`, only the label is read and `are_probabilities` is empty.
+    """
     inputs = engine.inputs
     scores = [score.numeric("score").expr for score in inputs.scores]
     scores = scores if score_ranges else []

@@ -1,4 +1,4 @@
-"""From a difference and its p-value to a verdict."""
+"""Turn a difference and its p-value into a verdict."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from polars_binmetrics._metrics.request import MetricLike, requests
 
 _ROUNDING = 1e-12
 WORKING_COLUMNS = ("z", "either_small", "is_reference")
-"""Of an answer. They are no part of a public result."""
+"""These columns of an answer are no part of a public result."""
 
 
 def refuse_untested(metrics: Sequence[MetricLike]) -> None:
-    """For an audit that has nothing to show but its tests."""
+    """Refuse the metrics without a test, for an audit that has nothing to show but its tests."""
     for request in requests(metrics):
         if not request.entry.is_tested:
             raise InvalidInput(
@@ -30,6 +30,12 @@ def refuse_untested(metrics: Sequence[MetricLike]) -> None:
 
 @dataclass(frozen=True)
 class DecisionRule:
+    """This rule calls a difference a finding if it is significant and large enough to matter.
+
+    Its p-value, adjusted by `adjust`, must be under 1 - `confidence`. Its size must reach
+    `min_difference`, which is by default the metric's own.
+    """
+
     confidence: float
     adjust: Adjustment
     min_difference: float | None
@@ -46,6 +52,7 @@ class DecisionRule:
         return self.with_p_adjusted(tested).with_columns(verdict=verdict)
 
     def with_p_adjusted(self, tested: pl.DataFrame) -> pl.DataFrame:
+        """Add `p_adjusted`. Slices that are too small get no p-value, and do not count as tests."""
         p_value = pl.when(~pl.col("either_small")).then("p_value")
         return tested.with_columns(p_value=p_value, p_adjusted=adjusted(p_value, self.adjust))
 

@@ -16,6 +16,6 @@ def loans() -> pl.DataFrame:
 
 @pytest.fixture
 def run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Callable:
-    """Runs the command in an empty folder. The first argument is split at its spaces."""
+    """Run the command in an empty folder. The first argument is split at its spaces."""
     monkeypatch.chdir(tmp_path)
     return lambda words, *more: CliRunner().invoke(app, [*words.split(), *more])

@@ -1,4 +1,4 @@
-"""Reading a report without a browser."""
+"""Read a report without a browser."""
 
 import base64
 import gzip
@@ -14,7 +14,7 @@ def source(report) -> str:
 
 
 def text(report, *sections: str) -> str:
-    """Of the sections with these ids."""
+    """Return the text of the sections with these ids."""
     page = source(report)
     bodies = (page.split(f'<section id="{name}">')[1].split("</section>")[0] for name in sections)
     return " ".join(html.unescape(re.sub("<[^>]*>", "", " ".join(bodies))).split())
@@ -26,7 +26,7 @@ def data(report) -> dict:
 
 
 def close_to(value):
-    """Equal to the same data with floats that were added up in another order, then rounded."""
+    """Match the same data with floats that were added up in another order, then rounded."""
     if isinstance(value, dict):
         return {name: close_to(part) for name, part in value.items()}
     if isinstance(value, list):

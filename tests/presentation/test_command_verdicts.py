@@ -13,7 +13,7 @@ AUDIT = "audit in.parquet --score s --label y --metric roc_auc"
 
 @pytest.fixture(scope="module")
 def healthy() -> pl.DataFrame:
-    """True probabilities over eight weeks. Group c holds a hundredth of the rows."""
+    """Simulate true probabilities over eight weeks. Group c holds a hundredth of the rows."""
     rng, rows = np.random.default_rng(0), 4000
     chance = rng.beta(1, 3, rows)
     return pl.DataFrame(

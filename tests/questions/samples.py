@@ -1,4 +1,4 @@
-"""Frames for the audits over time, and plain formulas to hold them against."""
+"""Make frames for the audits over time, and plain formulas to check them against."""
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ FINDINGS = ["better", "worse", "different"]
 
 
 def weeks(seed=0, rows=24_000, count=30):
-    """A perfect probability model in four segments."""
+    """Simulate a perfect probability model in four segments."""
     random = np.random.default_rng(seed)
     p = 1 / (1 + np.exp(1 - 1.5 * random.normal(size=rows)))
     return pl.DataFrame(

@@ -48,7 +48,7 @@ def test_a_shift_whose_first_period_overshoots_is_one_shift():
     assert shifts(frame)["period"].to_list() == [20]
 
 
-def test_a_stretch_between_two_shifts_pays_for_every_pair_of_places():
+def test_a_segment_between_two_shifts_is_corrected_for_every_pair_of_splits():
     frame = with_noise(weeks(rows=6000), week.is_between(12, 17))
     era = ((week >= 12).cast(pl.Int8) + (week >= 18)).alias("era")
     gap = binm.gaps(frame, "p", "y", slices=[era], reference={"era": 0}, metrics="roc_auc")

@@ -1,4 +1,4 @@
-"""The same answers in memory, in pieces and on a cluster."""
+"""The answers are the same in memory, out of core and on a cluster."""
 
 from functools import partial
 

@@ -10,7 +10,7 @@ from tests.questions.samples import copies, weeks
 
 
 def decisions(groups):
-    """From each group's numbers of hires and of applicants."""
+    """Make rows from each group's numbers of hires and of applicants."""
     rows = [(name, i < hired) for name, (hired, count) in groups.items() for i in range(count)]
     return pl.DataFrame(rows, schema=["g", "hired"], orient="row")
 

@@ -7,7 +7,7 @@ from tests.scale.samples import predictions
 
 @pytest.fixture
 def files(tmp_path):
-    """Three parquet files of unequal sizes."""
+    """Write three parquet files of unequal sizes."""
     folder = tmp_path / "scores"
     folder.mkdir()
     frame = predictions()

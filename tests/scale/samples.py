@@ -1,4 +1,4 @@
-"""Seeded predictions, every metric, and agreement with the result in memory."""
+"""Make seeded predictions, list every metric, and check agreement with the result in memory."""
 
 import numpy as np
 import polars as pl
@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
 
-# The smallest pieces there are: about a thousand rows.
+# The smallest partitions there are: about a thousand rows.
 TINY = "1kB"
 
 _OPTIONS = {

@@ -1,4 +1,4 @@
-"""A run in pieces gives what a run in memory gives."""
+"""A partitioned run gives what a run in memory gives."""
 
 import datetime
 

@@ -34,7 +34,7 @@ CALLS = {
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    """Its workers are threads, so that they see what a test patches."""
+    """Start a cluster whose workers are threads, so that they see what a test patches."""
     with local_client(tmp_path_factory.mktemp("dask"), processes=False, protocol="tcp://") as found:
         yield found
 
@@ -55,7 +55,7 @@ def folder(tmp_path_factory):
         tied=pl.col("p").clip(0.3, 0.45),
         faulty=pl.when(amount > 2).then(1 - pl.col("p")).otherwise("p"),
     )
-    # Sorted, so that the parts hold different slices and different stretches of the feature.
+    # Sorted, so that the parts hold different slices and different ranges of the feature.
     for index, part in enumerate(frame.sort("day", "amount").iter_slices(1500)):
         part.write_parquet(folder / f"{index}.parquet")
     return folder
@@ -86,7 +86,7 @@ def test_what_needs_all_rows_is_refused_by_name_before_any_read(tmp_path, engine
         audit(absent, "p", "y", metrics=metrics, **options, **engine)
 
 
-@pytest.mark.parametrize("step", ["look", "count", "scatter", "sweep"])
+@pytest.mark.parametrize("step", ["gather", "count", "scatter", "sweep"])
 def test_a_task_that_fails_once_is_run_again(folder, client, monkeypatch, step):
     calls = watched(monkeypatch, step, failures=1)
     found = binm.evaluate(folder, "p", "y", metrics=["roc_auc"], client=client)
@@ -94,15 +94,15 @@ def test_a_task_that_fails_once_is_run_again(folder, client, monkeypatch, step):
     assert_frame_equal(found, binm.evaluate(folder, "p", "y", metrics=["roc_auc"]))
 
 
-def test_the_first_checks_run_part_by_part_on_the_workers(folder, client, monkeypatch):
-    surveys = watched(monkeypatch, "look")
+def test_validation_runs_part_by_part_on_the_workers(folder, client, monkeypatch):
+    validations = watched(monkeypatch, "gather")
     with pytest.raises(ValueError, match="more than two values: 0, 1, 2"):
         binm.evaluate(folder, "p", "day", client=client)
-    assert sorted(validation.height for validation in surveys) == [1000, 1500, 1500]
+    assert sorted(validation.height for validation in validations) == [1000, 1500, 1500]
 
 
 def watched(monkeypatch, step, failures=0):
-    """The results of a step's tasks, with None for each failure."""
+    """Record the results of a step's tasks, with None for each failure."""
     monkeypatch.setattr(Watch, "state", (getattr(tasks, step), failures, results := []))
     monkeypatch.setattr(tasks, step, Watch.run)
     return results

@@ -1,4 +1,4 @@
-"""What keeps a run inside its limit: small pieces, and few reads."""
+"""Small partitions and few reads keep a run inside its limit."""
 
 import numpy as np
 import polars as pl

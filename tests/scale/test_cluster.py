@@ -1,4 +1,4 @@
-"""The pieces on a real cluster of worker processes."""
+"""Partitioned runs work on a real cluster of worker processes."""
 
 import contextlib
 import logging
@@ -148,7 +148,7 @@ def test_failures_on_workers_reach_the_caller(client, files):
 
 
 class KillOnce(WorkerPlugin):
-    """Kills the first worker to finish a task of one kind, before it can hand the result on."""
+    """Kill the first worker to finish a task of one kind, before it can hand the result on."""
 
     name = "kill-once"
 

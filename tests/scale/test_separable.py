@@ -1,4 +1,4 @@
-"""Which expressions a worker may evaluate on its own rows."""
+"""A worker may evaluate only row-by-row expressions on its own rows."""
 
 import polars as pl
 import pytest
@@ -21,7 +21,7 @@ A, B = pl.col("a"), pl.col("b")
     ],
     ids=str,
 )
-def test_refused(expr):
+def test_an_expression_that_needs_other_rows_is_refused(expr):
     with pytest.raises(ValueError, match="each worker sees only some rows"):
         refuse_unless_row_by_row(expr)
 
@@ -37,5 +37,5 @@ def test_refused(expr):
     ],
     ids=str,
 )
-def test_accepted(expr):
+def test_a_row_by_row_expression_is_accepted(expr):
     assert refuse_unless_row_by_row(expr) is None

@@ -1,4 +1,4 @@
-"""`change_points`: the periods from which a metric lastingly changed."""
+"""`change_points` finds the periods from which a metric lastingly changed."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._audits.change_points.search import lasting_shifts
+from polars_binmetrics._audits.change_points.search import find_change_points
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._rows.columns import single_column
@@ -67,7 +67,7 @@ def change_points(
     DataFrame
         One row per shift; empty if there is none. `evaluate`'s columns up to `too_small` and
         `value` describe the rows from `period` to the next shift, and `reference_value` the
-        stretch before. Then come `difference`, `p_adjusted` and `verdict`: `better`, `worse` or
+        segment before. Then come `difference`, `p_adjusted` and `verdict`: `better`, `worse` or
         `different`.
 
     Examples
@@ -78,17 +78,14 @@ def change_points(
     >>> found.select("period", "verdict").rows()
     [(datetime.date(2025, 9, 1), 'worse')]
     """
-    rule, carried = (
-        DecisionRule(confidence, None, min_difference),
-        {TIME: single_column("time", time)},
-    )
+    rule = DecisionRule(confidence, None, min_difference)
     columns = Columns(
         *(score, label, slices, depth, threshold, weight, pos_label, cluster_by),
-        carried=carried,
+        carried={TIME: single_column("time", time)},
         every=every,
     )
     wanted = metric if metrics is None else metrics
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
     refuse_untested(settings.named or ())
     study = open_study("change_points", frame, columns, settings, ["gap"], memory_limit, client)
-    return lasting_shifts(study, Periods.of(study.engine, every), rule)
+    return find_change_points(study, Periods.of(study.engine, every), rule)

@@ -1,7 +1,8 @@
-"""Finding lasting shifts: the periods' values propose cuts, and tests on pooled rows judge them.
+"""Find change points by binary segmentation, then backward elimination with two-sample tests.
 
-A cut stands only if the metric's own gap test between the stretches on its two sides passes,
-after a correction for every place where a cut could have been made.
+Binary segmentation (Scott and Knott, 1974) of the periods' values proposes candidates. One is kept
+only if the metric's own test between the pooled rows of the segments on its two sides passes, after
+a Bonferroni correction for every split that could have been made.
 """
 
 from __future__ import annotations
@@ -28,9 +29,10 @@ from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import DecisionRule
 
-# A cut is put to the test if its rough evidence is this share of what a finding needs.
-_LENIENCY = 0.7
+# A candidate is tested if its approximate z is at least this share of the critical value.
+_SCREENING_SHARE = 0.7
 _FINDINGS = ("better", "worse", "different")
+# The confidence level at which an interval is one standard error each way.
 _ONE_SE = 0.6827
 
 
@@ -38,8 +40,8 @@ class NothingSearched(InputNote):
     pass
 
 
-def _weighed(measure: Measure) -> FromSums:
-    """`value`, and a weight to which its variance is roughly inverse."""
+def _values_and_weights(measure: Measure) -> FromSums:
+    """Ask for each slice's value, and a weight that is roughly proportional to 1 / variance."""
     request, sizes = measure.request, measure.method.sizes
 
     def read(sums: Sums) -> dict[str, Floats]:
@@ -50,88 +52,103 @@ def _weighed(measure: Measure) -> FromSums:
     return FromSums(measure, [sizes.plan, request.plan], read)
 
 
-def lasting_shifts(study: Study, periods: Periods, rule: DecisionRule) -> pl.DataFrame:
-    """Rows by slice, then by model and metric, then by period."""
+def find_change_points(study: Study, periods: Periods, rule: DecisionRule) -> pl.DataFrame:
+    """Return a row for each change point, ordered by slice, then model and metric, then period."""
     measures, by_period = study.all_measures(), study.within(periods.key)
-    weighed = by_period.ask(list(map(_weighed, measures)))
+    estimates = by_period.ask(list(map(_values_and_weights, measures)))
     # Clusters that span periods widen a slice's own interval but not its steps.
     plain = [measure.without_clusters() for measure in measures]
-    wholes = study.ask([Values(measure, _ONE_SE) for measure in plain])
+    overall = study.ask([Values(measure, _ONE_SE) for measure in plain])
     parts = Parts.of(by_period.slices)
-    search = _Search(study, periods, by_period.slices, parts, rule)
+    search = _ChangePointSearch(study, periods, by_period.slices, parts, rule)
     found = [
-        search.shifts(measure, search.series(each, whole))
-        for measure, each, whole in zip(measures, weighed, wholes, strict=True)
+        search.change_points(measure, search.series(each, whole))
+        for measure, each, whole in zip(measures, estimates, overall, strict=True)
     ]
     table = pl.concat(found).sort("whole", maintain_order=True)
     return parts.wholes.described[table["whole"]].hstack(table.drop("whole"))
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _ChangePointSearch:
+    """This searches all slices at once. A change point is flagged at the period after it.
+
+    `is_change` has shape (n_parts,), where a part is one period of one slice.
+    """
+
     study: Study
     periods: Periods
     by_period: Slices
     parts: Parts
     rule: DecisionRule
 
-    def series(self, weighed: pl.DataFrame, whole: pl.DataFrame) -> Series:
+    def series(self, estimates: pl.DataFrame, whole: pl.DataFrame) -> Series:
+        """Return the periods' estimates as series, with a variance of noise² / weight each.
+
+        A slice's noise follows from the standard error of its estimate over all periods, in
+        `whole`.
+        """
         offsets, is_dated = self.parts.offsets, self.parts.value.is_not_null().to_numpy()
-        value, weight = (np.where(is_dated, column.to_numpy(), 0.0) for column in weighed)
+        value, weight = (np.where(is_dated, column.to_numpy(), 0.0) for column in estimates)
         se = (whole["ci_high"] - whole["ci_low"]).to_numpy() / (2 * ConfidenceLevel(_ONE_SE).normal)
         noise = se * np.sqrt(group_sums(weight, offsets))
         return Series(value, weight, offsets, noise, self.study.settings.min_per_class)
 
-    def shifts(self, measure: Measure, series: Series) -> pl.DataFrame:
+    def change_points(self, measure: Measure, series: Series) -> pl.DataFrame:
+        """Propose change points, then drop the weakest failing ones until all the others pass."""
         if not series.splits:
             NothingSearched(
                 f"{measure.request.name} of {measure.model!r} has a value in too few periods or "
                 "rows to search for a change",
                 "choose another length of period, or bring more rows",
             ).warn()
-        splits = max(series.splits, 1)
-        needed = tails.normal_z(np.array((1 - self.rule.confidence) / splits))
-        least_z = np.full(len(series.noise), _LENIENCY * needed)
+        n_splits = max(series.splits, 1)
+        critical_z = tails.normal_z(np.array((1 - self.rule.confidence) / n_splits))
+        least_z = np.full(len(series.noise), _SCREENING_SHARE * critical_z)
         with np.errstate(all="ignore"):
-            cuts = series.proposed()
+            is_change = series.proposed()
             while True:
-                cuts = series.pruned(cuts, least_z)
-                if (blips := series.blips(cuts)).any():
-                    series, cuts = series.absorbing(blips, cuts)
-                    # A blip's rows stay in the tests, and must not carry a weak cut through them.
-                    least_z[self.parts.whole[blips]] = needed
+                is_change = series.pruned(is_change, least_z)
+                if (outliers := series.blips(is_change)).any():
+                    series, is_change = series.absorbing(outliers, is_change)
+                    # An outlier's rows stay in the tests, and must not make a weak step pass.
+                    least_z[self.parts.whole[outliers]] = critical_z
                     continue
-                tested = self._tested(measure, cuts, series, splits)
-                failing, strength = np.zeros_like(cuts), np.zeros(cuts.shape)
-                failing[cuts] = ~tested["verdict"].is_in(_FINDINGS).to_numpy()
+                tested = self._tested(measure, is_change, series, n_splits)
+                failing, abs_z = np.zeros_like(is_change), np.zeros(is_change.shape)
+                failing[is_change] = ~tested["verdict"].is_in(_FINDINGS).to_numpy()
                 if not failing.any():
                     return tested.drop("z")
-                strength[cuts] = tested["z"].abs().clip(upper_bound=1e300).to_numpy()
-                cuts = cuts & ~series.weakest(cuts, failing, strength)
+                abs_z[is_change] = tested["z"].abs().clip(upper_bound=1e300).to_numpy()
+                is_change = is_change & ~series.weakest(is_change, failing, abs_z)
 
     def _tested(
-        self, measure: Measure, cuts: Booleans, series: Series, splits: int
+        self, measure: Measure, is_change: Booleans, series: Series, n_splits: int
     ) -> pl.DataFrame:
-        """A row for each cut, in order, with p-values adjusted for all `splits`."""
+        """Test each segment against the one before it, and return a row for each change point.
+
+        P-values have a Bonferroni correction for all `n_splits`, and a further one in a slice that
+        has several change points.
+        """
         is_dated = self.parts.value.is_not_null().to_numpy()
-        stretch = np.where(is_dated, series.cuts_so_far(cuts), NOBODY)
-        n_tests = splits * series.further_choices(cuts)
+        segment = np.where(is_dated, series.cuts_so_far(is_change), NOBODY)
+        n_tests = n_splits * series.further_choices(is_change)
         slicings, offsets = [], self.by_period.offsets
         for index, slicing in enumerate(self.study.slicings):
             own = looked_up(
-                self.by_period.keys_of(index), stretch[offsets[index] : offsets[index + 1]]
+                self.by_period.keys_of(index), segment[offsets[index] : offsets[index + 1]]
             )
-            slicings.append(Slicing((*slicing.keys, self.periods.key_of(f"stretch {index}", own))))
+            slicings.append(Slicing((*slicing.keys, self.periods.key_of(f"segment {index}", own))))
         pooled = self.study.on(slicings)
-        (gaps,) = pooled.ask([Gaps(measure, self.rule.confidence, _the_stretch_before)])
-        whole = self.parts.whole[cuts]
+        (gaps,) = pooled.ask([Gaps(measure, self.rule.confidence, _previous_segment)])
+        whole = self.parts.whole[is_change]
         gaps = gaps.filter(Parts.of(pooled.slices).value > 0)
         p_value = gaps.select(pl.when(~pl.col("either_small")).then("p_value")).to_series()
         p_adjusted = pl.lit(column_of(bonferroni(p_value.to_numpy(), n_tests[whole])))
         leading = gaps.columns[: gaps.columns.index("value")]
         return gaps.select(
             *leading,
-            self.periods.shown(self.parts.value.filter(cuts)),
+            self.periods.shown(self.parts.value.filter(is_change)),
             *("value", "reference_value", "difference", "z"),
             p_adjusted=p_adjusted,
             verdict=self.rule.verdict(measure.request.entry, p_adjusted),
@@ -139,7 +156,8 @@ class _Search:
         )
 
 
-def _the_stretch_before(slices: Slices) -> ReferenceGroups:
+def _previous_segment(slices: Slices) -> ReferenceGroups:
+    """Compare each segment of time with the one before it in the same slice."""
     parts = Parts.of(slices)
     is_later = (parts.value > 0).to_numpy()
     return ReferenceGroups(parts.whole, np.where(is_later, np.arange(len(slices)) - 1, NOBODY))

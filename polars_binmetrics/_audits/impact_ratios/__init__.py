@@ -1,4 +1,4 @@
-"""`impact_ratios`: who gets the favourable outcome."""
+"""`impact_ratios` compares how often groups get the favourable outcome."""
 
 from __future__ import annotations
 

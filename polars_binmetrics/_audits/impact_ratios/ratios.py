@@ -1,4 +1,4 @@
-"""Each slice's rate of the favourable outcome, against that of the most favoured slice."""
+"""Compute adverse impact ratios: each slice's favourable rate over the most favoured slice's."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import polars as pl
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.rate_ratios import RateRatio
-from polars_binmetrics._kernel.arrays import Booleans, group_sums
+from polars_binmetrics._kernel.arrays import group_sums
 from polars_binmetrics._metrics.entry import Proportion
 from polars_binmetrics._reductions.counts import counted
 from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed
@@ -20,7 +20,7 @@ from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Gaps, Measure, Results, job_of
 from polars_binmetrics._study.references import Reference, named_reference
-from polars_binmetrics._study.slices import Slices
+from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
 
@@ -40,18 +40,21 @@ def impact_table(
     min_share: float = 0.0,
     min_ratio: float = FOUR_FIFTHS,
 ) -> pl.DataFrame:
-    """As `impact_ratios` returns it, from `selection_rate`s. The study has no overall slicing."""
+    """Return the table of `impact_ratios`, given measures of `selection_rate`.
+
+    The study must have no overall slicing.
+    """
     favoured = [m if favorable == "high" else _not_selected(m) for m in measures]
-    answers = study.ask([Impact(m, rule.confidence, reference, min_share) for m in favoured])
+    answers = study.ask([ImpactRatios(m, rule.confidence, reference, min_share) for m in favoured])
     table = study.table(list(map(rule.with_p_adjusted, answers)))
-    judged = table.with_columns(verdict=_verdict(rule.confidence, min_ratio))
-    return judged.drop("metric", "n_positive", "difference", *WORKING_COLUMNS)
+    table = table.with_columns(verdict=_verdict(rule.confidence, min_ratio))
+    return table.drop("metric", "n_positive", "difference", *WORKING_COLUMNS)
 
 
 def protected_impact(
     study: Study, models: Sequence[Model], favorable: Favorable, confidence: float
 ) -> pl.DataFrame:
-    """Over the study's protected slicings, on every scored row, labelled or not."""
+    """Return the impact ratios of the protected slicings, on every scored row, labelled or not."""
     rates = [study.measures(model, ["selection_rate"])[0] for model in models]
     measures = [rate.on(rate.rows.with_unlabelled()) for rate in rates]
     rule = DecisionRule(confidence, "holm", None)
@@ -59,7 +62,7 @@ def protected_impact(
 
 
 def _not_selected(measure: Measure) -> Measure:
-    """From the share of rows at or above the threshold to the share below it."""
+    """Turn the share of rows at or above the threshold into the share below it."""
     request = measure.request
     assert isinstance(request.counts_formula, Proportion) and request.threshold is not None
     share = Proportion(request.counts_formula.misses, request.counts_formula.hits)
@@ -68,8 +71,12 @@ def _not_selected(measure: Measure) -> Measure:
 
 
 @dataclass(frozen=True, eq=False)
-class Impact:
-    """As `Gaps`, with the ratio's bounds. A slicing with no named reference takes its highest."""
+class ImpactRatios:
+    """This question estimates each slice's rate ratio to a reference, and tests it against 1.
+
+    The answer is that of `Gaps`, but its bounds are the ratio's. A slicing without a named
+    reference takes the slice with the highest rate, and `RateRatio` corrects for that selection.
+    """
 
     measure: Measure
     confidence: float
@@ -79,19 +86,18 @@ class Impact:
 
     @property
     def jobs(self) -> list[Job]:
-        weight_sum = Summed(WEIGHT_SUM, lambda sums: sums["weight_sum"])
-        return [job_of(self.measure, weight_sum, *self.measure.method.gap_plans())]
+        total = Summed(WEIGHT_SUM, lambda sums: sums["weight_sum"])
+        return [job_of(self.measure, total, *self.measure.method.gap_plans())]
 
     def answer(self, results: Results) -> pl.DataFrame:
         measure, slices = self.measure, results.slices
         sums, slicing = results.evidence(measure).sums, slices.slicing_of
         rate, weight_sum = measure.request.value(sums), sums["weight_sum"]
         share = weight_sum / group_sums(weight_sum, slices.offsets)[slicing]
-        is_candidate = ~(results.too_small(measure) | _has_null_key(slices) | np.isnan(rate))
+        is_candidate = ~(results.too_small(measure) | slices.any_key(_is_missing) | np.isnan(rate))
         is_candidate &= share >= self.min_share - _ROUNDING
-        highest = np.lexsort((-weight_sum, -rate.round(12), ~is_candidate, slicing))[
-            slices.offsets[:-1]
-        ]
+        order = np.lexsort((-weight_sum, -rate.round(12), ~is_candidate, slicing))
+        highest = order[slices.offsets[:-1]]
         picked = np.where(is_candidate[highest], highest, NOBODY)[slicing]
         named = named_reference(slices, self.reference or {})
         others = ReferenceGroups(slicing, np.where(named.is_rest, picked, named.partners))
@@ -103,6 +109,7 @@ class Impact:
 
 
 def _verdict(confidence: float, min_ratio: float) -> pl.Expr:
+    """Apply the four-fifths rule at `min_ratio`, together with a test of significance."""
     is_low = pl.col("ratio") < min_ratio - _ROUNDING
     return (
         pl.when("is_reference")
@@ -117,10 +124,5 @@ def _verdict(confidence: float, min_ratio: float) -> pl.Expr:
     )
 
 
-def _has_null_key(slices: Slices) -> Booleans:
-    found = np.zeros(len(slices), np.bool_)
-    for index, start in enumerate(slices.offsets[:-1]):
-        for values, codes in slices.keys_of(index).values():
-            known = values.fill_nan(None) if values.dtype.is_float() else values
-            found[start : start + len(codes)] |= known.is_null().to_numpy()[codes]
-    return found
+def _is_missing(_key: Key, values: pl.Series) -> pl.Series:
+    return (values.fill_nan(None) if values.dtype.is_float() else values).is_null()

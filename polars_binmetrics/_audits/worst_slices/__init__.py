@@ -1,4 +1,4 @@
-"""`worst_slices`: the slices that are worse than the rest, each for a reason of its own."""
+"""`worst_slices` finds slices that are worse than the rest, each for a reason of its own."""
 
 from __future__ import annotations
 
@@ -53,10 +53,10 @@ def worst_slices(
     """
     Search features and their crosses for slices that are significantly worse than the rest.
 
-    P-values are adjusted for every slice searched. A slice is dropped if it is no longer worse
-    once the rows of the findings above it are set aside, so one fault is listed once; a slice
-    inside a finding is kept if it is worse than the rest of its parents. Arguments that are not
-    listed here are those of `gaps`.
+    P-values are adjusted for every slice searched. A slice is redundant, and is dropped, if it
+    is not worse without the rows of the findings above it (sequential covering), so one fault is
+    listed once; a slice inside a finding is kept if it is worse than the rest of its parents.
+    Arguments that are not listed here are those of `gaps`.
 
     Parameters
     ----------
@@ -96,9 +96,9 @@ def worst_slices(
     refuse_untested(settings.named or ())
     whole = open_study("worst_slices", frame, columns, settings, ["gap"], memory_limit, client)
     study, measures = whole.sliced(), whole.all_measures()
-    judged = study.judged([Gaps(measure, confidence) for measure in measures], rule)
+    answers = study.judged([Gaps(measure, confidence) for measure in measures], rule)
     found = [
         study.table([answer])[distinct_findings(study, measure, answer, rule, top)]
-        for measure, answer in zip(measures, judged, strict=True)
+        for measure, answer in zip(measures, answers, strict=True)
     ]
     return strongest_first(pl.concat(found)).drop(WORKING_COLUMNS)

@@ -1,4 +1,7 @@
-"""Telling a search's findings from their echoes: the other slices that hold the same bad rows."""
+"""Prune redundant slices by sequential covering, also called separate-and-conquer.
+
+A redundant slice looks bad only because it shares rows with a stronger finding.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +13,12 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._study.questions import Gaps, Measure
-from polars_binmetrics._study.references import rest_of_parent
+from polars_binmetrics._study.slices import Slices, numbered
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import DecisionRule
 
@@ -26,18 +30,22 @@ def strongest_first(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def distinct_findings(
-    study: Study, measure: Measure, judged: pl.DataFrame, rule: DecisionRule, top: int
+    study: Study, measure: Measure, gaps: pl.DataFrame, rule: DecisionRule, top: int
 ) -> list[int]:
-    """The slices that are findings for a reason of their own, given their judged `Gaps`."""
+    """Return the indices of up to `top` slices that are not redundant, by sequential covering.
+
+    Accept the strongest finding, remove its rows, test the other candidates again, and repeat.
+    `gaps` is the answer to `Gaps` with its verdicts, and has a row for each slice.
+    """
     # A retest is adjusted by the same factor as the slice's first test.
-    n_tests = (judged["p_adjusted"] / judged["p_value"]).fill_nan(None)
-    n_tests = n_tests.fill_null(judged["p_value"].count() if rule.adjust else 1)
+    n_tests = (gaps["p_adjusted"] / gaps["p_value"]).fill_nan(None)
+    n_tests = n_tests.fill_null(gaps["p_value"].count() if rule.adjust else 1)
     retest = _Retest(study, measure, rule, n_tests.to_numpy())
-    candidates = judged.with_row_index().filter(pl.col("verdict").is_in(_FINDINGS))
-    waiting: list[int] = strongest_first(candidates)["index"].to_list()
+    candidates = gaps.with_row_index().filter(pl.col("verdict").is_in(_FINDINGS))
+    pending: list[int] = strongest_first(candidates)["index"].to_list()
     accepted: list[int] = []
-    while waiting and len(accepted) < top:
-        newest = waiting.pop(0)
+    while pending and len(accepted) < top:
+        newest = pending.pop(0)
         # A parent that only this child made look bad gives way to it.
         accepted = [
             found
@@ -46,12 +54,17 @@ def distinct_findings(
             or retest.against_the_rest([found], [newest])
         ]
         accepted.append(newest)
-        waiting = retest.still_standing(waiting, accepted) if len(accepted) < top else []
+        pending = retest.still_significant(pending, accepted) if len(accepted) < top else []
     return accepted
 
 
 @dataclass(frozen=True, eq=False)
 class _Retest:
+    """This repeats slices' two-sample tests without the rows of other slices.
+
+    `n_tests` is each slice's Bonferroni factor, with shape (n_slices,).
+    """
+
     study: Study
     measure: Measure
     rule: DecisionRule
@@ -62,49 +75,60 @@ class _Retest:
         return conditions(outer).items() <= conditions(inner).items()
 
     def is_cut_finer(self, outer: int, inner: int) -> bool:
-        """Whether the two differ only in features that `inner` has in their fine cut."""
+        """Return whether the two differ only in features that `inner` has in their finer bins."""
         coarse, fine = map(self.study.slices.conditions, (outer, inner))
         differing = [key for key, code in fine.items() if coarse.get(key) != code]
         return {key.name for key in coarse} == {key.name for key in fine} and all(
             key.filler is not None and key not in coarse for key in differing
         )
 
-    def still_standing(self, waiting: Sequence[int], accepted: Sequence[int]) -> list[int]:
-        ancestors = {i: [found for found in accepted if self.contains(found, i)] for i in waiting}
-        standing = set()
+    def still_significant(self, pending: Sequence[int], accepted: Sequence[int]) -> list[int]:
+        """Return the pending slices that the accepted ones do not make redundant.
+
+        A slice inside an accepted one is tested against its parents, and any other against the
+        rest. One that only has finer bins than an accepted slice is also tested within that slice.
+        """
+        ancestors = {i: [found for found in accepted if self.contains(found, i)] for i in pending}
+        significant = set()
         for outer, group in groupby(
-            sorted(waiting, key=ancestors.__getitem__), ancestors.__getitem__
+            sorted(pending, key=ancestors.__getitem__), ancestors.__getitem__
         ):
-            aside = [found for found in accepted if found not in outer]
+            removed = [found for found in accepted if found not in outer]
             test = partial(self._against_parents, outer) if outer else self.against_the_rest
-            standing.update(test(list(group), aside))
+            significant.update(test(list(group), removed))
         for found in accepted:
-            if finer := [i for i in waiting if i not in standing and self.is_cut_finer(found, i)]:
-                aside = [other for other in accepted if not self.contains(other, found)]
-                standing.update(self.against_the_rest(finer, aside, within=found))
-        return [index for index in waiting if index in standing]
+            if finer := [
+                i for i in pending if i not in significant and self.is_cut_finer(found, i)
+            ]:
+                removed = [other for other in accepted if not self.contains(other, found)]
+                significant.update(self.against_the_rest(finer, removed, within=found))
+        return [index for index in pending if index in significant]
 
     def against_the_rest(
-        self, indices: Sequence[int], aside: Sequence[int], within: int | None = None
+        self, indices: Sequence[int], removed: Sequence[int], within: int | None = None
     ) -> list[int]:
-        """Those that are findings without the rows of the slices `aside`, or outside `within`."""
-        measure = self._without(aside)
+        """Return the slices that remain findings without the rows of the slices `removed`.
+
+        Given `within`, the rows outside that slice are left out too.
+        """
+        measure = self._without(removed)
         if within is not None:
             measure = measure.where(self.study.slices.holds(within))
         (verdicts,) = self._verdicts(indices, [Gaps(measure, self.rule.confidence)])
         return [i for i, verdict in zip(indices, verdicts, strict=True) if verdict in _FINDINGS]
 
     def _against_parents(
-        self, ancestors: Sequence[int], indices: Sequence[int], aside: Sequence[int]
+        self, ancestors: Sequence[int], indices: Sequence[int], removed: Sequence[int]
     ) -> list[int]:
-        """Those that are worse than the rest of every parent: the slice with one key left free.
+        """Return the slices that are worse than the rest of every parent.
 
-        Beating one would not do, since that parent's bad part may be all of another fault. A
-        parent outside the ancestors is passed over if it has too few other rows.
+        A parent is the slice with one key left free. One parent would not do, since its bad part
+        may be all of another fault. A parent outside the ancestors is passed over if it has too few
+        other rows.
         """
-        conditions, measure = self.study.slices.conditions, self._without(aside)
+        conditions, measure = self.study.slices.conditions, self._without(removed)
         questions = [
-            Gaps(measure, self.rule.confidence, partial(rest_of_parent, freed=position))
+            Gaps(measure, self.rule.confidence, partial(_rest_of_parent, free_key=position))
             for position in range(max(len(conditions(index)) for index in indices))
         ]
         return [
@@ -117,9 +141,9 @@ class _Retest:
             )
         ]
 
-    def _without(self, aside: Sequence[int]) -> Measure:
-        is_aside = pl.any_horizontal(False, *map(self.study.slices.holds, aside))
-        return self.measure.where(~is_aside)
+    def _without(self, removed: Sequence[int]) -> Measure:
+        is_removed = pl.any_horizontal(False, *map(self.study.slices.holds, removed))
+        return self.measure.where(~is_removed)
 
     def _verdicts(self, indices: Sequence[int], questions: Sequence[Gaps]) -> list[pl.Series]:
         slices = self.study.slices
@@ -136,3 +160,16 @@ class _Retest:
             return tested.with_columns(verdict=verdict)["verdict"]
 
         return [verdicts(answer[rows]) for answer in answers]
+
+
+def _rest_of_parent(slices: Slices, free_key: int) -> ReferenceGroups:
+    """Compare each slice with those that differ from it only in the key at position `free_key`.
+
+    In a slicing with fewer keys, the last one is free.
+    """
+    families = []
+    for index, codes in enumerate(slices.codes):
+        held = list(slices.keys_of(index).values())
+        del held[min(free_key, len(held) - 1)]
+        families.append(slices.offsets[index] + numbered(held, len(codes))[0].astype(np.int64))
+    return ReferenceGroups.the_rest(np.concatenate(families))
