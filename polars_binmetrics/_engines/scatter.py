@@ -15,7 +15,7 @@ from polars_binmetrics._engines.schedule import Schedule
 from polars_binmetrics._source import source_changed
 from polars_binmetrics._study.slices import Slices
 
-SCORE, POSITIVE, WEIGHT, PAIRED_SCORE = "score", "positive", "weight", "next score"
+SCORE, POSITIVE, WEIGHT, PAIRED_SCORE = "score", "positive", "weight", "paired score"
 
 ShuffleBlocks = list[tuple[int, bytes]]
 """Each block is a partition's number and some of its rows, as an Arrow IPC stream."""
@@ -50,15 +50,12 @@ def scattered(schedule: Schedule, partitioning: Partitioning, batch: pl.DataFram
     """Return a batch's shuffle blocks for every ranking that is not fed by a baseline."""
     positions, blocks = _positions(schedule, partitioning, batch), []
     for ranking, ranges in zip(schedule.rankings, partitioning.ranges, strict=True):
-        rows, paired_ranges = ranking.rows, ranking.baseline_of
+        rows = ranking.rows
         if ranking.paired is None:
             columns = {SCORE: rows.score.expr, POSITIVE: rows.positive}
             columns |= {} if rows.weight is None else {WEIGHT: rows.weight}
-            columns |= (
-                {}
-                if paired_ranges is None
-                else {PAIRED_SCORE: schedule.rankings[paired_ranges].rows.score.expr}
-            )
+            if ranking.baseline_of is not None:
+                columns[PAIRED_SCORE] = schedule.rankings[ranking.baseline_of].rows.score.expr
             kept = batch.select(positions, **columns, kept=rows.kept).filter("kept").drop("kept")
             blocks += partitioned(kept, ranges)
     return blocks

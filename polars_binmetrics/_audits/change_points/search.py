@@ -71,7 +71,7 @@ def find_change_points(study: Study, periods: Periods, rule: DecisionRule) -> pl
 
 @dataclass(frozen=True, eq=False)
 class _ChangePointSearch:
-    """This searches all slices at once. A change point is flagged at the period after it.
+    """This searches all slices at once. A change point is flagged at the first period after it.
 
     `is_change` has shape (n_parts,), where a part is one period of one slice.
     """
@@ -82,15 +82,15 @@ class _ChangePointSearch:
     parts: Parts
     rule: DecisionRule
 
-    def series(self, estimates: pl.DataFrame, whole: pl.DataFrame) -> Series:
+    def series(self, estimates: pl.DataFrame, overall: pl.DataFrame) -> Series:
         """Return the periods' estimates as series, with a variance of noise² / weight each.
 
-        A slice's noise follows from the standard error of its estimate over all periods, in
-        `whole`.
+        A slice's noise follows from the standard error of its estimate over all periods.
         """
         offsets, is_dated = self.parts.offsets, self.parts.value.is_not_null().to_numpy()
         value, weight = (np.where(is_dated, column.to_numpy(), 0.0) for column in estimates)
-        se = (whole["ci_high"] - whole["ci_low"]).to_numpy() / (2 * ConfidenceLevel(_ONE_SE).normal)
+        width = (overall["ci_high"] - overall["ci_low"]).to_numpy()
+        se = width / (2 * ConfidenceLevel(_ONE_SE).normal)
         noise = se * np.sqrt(group_sums(weight, offsets))
         return Series(value, weight, offsets, noise, self.study.settings.min_per_class)
 
