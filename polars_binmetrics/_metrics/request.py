@@ -129,6 +129,11 @@ def request(wanted: MetricLike, threshold: object = None) -> Request:
     return Request(entry, wanted._output, plan, cut, defined)
 
 
+def is_in_units_of_weight(wanted: MetricLike) -> bool:
+    """Tell whether the metric has a `k`, and so depends on the scale of the weights."""
+    return isinstance(wanted, Metric) and wanted._options.get("k") is not None
+
+
 def method_request(name: str, options: Mapping[str, Any]) -> Request:
     """Resolve the metric of a `.binm` method, whose signature has checked the options' names."""
     return request(Metric(find_entry(name), name, options))

@@ -50,6 +50,7 @@ class Inputs:
     protected: Sequence[Slicing]
     is_baseline_listed: bool
     """This says whether the caller listed the baseline among the scores too."""
+    weight_factor: float = 1.0
 
     def project(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return _projected(frame, self.sources)
@@ -65,7 +66,12 @@ class Inputs:
 
     @property
     def weight(self) -> Column | None:
-        return self.column("weight") if "weight" in self.sources else None
+        if "weight" not in self.sources:
+            return None
+        given = self.column("weight")
+        if self.weight_factor == 1:
+            return given
+        return Column(given.as_float64 * self.weight_factor, pl.Float64())
 
     def models(self) -> list[Model]:
         shared = self.column("label"), self.weight, self.columns.pos_label

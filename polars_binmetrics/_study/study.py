@@ -32,7 +32,7 @@ from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Key, Slicing
 from polars_binmetrics._study.validation import validated
 from polars_binmetrics._study.verdicts import DecisionRule
-from polars_binmetrics._study.weight_range import refuse_extreme_weights
+from polars_binmetrics._study.weight_range import refuse_too_many_observations, weight_factor
 
 MAX_SLICES_TESTED = 100_000
 MAX_SLICES_EVALUATED = 5_000_000
@@ -52,7 +52,8 @@ class Study:
         self.title, self.engine, self.settings, self.sampling = title, engine, settings, sampling
         with naming_read_failures():
             self._validation = validated(engine, score_ranges=settings.named is None)
-            self.inputs = with_bins_cut(engine)
+            factor = weight_factor(engine, sampling, engine.inputs.columns.metrics)
+            self.inputs = replace(with_bins_cut(engine), weight_factor=factor)
             self.slicings = [Slicing(), *with_features_cut(engine, self.inputs.slicings)]
         self.height = self._validation.height
         self.models = self.inputs.models()
@@ -60,7 +61,7 @@ class Study:
         self._shared_rows: dict[tuple[Model, Model], Rows] = {}
         self._answers: dict[Question, pl.DataFrame] = {}
         self._warned_of: set[str] = set()
-        self._check_weights_once = cache(partial(refuse_extreme_weights, engine, sampling))
+        self._check_weights_once = cache(partial(refuse_too_many_observations, engine, sampling))
         self._slices: Slices | None = None
 
     @property
