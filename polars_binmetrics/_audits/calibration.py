@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from polars_binmetrics._binning.edges import named
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput, NotInPartitions
 from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._metrics.request import requests
-from polars_binmetrics._reductions.bins import Edges, checked_edges
+from polars_binmetrics._reductions.bins import InnerEdges, checked_edges, fixed_edges
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import (
     Columns,
@@ -20,7 +23,6 @@ from polars_binmetrics._study.arguments import (
     IntoSlices,
     Settings,
 )
-from polars_binmetrics._study.bands import BAND, band_slicing
 from polars_binmetrics._study.calibration import (
     RATIO,
     SLOPE,
@@ -28,8 +30,11 @@ from polars_binmetrics._study.calibration import (
     CalibrationJudge,
     resolutions,
 )
-from polars_binmetrics._study.slicings import keys_in
+from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 from polars_binmetrics._study.study import Study
+
+BAND = "band"
 
 
 def calibration(
@@ -114,7 +119,7 @@ def _metric(question: AgainstOne) -> str:
     return question.measure.request.entry.name
 
 
-def _check_metrics(settings: Settings, edges: Edges | None, *, in_partitions: bool) -> None:
+def _check_metrics(settings: Settings, edges: InnerEdges | None, *, in_partitions: bool) -> None:
     names = [request.entry.name for request in requests(settings.named or ())]
     if others := [name for name in names if name not in (RATIO, SLOPE)]:
         raise InvalidInput(
@@ -130,14 +135,17 @@ def _check_metrics(settings: Settings, edges: Edges | None, *, in_partitions: bo
 
 
 def _with_bands(
-    study: Study, questions: Sequence[Sequence[AgainstOne]], edges: Edges, rule: CalibrationJudge
+    study: Study,
+    questions: Sequence[Sequence[AgainstOne]],
+    edges: InnerEdges,
+    rule: CalibrationJudge,
 ) -> pl.DataFrame:
-    """Each model has slices of its own, which are adjusted together with the shared ones."""
+    """Test each model on its own bands too, adjusted together with the shared slices."""
     if any(key.name == BAND for key in keys_in(study.slicings)):
         raise InvalidInput(f"bands adds a slicing called {BAND!r}, as one of slices is", "alias it")
     band, tables = pl.col("keys").struct.field(BAND), []
     for model, asked in zip(study.models, questions, strict=True):
-        own = study.on([*study.slicings, band_slicing(model, edges)])
+        own = study.on([*study.slicings, _band_slicing(model, edges)])
         for answer, question in zip(own.ask(asked), asked, strict=True):
             table = own.table([answer]).with_row_index("position")
             has_band = band.is_not_null() & pl.lit(_metric(question) == RATIO)
@@ -145,3 +153,12 @@ def _with_bands(
             tables.append(rule.judged(shown, _metric(question)))
     order = band.to_physical(), pl.when(band.is_null()).then("position")
     return pl.concat(tables).sort(order, maintain_order=True).drop("position")
+
+
+def _band_slicing(model: Model, edges: InnerEdges) -> Slicing:
+    """Slice by score in right-closed bands, like the calibration curve's. Null is in none."""
+    score = model.rows.probability
+    ends = [np.format_float_positional(edge, trim="-") for edge in (0.0, *edges, 1.0)]
+    names = [f"{'(' if i else '['}{a}, {b}]" for i, (a, b) in enumerate(pairwise(ends))]
+    bins = named(fixed_edges(edges, model.rows.score.dtype).number(score), names, pl.Enum(names))
+    return Slicing((Key(BAND, score, f"{BAND} {model.position}", bins=bins),))

@@ -1,1 +1,1 @@
-"""Cutting values into bins: quantiles, edges, calendar periods and histograms."""
+"""Cutting values into bins: quantiles, edges, named intervals, calendar periods and histograms."""

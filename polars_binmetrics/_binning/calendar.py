@@ -29,7 +29,7 @@ def is_whole_days(duration: str) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Calendar:
-    """Cuts times in two steps: `floor` on every row, then `starts` on the few distinct results."""
+    """It cuts times in two steps: `floor` on every row, then `starts` on the distinct results."""
 
     dtype: pl.DataType
     every: str | int

@@ -11,75 +11,82 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._binning.quantiles import Distribution, Ranked
+from polars_binmetrics._binning.edges import Edges, named
+from polars_binmetrics._binning.quantiles import Distribution
 from polars_binmetrics._kernel.arrays import Integers
-from polars_binmetrics._source import readable
 
 _SHORT_DIGITS, _ALL_DIGITS = 6, 17
 
 
-class Edge(NamedTuple):
+class CutPoint(NamedTuple):
     value: pl.Series
+    """One value, in the column's dtype."""
     name: str
     has_own_bin: bool = False
 
 
 class Intervals:
-    """Closed on the right, except at an edge that has a bin of its own."""
+    """Named bins that close on the right, except below a value that has a bin of its own."""
 
-    def __init__(self, edges: Sequence[Edge], extremes: pl.Series) -> None:
-        """`extremes` has the column's dtype, and any infinity that the column has."""
-        self._edges, self._is_float = edges, extremes.dtype.is_float()
+    def __init__(self, cuts: Sequence[CutPoint], extremes: pl.Series) -> None:
+        """`extremes` has the cuts' dtype, and any infinity that the column has."""
+        self._is_float = extremes.dtype.is_float()
         opening = "[-inf" if self._is_float and -inf in extremes else "(-inf"
         self.names: list[str] = []
-        for _, name, has_own_bin in edges:
+        values, opens = [extremes.clear()], []
+        for value, name, has_own_bin in cuts:
             self.names += [f"{opening}, {name})", name] if has_own_bin else [f"{opening}, {name}]"]
+            values += [value, value] if has_own_bin else [value]
+            opens += [True, False] if has_own_bin else [False]
             opening = f"({name}"
         self.names.append(f"{opening}, inf{']' if self._is_float and inf in extremes else ')'}")
         self.names += ["NaN"] * self._is_float
+        self._edges = Edges(pl.concat(values, rechunk=True), np.array(opens, np.bool_))
 
     @classmethod
-    def at(cls, distribution: Distribution, cuts: Sequence[Ranked], bins: int) -> Intervals:
-        """A value between the extremes that fills one of so many `bins` has its own."""
-        marks, through, at = distribution.marks, distribution.through, distribution.at
-        edges = {n: Edge(value, _name(value, following)) for value, following, n in cuts}
-        for mark in common_marks(distribution, bins).tolist():
-            if 0 < mark < len(marks) - 1:
-                value = marks.slice(mark, 1)
-                edges[through[mark]] = Edge(value, _name(value), has_own_bin=True)
-                below = through[mark] - at[mark]
-                if below in edges and not edges[below].has_own_bin:
-                    del edges[below]
-        return cls([edges[rows] for rows in sorted(edges)], marks)
+    def at(cls, distribution: Distribution, positions: Integers, bins: int) -> Intervals:
+        """Cut at some of a distribution's values, and around each common one but the extremes."""
+        values, cumulative = distribution.values, distribution.cumulative
+        cuts = {}
+        for at in positions.tolist():
+            value = values.slice(at, 1)
+            cuts[cumulative[at]] = CutPoint(value, _name(value, values.slice(at + 1, 1)))
+        for at in common_values(distribution, bins).tolist():
+            if 0 < at < len(values) - 1:
+                value = values.slice(at, 1)
+                cuts[cumulative[at]] = CutPoint(value, _name(value), has_own_bin=True)
+                below = cumulative[at] - distribution.weight[at]
+                if below in cuts and not cuts[below].has_own_bin:
+                    del cuts[below]
+        return cls([cuts[rows] for rows in sorted(cuts)], values)
 
-    def of(self, column: pl.Expr, names: Sequence[str], dtype: pl.Enum) -> pl.Expr:
-        passed = []
-        for value, _, has_own_bin in self._edges:
-            edge = pl.lit(value).first()
-            passed += [column >= edge, column > edge] if has_own_bin else [column > edge]
-        index = pl.sum_horizontal(passed, ignore_nulls=False).cast(pl.UInt32)
+    def label(self, column: pl.Expr, names: Sequence[str], dtype: pl.Enum) -> pl.Expr:
+        """Return each row's bin under `names`, which stand for `self.names`. Null stays null."""
+        number = self._edges.number(column)
         if self._is_float:
-            index = pl.when(column.is_nan()).then(len(names) - 1).otherwise(index)
-        return index.replace_strict(dict(enumerate(names)), return_dtype=dtype)
+            number = pl.when(column.is_nan()).then(len(names) - 1).otherwise(number)
+        return named(number, names, dtype)
 
 
-def common_marks(distribution: Distribution, bins: int) -> Integers:
-    return np.flatnonzero(distribution.at * bins > distribution.through[-1])
+def common_values(distribution: Distribution, bins: int) -> Integers:
+    """Find the values that have more rows than one of so many equal bins."""
+    return np.flatnonzero(distribution.weight * bins > distribution.cumulative[-1])
 
 
-def quantile_ranks(distribution: Distribution, bins: int) -> list[int]:
-    last = int(distribution.through[-1]) - 1
-    return below_maximum(distribution, [last * cut // bins for cut in range(1, bins)])
+def quantile_cuts(distribution: Distribution, bins: int) -> Integers:
+    """Find the unweighted quantiles that `numpy.quantile` gives with `method="lower"`."""
+    last = int(distribution.cumulative[-1]) - 1
+    return cuts_at_ranks(distribution, [last * cut // bins for cut in range(1, bins)])
 
 
-def below_maximum(distribution: Distribution, ranks: Sequence[int]) -> list[int]:
-    """A cut at the maximum would cut nothing off, so it moves to the value below."""
-    highest = int(distribution.through[-1] - distribution.at[-1]) - 1
-    return [min(rank, highest) for rank in ranks]
+def cuts_at_ranks(distribution: Distribution, ranks: Sequence[int]) -> Integers:
+    """Find order statistics. The maximum would cut nothing off, so the value below replaces it."""
+    highest = int(distribution.cumulative[-1] - distribution.weight[-1]) - 1
+    return distribution.order_statistics([min(rank, highest) for rank in ranks])
 
 
 def _name(value: pl.Series, following: pl.Series | None = None) -> str:
-    """For a float, a short number from `value` up to, but not including, the `following` one."""
+    """Name a cut. A float gets a short number from `value` up to, but not at, `following`."""
     exact = _in_full(value)
     if not value.dtype.is_float() or isinf(value[0]):
         return exact
@@ -92,7 +99,7 @@ def _name(value: pl.Series, following: pl.Series | None = None) -> str:
 
 
 def _in_full(value: pl.Series) -> str:
-    """`readable` drops a time's fraction of a second, and a duration's nanoseconds."""
+    """Write a value out, with the fractions of a second that a cast or a timedelta would drop."""
     if value.dtype == pl.Time:
         return str(value.dt.to_string("%T%.f")[0])
     if value.dtype == pl.Duration("ns"):
@@ -100,4 +107,4 @@ def _in_full(value: pl.Series) -> str:
         if nanoseconds:
             seconds, fraction = divmod(microseconds, 10**6)
             return f"{timedelta(seconds=seconds)}.{fraction:06}{nanoseconds:03}"
-    return str(readable(value)[0])
+    return str(value[0] if value.dtype == pl.Duration else value.cast(pl.String)[0])

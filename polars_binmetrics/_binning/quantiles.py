@@ -1,135 +1,248 @@
-"""Exact order statistics of columns that may not fit in memory, in three passes.
-
-The first takes marks from each batch, the second counts the rows between marks, and the third
-reads only the stretches that hold a wanted rank.
-"""
+"""Weighted quantiles of data that may not fit in memory, the same however it comes in batches."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from polars_binmetrics._kernel.arrays import Integers
-from polars_binmetrics._study.engine import Engine
+from polars_binmetrics._binning.edges import Edges
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._rows.binary import Rows
 
 Found = TypeVar("Found")
+Weights = NDArray[Any]
+"""Sums of weights, which are exact integers for a variable without weights."""
 
-_MARKS_PER_BATCH = 1024
+_SKETCH_SIZE = 1024
+# Fractional weights that add up to a quantile's level may fall short of it, in some row orders.
+_SLACK = 1 - 1e-12
+_ROUNDED_DIGITS, _ENOUGH_ROUNDED_VALUES = 3, 200
 
 
-class Ranked(NamedTuple):
-    """Series of one value, in the column's dtype."""
+class Batches(Protocol):
+    """Rows that can be read a batch at a time, as every engine's can."""
 
-    value: pl.Series
-    following: pl.Series
-    """The next distinct value; empty if there is none."""
-    through: int
-    """The number of rows up to and including all those of `value`."""
+    def gather(
+        self,
+        read: Callable[[pl.DataFrame], Found],
+        merge: Callable[[Sequence[Found]], Found],
+        columns: Sequence[str],
+    ) -> Found:
+        """Make one pass over some columns: `read` each batch, and `merge` the results."""
+
+
+class Variable(NamedTuple):
+    read: Callable[[pl.DataFrame], pl.DataFrame]
+    """It gives a batch's `value`, without null or NaN, and its `weight` if there are weights."""
+    columns: Sequence[str]
+
+    @classmethod
+    def of_column(cls, name: str) -> Variable:
+        def read(batch: pl.DataFrame) -> pl.DataFrame:
+            values = batch[name].drop_nulls()
+            return (values.drop_nans() if values.dtype.is_float() else values).to_frame("value")
+
+        return cls(read, [name])
+
+    @classmethod
+    def of_scores(cls, rows: Rows) -> Variable:
+        """Return the weighted scores of the rows that count. Reading them refuses bad values."""
+        weight = {} if rows.weight is None else {"weight": rows.weight}
+
+        def read(batch: pl.DataFrame) -> pl.DataFrame:
+            rows.guard.raise_for(batch.select(rows.highest_code).item())
+            return batch.filter(rows.kept).select(value=rows.score.expr, **weight)
+
+        return cls(read, rows.highest_code.meta.root_names() + rows.kept.meta.root_names())
 
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Of a column's values other than null and NaN."""
+    """A weighted empirical distribution function, at some of the variable's values.
 
-    marks: pl.Series
-    """Ascending. They hold both extremes, and every value of over a thousandth of the rows."""
-    through: Integers
-    """The number of rows up to each mark."""
-    at: Integers
+    The arrays have one entry for each of `values`, and methods return positions among those.
+    """
+
+    values: pl.Series
+    """They are distinct and ascending, in the variable's dtype."""
+    weight: Weights
+    """The weight of the rows that equal each value."""
+    cumulative: Weights
+    """The weight of the rows up to and including each value."""
+
+    def quantiles(self, levels: Floats) -> Integers:
+        """Find quantiles by the inverted distribution function (Hyndman and Fan 1996, type 1)."""
+        return np.asarray(self.cumulative.searchsorted(levels * self.cumulative[-1] * _SLACK))
+
+    def order_statistics(self, ranks: Sequence[int]) -> Integers:
+        """Find the unweighted rows of these ranks, which count from 0."""
+        return self.cumulative.searchsorted(np.array(ranks, np.int64), "right")
+
+    def fills_a_bin(self, bins: int) -> Booleans:
+        """Return whether each value has at least the weight of one of so many equal bins."""
+        return np.asarray(self.weight >= self.cumulative[-1] / bins * _SLACK)
 
 
 def distributions(
-    engine: Engine, columns: Sequence[str], more_than: int
+    batches: Batches,
+    variables: Mapping[str, Variable],
+    wanted: Callable[[Distribution], Integers],
+    more_than: int = 0,
 ) -> dict[str, Distribution]:
-    """Of those columns that have `more_than` this many distinct values."""
-    marks = _gathered(
-        engine, dict.fromkeys(columns, partial(_marks, at_least=more_than + 1)), _distinct
-    )
-    marks = {column: found for column, found in marks.items() if len(found) > more_than}
-    counts = _gathered(engine, {c: partial(_counts, marks=m) for c, m in marks.items()}, _summed)
-    return {c: Distribution(m, counts[c][0].cumsum(), counts[c][1]) for c, m in marks.items()}
+    """Find the distribution of each variable that has `more_than` so many distinct values.
 
+    This is exact selection by regular sampling, in three passes. The first takes a sketch of evenly
+    spaced order statistics from each batch. The second weighs the intervals between those. The
+    third lists the distinct values in just the intervals that `wanted` finds, and the next ones.
 
-def at_ranks(
-    engine: Engine, wanted: Mapping[str, tuple[Distribution, Sequence[int]]]
-) -> dict[str, list[Ranked]]:
-    """The value at each rank, counted from 0."""
-    stretches = {c: d.through.searchsorted(ranks, "right") for c, (d, ranks) in wanted.items()}
-    readers = {
-        c: partial(_within, marks=wanted[c][0].marks, stretches=np.union1d(s, s + 1))
-        for c, s in stretches.items()
+    So the quantiles that `wanted` finds in a result are exact, and so is the value after each. A
+    result also holds both extremes, and every value of over a thousandth of the rows.
+    """
+
+    def one_pass(
+        reducers: Mapping[str, Callable[[pl.DataFrame], Found]],
+        merge: Callable[[list[Found]], Found],
+    ) -> dict[str, Found]:
+        def read(batch: pl.DataFrame) -> dict[str, Found]:
+            return {name: reduce(variables[name].read(batch)) for name, reduce in reducers.items()}
+
+        def merge_each(parts: Sequence[dict[str, Found]]) -> dict[str, Found]:
+            return {name: merge([part[name] for part in parts]) for name in reducers}
+
+        columns = dict.fromkeys(column for name in reducers for column in variables[name].columns)
+        return batches.gather(read, merge_each, list(columns)) if reducers else {}
+
+    sketches = one_pass(dict.fromkeys(variables, partial(_sketch, at_least=more_than + 1)), _union)
+    sketches = {name: sketch for name, sketch in sketches.items() if len(sketch) > more_than}
+    weights = one_pass({n: partial(_weigh, sketch=s) for n, s in sketches.items()}, _sum)
+    coarse = {n: Distribution(sketches[n], at, up.cumsum()) for n, (at, up) in weights.items()}
+    listers = {
+        name: partial(_list, sketch=found.values, intervals=np.union1d(at, at + 1))
+        for name, found in coarse.items()
+        for at in [wanted(found)]
     }
-    found = {}
-    for column, table in _gathered(engine, readers, _added).items():
-        distribution, ranks = wanted[column]
-        stretch, through = table["stretch"].to_numpy(), table["count"].cum_sum().to_numpy()
-        last_in_stretch = stretch.searchsorted(stretch, "right") - 1
-        through = distribution.through[stretch] - (through[last_in_stretch] - through)
-        found[column] = [
-            Ranked(
-                table["value"].slice(row, 1), table["value"].slice(row + 1, 1), int(through[row])
-            )
-            for row in through.searchsorted(ranks, "right").tolist()
-        ]
-    return found
+    listed = one_pass(listers, _frequencies)
+    return {name: _refined(found, listed[name]) for name, found in coarse.items()}
 
 
-def _gathered(
-    engine: Engine,
-    readers: Mapping[str, Callable[[pl.Series], Found]],
-    merge: Callable[[list[Found]], Found],
-) -> dict[str, Found]:
-    def read(batch: pl.DataFrame) -> dict[str, Found]:
-        return {
-            column: reader(_ordered_values(batch[column])) for column, reader in readers.items()
-        }
+def quantile_edges(
+    batches: Batches, variables: Mapping[str, Variable], bins: int
+) -> dict[str, Edges]:
+    """Find the edges of bins of equal weight, closed on the right, for variables that have rows.
 
-    def merge_each(parts: Sequence[dict[str, Found]]) -> dict[str, Found]:
-        return {column: merge([part[column] for part in parts]) for column in readers}
+    A value that fills a bin gets an edge on each side.
+    """
+    levels = np.arange(1, bins + 1) / bins
 
-    return engine.gather(read, merge_each, list(readers)) if readers else {}
+    def edges(distribution: Distribution) -> Edges:
+        positions = distribution.quantiles(levels)
+        opening = np.unique(positions[distribution.fills_a_bin(bins)[positions]])
+        both = np.concatenate([opening, np.union1d(positions[:-1], opening)])
+        order = both.argsort(kind="stable")
+        return Edges(distribution.values[both[order]], order < len(opening))
 
-
-def _ordered_values(column: pl.Series) -> pl.Series:
-    return column.drop_nulls().drop_nans() if column.dtype.is_float() else column.drop_nulls()
-
-
-def _marks(values: pl.Series, at_least: int) -> pl.Series:
-    values = values.sort()
-    spaced = np.linspace(0, len(values) - 1, min(len(values), _MARKS_PER_BATCH)).astype(np.int64)
-    marks = values[spaced].unique()
-    return _distinct([marks] if len(marks) >= at_least else [marks, values.unique().head(at_least)])
+    found = distributions(batches, variables, lambda coarse: coarse.quantiles(levels))
+    return {name: edges(distribution) for name, distribution in found.items()}
 
 
-def _distinct(parts: list[pl.Series]) -> pl.Series:
+def rounded_distribution(batches: Batches, rows: Rows, scale: pl.Expr) -> Distribution:
+    """Approximate the scores' distribution in one pass, with a weight of 1 for each class.
+
+    `scale` is an increasing function of the score. Scores that agree in its leading digits are
+    pooled, and the lowest of them stands for all.
+    """
+    table = _rounded_frequencies(batches, rows, scale)
+    finite = table.filter(pl.col("value").is_finite())
+    if 0 < finite.height < _ENOUGH_ROUNDED_VALUES:
+        # Scores that crowd far from 0 differ only in later digits, so they take a second pass.
+        table = _rounded_frequencies(batches, rows, scale - finite["scale"][finite.height // 2])
+    classes = table["positives"], table["negatives"]
+    weight = np.add(*(own.to_numpy() / (own.sum() or 1) for own in classes))
+    return Distribution(table["score"], weight, weight.cumsum())
+
+
+def _rounded_frequencies(batches: Batches, rows: Rows, scale: pl.Expr) -> pl.DataFrame:
+    weight = 1.0 if rows.weight is None else rows.weight
+    columns = {
+        "value": scale.round_sig_figs(_ROUNDED_DIGITS),
+        "scale": scale,
+        "score": rows.probability,
+        "positives": rows.positive.cast(pl.Float64) * weight,
+        "negatives": rows.negative.cast(pl.Float64) * weight,
+    }
+    merge = partial(_frequencies, lowest=("scale", "score"))
+    return batches.gather(
+        lambda batch: merge([batch.lazy().filter(rows.kept).select(**columns)]),
+        merge,
+        list(dict.fromkeys(rows.kept.meta.root_names())),
+    )
+
+
+def _frequencies(
+    tables: Sequence[pl.DataFrame | pl.LazyFrame], lowest: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Merge rows of equal `value`: the minimum of the columns in `lowest`, the sum of the rest."""
+    totals = *(pl.col(name).min() for name in lowest), pl.exclude("value", *lowest).sum()
+    rows: pl.LazyFrame = pl.concat([table.lazy() for table in tables])
+    return rows.group_by("value").agg(totals).sort("value").collect()
+
+
+def _sketch(rows: pl.DataFrame, at_least: int) -> pl.Series:
+    """Return evenly spaced order statistics, and `at_least` so many values if there are."""
+    values = rows["value"].sort()
+    spaced = np.linspace(0, len(values) - 1, min(len(values), _SKETCH_SIZE)).astype(np.int64)
+    sketch = values[spaced].unique()
+    return _union([sketch] if len(sketch) >= at_least else [sketch, values.unique().head(at_least)])
+
+
+def _union(parts: list[pl.Series]) -> pl.Series:
     return pl.concat(parts).unique().sort()
 
 
-def _stretch_of(values: pl.Series, marks: pl.Series) -> pl.Series:
-    """The first mark at or above each value."""
-    return marks.search_sorted(values, side="left").clip(upper_bound=len(marks) - 1)
+def _interval(values: pl.Series, sketch: pl.Series) -> pl.Series:
+    """Return the position of the sketch's first value at or above each of `values`."""
+    found: pl.Series = Edges.closed("right", sketch.head(-1)).number(values)
+    return found
 
 
-def _counts(values: pl.Series, marks: pl.Series) -> Integers:
-    stretch = _stretch_of(values, marks)
-    on_mark = stretch.filter(values == marks[stretch])
-    return np.array([np.bincount(s.to_numpy(), minlength=len(marks)) for s in (stretch, on_mark)])
+def _weigh(rows: pl.DataFrame, sketch: pl.Series) -> Weights:
+    """Return the weight at each value of the sketch, and in the interval that it closes: (2, n)."""
+    interval = _interval(rows["value"], sketch)
+    rows = rows.with_columns(interval=interval)
+
+    def by_interval(part: pl.DataFrame) -> Weights:
+        weight = part["weight"].to_numpy() if "weight" in part.columns else None
+        return np.bincount(part["interval"].to_numpy(), weight, len(sketch))
+
+    at_value = rows.drop("value").filter(rows["value"] == sketch[interval])
+    return np.array([by_interval(at_value), by_interval(rows)])
 
 
-def _summed(parts: list[Integers]) -> Integers:
+def _sum(parts: list[Weights]) -> Weights:
     return np.asarray(np.sum(parts, axis=0))
 
 
-def _within(values: pl.Series, marks: pl.Series, stretches: Integers) -> pl.DataFrame:
-    rows = pl.DataFrame({"value": values, "stretch": _stretch_of(values, marks)})
-    kept = rows.filter(pl.col("stretch").is_in(stretches.tolist()))
-    return _added([kept.with_columns(count=pl.lit(1, pl.Int64))])
+def _list(rows: pl.DataFrame, sketch: pl.Series, intervals: Integers) -> pl.DataFrame:
+    """Return the frequency table of the rows in some of the sketch's intervals."""
+    kept = rows.filter(_interval(rows["value"], sketch).is_in(intervals.tolist()))
+    counted = kept if "weight" in kept.columns else kept.with_columns(weight=pl.lit(1, pl.Int64))
+    return _frequencies([counted])
 
 
-def _added(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(tables).group_by("value", "stretch").sum().sort("value")
+def _refined(coarse: Distribution, listed: pl.DataFrame) -> Distribution:
+    """Replace some of a distribution's intervals with all the distinct values in them."""
+    interval, weight = _interval(listed["value"], coarse.values), listed["weight"].to_numpy()
+    is_kept = ~np.isin(np.arange(len(coarse.values)), interval.to_numpy())
+    values = pl.concat([coarse.values.filter(is_kept), listed["value"]])
+    order = values.arg_sort().to_numpy()
+    at, increments = (
+        np.concatenate([own[is_kept], weight])[order]
+        for own in (coarse.weight, np.diff(coarse.cumulative, prepend=0))
+    )
+    return Distribution(values[order], at, increments.cumsum())

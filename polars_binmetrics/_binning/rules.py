@@ -9,7 +9,7 @@ from decimal import Decimal
 @dataclass(frozen=True)
 class AtEdges:
     edges: tuple[Decimal, ...]
-    """Ascending. A row on an edge is in the bin below it."""
+    """The edges ascend. A row on an edge is in the bin below it."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._binning.edges import Edges
 from polars_binmetrics._curves.points import Points, at_steps, curve, float_fields
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._kernel.arrays import Floats, group_of
@@ -30,6 +31,7 @@ _COUNTED_AT_ONCE = 1 << 20
 
 
 def descending_thresholds(thresholds: object, max_points: int | None) -> list[Number] | None:
+    """Check a `thresholds` argument, and thin it evenly to at most `max_points`."""
     if thresholds is None:
         return None
     if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
@@ -48,6 +50,7 @@ def threshold_table(
     thresholds: Sequence[Number] | None,
     max_points: int | None,
 ) -> pl.Expr:
+    """Return the confusion matrix and `metrics` at each threshold, or at every distinct score."""
     dtypes = (
         float_fields("threshold") | cell_dtypes(rows) | float_fields(*(m.name for m in metrics))
     )
@@ -57,15 +60,15 @@ def threshold_table(
         values = {metric.name: metric.value_of_counts(counts, cuts) for metric in metrics}
         return {"threshold": cuts, **counts._asdict(), **values}
 
-    def at_every_score(steps: ScoredCounts) -> Points:
-        return at_steps(steps, fields(steps.score, Counts.at(steps)), max_points)
+    def at_every_score(scored: ScoredCounts) -> Points:
+        return at_steps(scored, fields(scored.score, Counts.at(scored)), max_points)
 
     if thresholds is None:
         return curve(rows, dtypes, at_every_score)
     given, point = np.array([float(value) for value in thresholds]), pl.Struct(dtypes)
 
     def from_bands(weight_sums: Floats) -> pl.Series:
-        """`weight_sums` is groups by bands by negative and positive, from the highest band down."""
+        """Build the table from weights of shape (groups, bands, classes), highest band first."""
         filled = np.asarray(weight_sums.any(axis=(1, 2)))
         selected = weight_sums[filled].cumsum(axis=1)[:, :-1].reshape(-1, 2)
         rejected = weight_sums[filled, ::-1].cumsum(axis=1)[:, -2::-1].reshape(-1, 2)
@@ -108,11 +111,12 @@ def _listed(
     dtype: pl.DataType,
 ) -> pl.Expr:
     score, cuts = comparable(rows.score, thresholds)
-    ascending, bands = cuts.drop_nulls().reverse(), len(thresholds) + 1
+    edges, bands = Edges.closed("left", cuts.drop_nulls().reverse()), len(thresholds) + 1
     narrow = pl.UInt16() if bands <= 2**16 else pl.UInt32()
 
     def band_of(scores: pl.Series) -> pl.Series:
-        return (len(thresholds) - ascending.search_sorted(scores, side="right")).cast(narrow)
+        met: pl.Series = edges.number(scores, null=0)
+        return (len(thresholds) - met).cast(narrow)
 
     # As an expression the search is not elementwise: it runs per group, and fails on a literal.
     band = score.map_batches(band_of, narrow, is_elementwise=True)

@@ -16,7 +16,7 @@ from polars_binmetrics._study.study import Study
 
 
 def alternatives(study: Study, diagnosis: Diagnosis, confidence: float) -> list[Alternative | None]:
-    """For each fault, the study's best other model on its rows, if that is clearly better.
+    """Return the best other model on each fault's rows, if that is clearly better.
 
     For a fault of calibration that takes a lower log loss, and a value closer to the true one.
     """

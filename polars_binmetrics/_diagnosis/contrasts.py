@@ -14,11 +14,11 @@ from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.departures import departure
 from polars_binmetrics._diagnosis.examination import AUC, Examination
 from polars_binmetrics._diagnosis.fits import LineGaps
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._diagnosis.onsets import Onsets
 from polars_binmetrics._diagnosis.regions import Region
-from polars_binmetrics._diagnosis.separation import AucGaps
+from polars_binmetrics._diagnosis.separation import AucDifferences
 from polars_binmetrics._diagnosis.signs import Signs
-from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
 from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
@@ -30,11 +30,11 @@ from polars_binmetrics._study.references import the_rest
 class Contrasts:
     exam: Examination
     aside: Sequence[Region]
-    tally: Tally
-    """Slices by periods by bins."""
+    histogram: ScoreHistogram
+    """Its shape is (slices, periods, bins)."""
     curve: Curve | None
     onsets: Onsets | None
-    """None to hold each slice against the rest."""
+    """It is None to hold each slice against the rest."""
     refuted: Booleans
     """The slices whose gap in AUC did not stand up to a closer look."""
     _exact: dict[int, pl.DataFrame] = field(default_factory=dict)
@@ -47,30 +47,28 @@ class Contrasts:
         return Region(index, None if self.onsets is None else int(self.onsets.start[index]))
 
     def without(self, slices: Sequence[int]) -> Contrasts:
-        """The same tests without these slices' rows of any period."""
+        """Repeat the tests without these slices' rows of any period."""
         aside = (*self.aside, *map(Region, slices))
-        tally = self.exam.tallier.without(aside)
-        curve = self.curve and self.curve.fitted(tally.whole[0])
-        return Contrasts(self.exam, aside, tally, curve, self.onsets, self.refuted)
+        histogram = self.exam.histograms.without(aside)
+        curve = self.curve and self.curve.fitted(histogram.whole[0])
+        return Contrasts(self.exam, aside, histogram, curve, self.onsets, self.refuted)
 
     @cached_property
-    def own(self) -> Tally:
+    def own(self) -> ScoreHistogram:
         return self._of_periods(later=True)
 
     @cached_property
-    def _other(self) -> Tally:
+    def _other(self) -> ScoreHistogram:
         if self.onsets is not None:
             return self._of_periods(later=False)
         return self.own.rest(the_rest(self.exam.regions.slices))
 
-    def _of_periods(self, *, later: bool) -> Tally:
+    def _of_periods(self, *, later: bool) -> ScoreHistogram:
         if self.onsets is None:
-            return self.tally.map(lambda weight_sum: weight_sum.sum(axis=1))
-        dated = self.tally[:, :-1]
+            return self.histogram.map(lambda sums: sums.sum(axis=1))
+        dated = self.histogram[:, :-1]
         is_later = np.arange(dated.total.shape[1]) >= self.onsets.start[:, None]
-        return dated.map(
-            lambda weight_sum: weight_sum.sum(axis=1, where=(is_later == later)[..., None])
-        )
+        return dated.map(lambda sums: sums.sum(axis=1, where=(is_later == later)[..., None]))
 
     @cached_property
     def _design(self) -> design.Design:
@@ -78,20 +76,20 @@ class Contrasts:
         return design.of_gaps(self.exam.regions, measures, self._starts)
 
     @cached_property
-    def auc(self) -> AucGaps:
+    def auc(self) -> AucDifferences:
         exam, count = self.exam, len(self.refuted)
         if self.onsets is None:
-            tally, others = self.own, the_rest(exam.regions.slices)
+            histogram, others = self.own, the_rest(exam.regions.slices)
         else:
-            tally, slices = Tally.joined([self.own, self._other]), np.arange(count)
+            histogram, slices = ScoreHistogram.concat([self.own, self._other]), np.arange(count)
             others = ReferenceGroups(
                 np.tile(slices, 2), np.append(slices + count, np.full(count, NOBODY))
             )
         level = ConfidenceLevel(exam.confidence)
         if exam.regions.study.sampling.is_clustered:
-            _, effect, df = (np.resize(part, len(tally.total)) for part in self._design)
+            _, effect, df = (np.resize(part, len(histogram.total)) for part in self._design)
             level = level.under(DesignEffect(effect, df))
-        return exam.separation.gaps(tally, others, level).head(count)
+        return exam.separation.gaps(histogram, others, level).head(count)
 
     @cached_property
     def lines(self) -> LineGaps | None:
@@ -102,14 +100,14 @@ class Contrasts:
             (self.own, self._other),
             self.curve,
             exam.min_per_class,
-            departure([self.tally.whole], exam.straight),
+            departure([self.histogram.whole], exam.straight),
             exam.regions.slices if self.onsets is None else None,
             self._design,
         )
 
     @property
     def families(self) -> list[Signs]:
-        """The AUC's, and for probabilities the lines'."""
+        """The results of the AUC tests and, for probabilities, of the likelihood-ratio tests."""
         return [self.auc.signs] if self.lines is None else [self.auc.signs, self.lines.signs]
 
     @cached_property
@@ -130,16 +128,16 @@ class Contrasts:
         return found if self.onsets is None else found & self.onsets.lasts
 
     def is_exception(self, signs: Signs) -> Booleans:
-        """The slices that stand out by being right."""
+        """Find the slices that stand out by being right."""
         return self._is_real(signs) & ~signs.is_worse
 
     def fault_strength(self, signs: Signs | None = None) -> Floats:
-        """0 for a slice that is no fault. By default, in any family."""
+        """Return each slice's chi-squared, or 0 if it is no fault; by default in any family."""
         families = self.families if signs is None else [signs]
         return np.asarray(np.max([s.strength * self.is_fault(s) for s in families], axis=0))
 
-    def exact_auc(self, index: int) -> AucGaps:
-        """Of one slice. Bins would tie the rows of a slice whose scores lie close together."""
+    def exact_auc(self, index: int) -> AucDifferences:
+        """Test one slice's AUC on exact ranks, since bins tie scores that lie close together."""
         exam, regions = self.exam, self.exam.regions
         slicing = int(regions.slices.slicing_of[index])
         span = regions.span(slicing)
@@ -156,11 +154,11 @@ class Contrasts:
         columns = {n: found[n].to_numpy() for n in ("value", "difference", "z", "p_value")}
         return replace(self.auc, allowance=self.auc.allowance[[index]], **columns)
 
-    def confirms(self, exact: AucGaps) -> bool:
+    def confirms(self, exact: AucDifferences) -> bool:
         return bool((self._is_real(exact.signs) & exact.signs.is_worse).item())
 
-    def harm(self, index: int, auc: AucGaps | None) -> float:
-        """Of the wrong probabilities and, with one slice's `auc`, of the weaker ranking."""
+    def harm(self, index: int, auc: AucDifferences | None) -> float:
+        """Return the log loss added by wrong probabilities and, with `auc`, by a weaker ranking."""
         found = (
             0.0
             if self.lines is None

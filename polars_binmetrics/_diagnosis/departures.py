@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
 from polars_binmetrics._diagnosis.lines import Lines
-from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._inference.level import COUNT_SLACK
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import fill_nan
 
 LOG_TOLERANCE = float(np.log(1.1))
-"""Of a ratio or a slope, as in `calibration`."""
+"""The tolerance of a ratio or a slope, as in `calibration`."""
 _SLOPE_FIRST = 4
 _DF_PER_INFORMATION = 8
 # The chi-squared with two degrees of freedom that has a tail of 1%.
@@ -41,7 +41,7 @@ class Departure(NamedTuple):
     level_gain: Floats
     """The deviance that the level saves."""
     slope_gain: Floats
-    """And the slope, on top of that."""
+    """The further deviance that the slope saves."""
 
     @property
     def deviance(self) -> Floats:
@@ -54,11 +54,11 @@ class Departure(NamedTuple):
 
     @property
     def df(self) -> Floats:
-        """With few events a likelihood ratio's tail is heavier than the chi-squared."""
+        """The F test's degrees of freedom: few events give a heavier tail than chi-squared."""
         return _DF_PER_INFORMATION * self.information / self.unit
 
     def log_ratio(self, like: Departure | None = None) -> Floats:
-        """Observed over expected, of the class that is expected less. Too many positives is +."""
+        """Return log(observed / expected) of the rarer class, positive for too many positives."""
         guide, weight_sum = like or self, self.positives + self.negatives
         is_rarer = 2 * guide.expected <= guide.positives + guide.negatives
         ratios = self.positives / self.expected, (weight_sum - self.expected) / self.negatives
@@ -66,7 +66,7 @@ class Departure(NamedTuple):
 
     @property
     def log_slope(self) -> Floats:
-        """A slope at or below 0 is as far off as can be."""
+        """The log of the slope. A slope at or below 0 is as far off as can be."""
         return np.asarray(np.log(self.slope.clip(1e-3)))
 
     @property
@@ -81,19 +81,21 @@ class Departure(NamedTuple):
 
     @property
     def loss_per_row(self) -> Floats:
-        """Less what a fit gains by chance."""
+        """The excess log loss of a row, less what a fit gains by chance."""
         return (self.deviance / 2 - self.unit) / (self.positives + self.negatives)
 
     @property
     def blame(self) -> Floats:
-        """Stretching the scores, about even odds or about their centre, shifts no level."""
+        """The size of the error. Scaling the logits about 0 or their centre is no shift."""
         levels = self.intercept, self.intercept + (self.slope - 1) * self.centre
         shift = np.abs(np.median([*levels, np.zeros_like(self.slope)], axis=0))
         return fill_nan(shift + np.abs(self.slope - 1), np.abs(self.level))
 
 
-def departure(sides: Sequence[Tally], curve: Curve, wanted: Booleans | None = None) -> Departure:
-    """Of each group's rows on all of `sides`. All is NaN for a group that is not `wanted`."""
+def departure(
+    sides: Sequence[ScoreHistogram], curve: Curve, wanted: Booleans | None = None
+) -> Departure:
+    """Fit each group's logistic recalibration on all `sides`; NaN if it is not `wanted`."""
     count = len(sides[0].total)
     found = np.full((len(Departure._fields), count), np.nan)
     for part in in_parts(np.arange(count) if wanted is None else np.flatnonzero(wanted)):
@@ -117,13 +119,15 @@ def departure(sides: Sequence[Tally], curve: Curve, wanted: Booleans | None = No
     return Departure(*found)
 
 
-def have_enough(tally: Tally, curve: Curve, min_per_class: int) -> Booleans:
-    """Of each class, seen or expected: no positives where 40 were due is a fault."""
+def have_enough(histogram: ScoreHistogram, curve: Curve, min_per_class: int) -> Booleans:
+    """Check each class's count, seen or expected: no positives where 40 were due is a fault."""
 
-    def of_part(part: Tally) -> Booleans:
+    def of_part(part: ScoreHistogram) -> Booleans:
         lines = Lines.of(part, curve)
         count, share = sum(part.observations), lines.expected / lines.weight_sum
         counts = map(np.fmax, part.observations, (count * share, count * (1 - share)))
         return np.asarray(np.minimum(*counts) >= max(min_per_class, 1) - COUNT_SLACK)
 
-    return np.concatenate([of_part(tally[part]) for part in in_parts(np.arange(len(tally.total)))])
+    return np.concatenate(
+        [of_part(histogram[part]) for part in in_parts(np.arange(len(histogram.total)))]
+    )

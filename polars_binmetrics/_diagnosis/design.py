@@ -20,9 +20,9 @@ class Design(NamedTuple):
     """Design effects of at least 1. All is NaN for a side with too few clusters."""
 
     level: Floats | float = 1.0
-    """That of the observed-to-expected ratio."""
+    """The design effect of the observed-to-expected ratio."""
     slope: Floats | float = 1.0
-    """That of the AUC."""
+    """The design effect of the AUC."""
     df: Floats | float = np.inf
 
 
@@ -46,7 +46,7 @@ class _Effect:
 
 
 def of_gaps(regions: Regions, measures: Sequence[Measure], starts: Integers | None) -> Design:
-    """`measures` are the AUC and, for probabilities, the ratio."""
+    """Return each gap's design effects. `measures` are the AUC and, for probabilities, the ratio."""
     if not regions.study.sampling.is_clustered:
         return Design()
     answers = [

@@ -16,7 +16,7 @@ from polars_binmetrics._diagnosis.overall import CHANCE, INVERTED, lack_of_skill
 from polars_binmetrics._diagnosis.reach import Reach
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.regressions import with_regressions
-from polars_binmetrics._diagnosis.search import Search, searched
+from polars_binmetrics._diagnosis.search import SearchResult, searched
 from polars_binmetrics._diagnosis.sentences import summary, with_symptom
 from polars_binmetrics._errors import InputNote, TooManySlices
 from polars_binmetrics._inference.method import Purpose
@@ -33,7 +33,7 @@ _FIGURES |= {"p_adjusted": pl.Float64, "summary": pl.String}
 
 
 @dataclass(frozen=True)
-class _Counts:
+class _Sizes:
     measure: Measure
     purpose: Purpose = "gap"
 
@@ -46,14 +46,14 @@ class _Counts:
 
 
 def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -> Diagnosis:
-    """Of the study's own slices, the overall one first, on any engine.
+    """Diagnose every model on the study's own slices, the overall one first, on any engine.
 
     Raises `TooManySlices` if they, or they times the periods, are more than it can test.
     """
     study.sampling.for_inference()
     baseline = None if study.inputs.columns.baseline is None else study.models[-1]
     models = [m for m in study.models if m is not baseline or study.inputs.is_baseline_listed]
-    counts = study.ask([_Counts(study.measures(model, [AUC])[0]) for model in models])
+    counts = study.ask([_Sizes(study.measures(model, [AUC])[0]) for model in models])
     regions = Regions(study, study.slices, periods)
     _refuse_too_many(regions)
     found: list[tuple[Fault, pl.DataFrame]] = []
@@ -62,8 +62,8 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
     doubts, is_tested = {}, np.zeros(len(regions.slices), np.bool_)
     with naming_read_failures(), np.errstate(all="ignore"):
         for model, sizes in zip(models, counts, strict=True):
-            rival = None if model is baseline else baseline
-            exam = Examination(regions, model, rival, confidence, len(models))
+            own_baseline = None if model is baseline else baseline
+            exam = Examination(regions, model, own_baseline, confidence, len(models))
             search = searched(exam)
             leads, reach = _leads(exam, search), Reach(exam, search, sizes["too_small"][0])
             found += [_fault(exam, lead, sizes["n"][0]) for lead in leads]
@@ -82,8 +82,8 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
     return Diagnosis(table, faults, models, tested, untested, left_out, cautions, doubts)
 
 
-def _leads(exam: Examination, search: Search) -> Sequence[Lead]:
-    """With the faults of the whole model. Those share their rows, so one stands for the others."""
+def _leads(exam: Examination, search: SearchResult) -> Sequence[Lead]:
+    """Add the faults of the whole model. Those share their rows, so one stands for the others."""
     leads, unskilled = search.leads, lack_of_skill(exam, search.aside)
     if unskilled is not None:
         leads = [lead for lead in leads if lead.metric == AUC]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from polars_binmetrics._diagnosis.bins import Bins
+from polars_binmetrics._diagnosis.bins import ScoreBins
 from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.findings import Kind
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.separation import Separation
-from polars_binmetrics._diagnosis.tallier import Tallier
+from polars_binmetrics._diagnosis.slice_histograms import SliceHistograms
 from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._study.calibration import RATIO
@@ -30,12 +30,12 @@ class Lead(NamedTuple):
     metric: str
     p_adjusted: float
     size: float
-    """Comparable between leads of one metric."""
+    """It is comparable between leads of one metric."""
     harm: float
     aside: Sequence[Region]
     """What was set aside when it was found."""
     symptom: Lead | None = None
-    """Of the same rows, to be mentioned but not listed."""
+    """A further fault of the same rows, which is mentioned but not listed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Examination:
     baseline: Model | None
     confidence: float
     models: int
-    """How many share the chance of a false row."""
+    """The number of models that share the family-wise error rate."""
 
     @property
     def min_per_class(self) -> int:
@@ -60,20 +60,20 @@ class Examination:
         return list(map(self.measure, [AUC] if self.straight is None else [AUC, RATIO]))
 
     @cached_property
-    def bins(self) -> Bins:
+    def bins(self) -> ScoreBins:
         study = self.regions.study
-        return Bins.of(
+        return ScoreBins.of(
             study.engine, self.model.rows, in_unit_interval=study.is_probability(self.model)
         )
 
     @cached_property
     def straight(self) -> Curve | None:
-        """None unless the scores are probabilities."""
+        """The identity curve, or None unless the scores are probabilities."""
         return None if self.bins.limits is None else Curve.straight(self.bins.limits)
 
     @cached_property
-    def tallier(self) -> Tallier:
-        return Tallier(self.regions, self.separation.measure, self.bins)
+    def histograms(self) -> SliceHistograms:
+        return SliceHistograms(self.regions, self.separation.measure, self.bins)
 
     @cached_property
     def separation(self) -> Separation:
@@ -86,7 +86,7 @@ class Examination:
         return self.regions.period_count > 1
 
     def adjusted(self, p_value: Floats | float, tests: int) -> Floats:
-        """Bonferroni's: the models, then their families of tests, then a family's `tests`."""
+        """Apply Bonferroni's correction over the models, their families of tests, and `tests`."""
         places = (len(self.regions.slices) > 1) + self.has_time
         families = (places + 1) * (1 if self.straight is None else 2)
         n_tests = self.models * (families + (self.baseline is not None)) * max(tests, 1)

@@ -19,13 +19,13 @@ class Alternative(NamedTuple):
 
     model: str
     value: float
-    """Of the fault's metric."""
+    """Its value of the fault's metric."""
 
 
 class Doubt(NamedTuple):
     reason: str
     needs_rows: bool
-    """Or else something to be compared with."""
+    """Whether rows are lacking, rather than something to be compared with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Fault:
     label: str
     """The slice as results name it."""
     period: Any
-    """Of a change: the start of its first period, in the time's dtype. Else None."""
+    """The start of a change's first period, in the time's dtype. It is None for other kinds."""
     holds: pl.Expr
     """Whether a row of the study's frame is one of the fault's."""
     counted: pl.Expr
@@ -49,7 +49,7 @@ class Fault:
     """The rest's, the earlier periods', the baseline's or, overall, the least that is due."""
     observations: float
     share: float
-    """Of the model's observations."""
+    """Its share of the model's observations."""
     p_adjusted: float
     harm: float
     """The log loss that it costs, added up over its rows."""
@@ -59,17 +59,17 @@ class Fault:
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     table: pl.DataFrame
-    """As `diagnose` returns it."""
+    """The table that `diagnose` returns."""
     faults: Sequence[Fault]
     """One for each row of the table."""
     models: Sequence[Model]
-    """Those that were examined. A baseline is one only if it was also listed as a score."""
+    """The models that were examined. A baseline is one only if it was also listed as a score."""
     slices_tested: int
-    """For at least one model, and without the overall one."""
+    """The slices that were tested for at least one model, without the overall one."""
     slices_untested: int
     left_out: Sequence[str]
     """A sentence for each kind of test that could not be made, with the reason."""
     cautions: Sequence[InputNote]
-    """Those of them without which the bare table would mislead."""
+    """The notes in `left_out` without which the bare table would mislead."""
     doubts: Mapping[str, Doubt]
     """The models that show no fault, but were too little tested to be cleared."""

@@ -15,8 +15,8 @@ from polars_binmetrics._diagnosis.departures import (
     have_enough,
 )
 from polars_binmetrics._diagnosis.design import Design
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
-from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import fill_nan
@@ -36,7 +36,7 @@ class LineGaps:
     other: Departure
     both: Departure
     own_error: Departure
-    """From true probabilities."""
+    """The slice's departure from true probabilities."""
     other_error: Departure
     overall: Departure
     slices: Slices | None
@@ -46,7 +46,7 @@ class LineGaps:
     @classmethod
     def of(
         cls,
-        sides: tuple[Tally, Tally],
+        sides: tuple[ScoreHistogram, ScoreHistogram],
         curve: Curve,
         min_per_class: int,
         overall: Departure,
@@ -62,7 +62,7 @@ class LineGaps:
 
     @cached_property
     def gains(self) -> tuple[Floats, Floats]:
-        """The deviances of the level and of the slope, in units of mass."""
+        """The drops in deviance from the intercept and from the slope, in units of weight."""
         own, other, both = self.own, self.other, self.both
         level = (own.level_gain + other.level_gain - both.level_gain).clip(0)
         return level, (own.deviance + other.deviance - both.deviance - level).clip(0)
@@ -99,7 +99,7 @@ class LineGaps:
 
     @property
     def _is_less_wrong(self) -> Booleans:
-        """Between true and the rest's error. A level says little where the slope is off."""
+        """Whether the error lies between 0 and the rest's. A wrong slope blurs the intercept."""
         own, other = self.own_error, self.other_error
         shares = own.log_slope / other.log_slope, own.level / other.level
         is_of_slope, is_straight = (
@@ -114,7 +114,7 @@ class LineGaps:
         return self.own_error.is_of_slope(*self.gains)
 
     def _noise(self, precision: Floats) -> Floats:
-        """The share of the gaps between base rates that noise has lost: likely, and at most.
+        """Return the likely and the largest share of the base rates' gaps that noise has lost.
 
         A flat curve suggests noise, as do levels that follow the base rates in several columns.
         Any slicing whose levels do not follow them rules it out.
@@ -122,11 +122,11 @@ class LineGaps:
         if self.slices is None:
             return np.zeros(2)
         gap, apart = self.own.level - self.other.level, self._apart
-        pull, information = (
+        gradient, information = (
             np.bincount(self.slices.slicing_of, fill_nan(precision * apart * factor + 0 * gap, 0.0))
             for factor in (gap, apart)
         )
-        share, margin = pull / information, _NOISE_Z / np.sqrt(information)
+        share, margin = gradient / information, _NOISE_Z / np.sqrt(information)
         columns = [len(slicing.keys) == 1 for slicing in self.slices.slicings]
         is_widespread = self.overall.is_clear[0] and (share > margin)[columns].sum() > 1
         most = _ALL_LOST if is_widespread else min(2 * self._flattening, _ALL_LOST)
@@ -143,7 +143,7 @@ class LineGaps:
         return max(1 - float(np.nan_to_num(self.overall.slope[0], nan=1.0)), 0)
 
     def _level(self, noise: float) -> tuple[Floats, Floats]:
-        """The gap between the log ratios, and its share that the overall error leaves over."""
+        """Return the gap in log ratios, and its share that the overall error leaves over."""
         own, other = self.own, self.other
         if self.slices is None:
             # A base rate that moves while the scores stay is a change, however noisy they are.
@@ -154,7 +154,10 @@ class LineGaps:
         return share * (own.log_ratio() - other.log_ratio(like=own)), share
 
     def _slope(self) -> tuple[Floats, Floats]:
-        """Likewise. Pooling unequal base rates steepens a slope, so each sibling counts too."""
+        """Return the gap in log slopes, and its share that pooling the rest leaves over.
+
+        Pooling unequal base rates steepens a slope, so each sibling's own slope counts too.
+        """
         own, other = self.own, self.other
         share = np.ones_like(own.slope)
         if self.slices is not None:

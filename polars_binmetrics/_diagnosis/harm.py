@@ -10,14 +10,14 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
 
 
 def separation(auc: float) -> float:
-    """The distance between two normal classes of unit spread that gives this AUC."""
+    """Return d', the distance between two unit normal classes that gives this AUC."""
     from scipy.special import ndtri
 
     return float(np.sqrt(2) * ndtri(np.clip(auc, 0.5, 1 - 1e-9)))
 
 
 def of_ranking(positives: float, negatives: float, auc: float, reference: float) -> float:
-    """What true probabilities lose if their AUC falls from `reference`, for normal classes."""
+    """Return the log loss added when the AUC falls from `reference`, in the binormal model."""
 
     def loss(distance: float) -> float:
         margin, prior = distance * (_NODES + distance / 2), np.log(positives / negatives)

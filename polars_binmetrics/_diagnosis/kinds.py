@@ -5,17 +5,17 @@ from __future__ import annotations
 from polars_binmetrics._diagnosis.contrasts import Contrasts
 from polars_binmetrics._diagnosis.examination import AUC, Lead
 from polars_binmetrics._diagnosis.findings import Kind
-from polars_binmetrics._diagnosis.separation import AucGaps
+from polars_binmetrics._diagnosis.separation import AucDifferences
 from polars_binmetrics._study.calibration import RATIO, SLOPE
 
-# This takes less evidence than finding the fault did.
+# Unadjusted thresholds for naming the kind of a fault that is already significant.
 KIND_Z, _KIND_P = 3.0, 0.01
 
 
 def lead_of(
-    contrasts: Contrasts, index: int, exact: AucGaps | None, steps: Contrasts | None
+    contrasts: Contrasts, index: int, exact: AucDifferences | None, steps: Contrasts | None
 ) -> Lead:
-    """Of a slice that `contrasts` found at fault. `exact` is its gap in AUC, if that is a drop."""
+    """Name the kind of a slice's fault. `exact` is its gap in AUC, if that is a drop."""
     p_values = [
         contrasts.p_adjusted(signs)[index]
         for signs in contrasts.families[1:]
@@ -49,6 +49,6 @@ def _began_later(static: Contrasts, steps: Contrasts, index: int, family: int) -
     return bool(is_real and is_all and signs.is_worse[index] and steps.onsets.lasts[index])
 
 
-def _is_clearly_lower(auc: AucGaps) -> bool:
+def _is_clearly_lower(auc: AucDifferences) -> bool:
     beyond = -auc.difference - auc.allowance
     return bool((beyond >= auc.least) & (auc.z * beyond / auc.difference > KIND_Z))

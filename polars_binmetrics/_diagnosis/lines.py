@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from polars_binmetrics._diagnosis.curve import Curve
-from polars_binmetrics._diagnosis.tallies import Tally
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._kernel import logistic
 from polars_binmetrics._kernel.arrays import Floats, offsets_of
 from polars_binmetrics._kernel.logistic import Fit, misses
@@ -21,7 +21,7 @@ _PRIOR = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Arrays are groups by bins."""
+    """Binned rows with a curve's log odds. The arrays have shape (groups, bins)."""
 
     log_odds: Floats
     positives: Floats
@@ -30,9 +30,9 @@ class Lines:
     negative_squares: Floats
 
     @classmethod
-    def of(cls, tally: Tally, curve: Curve) -> Lines:
-        squares = tally.power("tp", 2), tally.power("fp", 2)
-        return cls(curve.log_odds(tally), tally.positives, tally.negatives, *squares)
+    def of(cls, histogram: ScoreHistogram, curve: Curve) -> Lines:
+        squares = histogram.power("tp", 2), histogram.power("fp", 2)
+        return cls(curve.log_odds(histogram), histogram.positives, histogram.negatives, *squares)
 
     def pooled_with(self, other: Lines) -> Lines:
         pairs = zip(self._arrays, other._arrays, strict=True)
@@ -77,7 +77,7 @@ class Lines:
 
     @cached_property
     def mean_weight(self) -> Floats:
-        """Of an observation, weighted by itself. It is 1 except for sampling weights."""
+        """The weighted mean of the weights, which is 1 except for sampling weights."""
         return np.asarray((self.positive_squares + self.negative_squares).sum(-1) / self.weight_sum)
 
     @cached_property
@@ -91,7 +91,7 @@ class Lines:
         return np.asarray(np.fmax(level, slope))
 
     def padded(self) -> Lines:
-        """With a trace of rows that follow the curve, so that a fit exists without positives."""
+        """Add a trace of rows that follow the curve, so that a fit exists without positives."""
         prior = fill_nan(_PRIOR * self.unit / self.information, 0.0).clip(0, 1)[:, None]
         classes = self._weight_sum * self.chance, self._weight_sum * (1 - self.chance)
         added = [prior * weight_sum for weight_sum in classes]
@@ -100,7 +100,7 @@ class Lines:
 
     @cached_property
     def loss(self) -> Floats:
-        """Under the curve itself."""
+        """The summed log loss under the curve itself."""
         losses = misses(self.log_odds)[2], misses(-self.log_odds)[2]
         return np.asarray((self.positives * losses[0] + self.negatives * losses[1]).sum(-1))
 

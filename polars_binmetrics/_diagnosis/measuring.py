@@ -11,11 +11,11 @@ from polars_binmetrics._diagnosis.bins import logit_of
 from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram, histogram_terms
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.overall import CHANCE, ECE
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.regressions import comparison
-from polars_binmetrics._diagnosis.tallies import Tally, row_weight_sums
 from polars_binmetrics._kernel.logistic import has_logit
 from polars_binmetrics._study.calibration import RATIO, SLOPE
 from polars_binmetrics._study.questions import Gaps, Measure, Values
@@ -30,7 +30,7 @@ _STEPS_PER_LOGIT, _WIDEST = 1000, 30
 
 
 def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
-    """One row: the leading columns, `value`, `reference_value` and, for a slope, the `ratio`.
+    """Return a row: the leading columns, `value`, `reference_value` and, for a slope, the `ratio`.
 
     If earlier findings hide the fault, their rows are left out, and `is_partial` says so.
     """
@@ -78,24 +78,24 @@ def _figures(exam: Examination, lead: Lead, aside: Sequence[Region]) -> pl.DataF
 
 
 def slopes(study: Study, measure: Measure, side: pl.Expr) -> list[float | None]:
-    """Where `side` is true, and where false. Finely binned rows give them on any engine."""
+    """Fit the calibration slope where `side` is true and where false, from fine histograms."""
     score, sides = measure.rows.probability, 2
     rows = measure.rows.where(has_logit(score) & side.is_not_null())
     steps = (logit_of(score).clip(-_WIDEST, _WIDEST) + _WIDEST) * _STEPS_PER_LOGIT
     parts = side.not_().cast(pl.Int32), steps.cast(pl.Int32, strict=False)
     place = {f"place {axis}": part.fill_null(0) for axis, part in enumerate(parts)}
-    weight_sums = row_weight_sums(rows, measure.method.sampling, of_probabilities=True)
+    terms = histogram_terms(rows, measure.method.sampling, of_probabilities=True)
     shape = sides, 2 * _WIDEST * _STEPS_PER_LOGIT + 1
 
-    def read(batch: pl.DataFrame) -> Tally:
-        found = batch.select(**weight_sums, **place)
-        own = Tally({name: found[name].to_numpy() for name in weight_sums})
-        return own.zeros(*shape).add(own, tuple(found[name].to_numpy() for name in place))
+    def read(batch: pl.DataFrame) -> ScoreHistogram:
+        found = batch.select(**terms, **place)
+        own = {name: found[name].to_numpy() for name in terms}
+        return ScoreHistogram.zeros(own, shape).add([found[name].to_numpy() for name in place], own)
 
-    whole, found = study.engine.gather(read, Tally.merged, list(study.inputs.sources)), []
+    whole, found = study.engine.gather(read, ScoreHistogram.merged, list(study.inputs.sources)), []
     for index in range(sides):
-        tally = whole[[index]][:, whole.weight_sum[index] > 0]
-        lines = Lines.of(tally, Curve.straight((0.0, 1.0)))
+        histogram = whole[[index]][:, whole.weight_sum[index] > 0]
+        lines = Lines.of(histogram, Curve.straight((0.0, 1.0)))
         slope = lines.fit(free_slope=True).slope.item()
         found.append(None if np.isnan(slope) else slope)
     return found

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_binmetrics._diagnosis.examination import Examination
 from polars_binmetrics._diagnosis.regions import Region, computed_key
-from polars_binmetrics._diagnosis.separation import AucGaps
+from polars_binmetrics._diagnosis.separation import AucDifferences
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._study.parts import Parts
 from polars_binmetrics._study.questions import FromSums
@@ -17,8 +17,10 @@ from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.study import MAX_SLICES_TESTED
 
 
-def allowance(exam: Examination, region: Region, aside: Sequence[Region], auc: AucGaps) -> float:
-    """The part of the gap that goes when only rows that agree in every slice column are compared.
+def allowance(
+    exam: Examination, region: Region, aside: Sequence[Region], auc: AucDifferences
+) -> float:
+    """Return the part of a gap in AUC that goes when pairs must agree in every slice column.
 
     Pairs across segments are easy, so even true probabilities rank better where there are more.
     """

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.separation import Separation
-from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._reductions.arithmetic import fill_nan
 
@@ -25,7 +25,7 @@ class Onsets(NamedTuple):
     """How many places were tried."""
 
 
-class _Track(NamedTuple):
+class _SplitScan(NamedTuple):
     """A vector that describes the rows before each split and from it on: slices, splits, parts."""
 
     is_candidate: Booleans
@@ -55,8 +55,8 @@ class _Track(NamedTuple):
         return np.asarray(~(is_later & is_gone).any(axis=1))
 
 
-def onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
-    """From slices by periods by bins, of two periods or more."""
+def onsets(dated: ScoreHistogram, separation: Separation, curve: Curve | None) -> Onsets:
+    """Find each slice's likeliest change point, from (slices, two or more periods, bins)."""
     slices, periods = dated.total.shape
     none = np.zeros(slices, np.int64)
     found = Onsets(start=none + 1, lasts=none > 0, splits=none)
@@ -69,7 +69,7 @@ def onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
 
 
 def before_each(values: Floats) -> Floats:
-    """Of slices by periods: the sums before each period but the first."""
+    """Return the sums before each period but the first, from the shape (slices, periods, ...)."""
     return values[:, :-1].cumsum(axis=1)
 
 
@@ -77,46 +77,55 @@ def from_each(values: Floats) -> Floats:
     return values[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
 
-def _onsets(dated: Tally, separation: Separation, curve: Curve | None) -> Onsets:
+def _onsets(dated: ScoreHistogram, separation: Separation, curve: Curve | None) -> Onsets:
     sides = dated.map(before_each), dated.map(from_each)
     least = max(separation.min_per_class, 1)
-    tracks = [_of_auc(*sides, separation, dated.total[:, 1:] > 0)]
+    scans = [_of_auc(*sides, separation, dated.total[:, 1:] > 0)]
     is_split = np.minimum.reduce([*sides[0].observations, *sides[1].observations]) >= least
     if curve is not None:
-        tracks.append(_of_lines(dated, curve, least))
-        is_split |= tracks[-1].is_candidate
-    strengths = np.array([track.strength for track in tracks])
+        scans.append(_of_lines(dated, curve, least))
+        is_split |= scans[-1].is_candidate
+    strengths = np.array([scan.strength for scan in scans])
     split = strengths.max(axis=0).argmax(axis=1)
     stronger = strengths.max(axis=2).argmax(axis=0)
-    lasts = np.choose(stronger, [track.lasts(split) for track in tracks])
+    lasts = np.choose(stronger, [scan.lasts(split) for scan in scans])
     return Onsets(split + 1, lasts, (is_split & (dated.total[:, 1:] > 0)).sum(axis=1))
 
 
-def _of_auc(before: Tally, after: Tally, separation: Separation, has_rows: Booleans) -> _Track:
-    """Each side's variance is the pooled one, since a short stretch may not vary by luck."""
+def _of_auc(
+    before: ScoreHistogram, after: ScoreHistogram, separation: Separation, has_rows: Booleans
+) -> _SplitScan:
+    """Scan the AUC with a pooled variance, since a short segment may by luck not vary."""
     first, second = separation.estimate(before), separation.estimate(after)
     per_row = sum(fill_nan((side.se * side.size) ** 2, 0.0) for side in (first, second))
     per_row = per_row / (fill_nan(first.size, 0.0) + fill_nan(second.size, 0.0))
     is_sizeable = np.minimum.reduce([*before.observations, *after.observations])
     is_drop = (is_sizeable >= separation.min_per_class) & (second.value < first.value) & has_rows
     parts = np.array([first.value, second.value, per_row / first.size, per_row / second.size])
-    return _Track(is_drop, *parts[..., None])
+    return _SplitScan(is_drop, *parts[..., None])
 
 
-def _of_lines(dated: Tally, curve: Curve, least: int) -> _Track:
-    """One Newton step from the curve: a level at the slice's centre, and a slope about that."""
+def _of_lines(dated: ScoreHistogram, curve: Curve, least: int) -> _SplitScan:
+    """Scan an intercept and a centred slope, each estimated by one Newton step from the curve."""
     lines = Lines.of(dated, curve)
     centre = (lines.variances * lines.log_odds).sum((1, 2)) / lines.information.sum(1)
-    arms = np.ones(1), lines.log_odds - centre[:, None, None]
-    pull = np.stack([(lines.residuals * arm).sum(-1) for arm in arms], axis=-1)
-    information = np.stack([(lines.variances * arm**2).sum(-1) for arm in arms], axis=-1)
-    # All scores of a slice may be alike, and their arms mere rounding.
+    covariates = np.ones(1), lines.log_odds - centre[:, None, None]
+    gradient = np.stack(
+        [(lines.residuals * covariate).sum(-1) for covariate in covariates], axis=-1
+    )
+    information = np.stack(
+        [(lines.variances * covariate**2).sum(-1) for covariate in covariates], axis=-1
+    )
+    # All scores of a slice may be alike, and their centred logits mere rounding.
     information[..., 1] *= information[..., 1] > 1e-12 * information[..., 0]
     weight = fill_nan(lines.unit * lines.weight_sum, 0.0).sum(1) / lines.weight_sum.sum(1)
     sides = [
-        (add(pull), add(information) / weight[:, None, None]) for add in (before_each, from_each)
+        (add(gradient), add(information) / weight[:, None, None])
+        for add in (before_each, from_each)
     ]
-    levels = [np.where(i > 0, pull / weight[:, None, None] / i, np.nan) for pull, i in sides]
+    levels = [
+        np.where(i > 0, gradient / weight[:, None, None] / i, np.nan) for gradient, i in sides
+    ]
     is_sizeable = 2 * np.minimum(sides[0][1], sides[1][1])[..., 0] >= least
     variances = (1 / information for _, information in sides)
-    return _Track(is_sizeable & (lines.weight_sum[:, 1:] > 0), *levels, *variances)
+    return _SplitScan(is_sizeable & (lines.weight_sum[:, 1:] > 0), *levels, *variances)

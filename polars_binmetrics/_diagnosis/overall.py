@@ -10,11 +10,11 @@ from polars_binmetrics._diagnosis import design, harm
 from polars_binmetrics._diagnosis.curve import KNOTS, Curve
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE, departure, have_enough
 from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.placing import placed
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.signs import clears
-from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._study.calibration import RATIO, SLOPE
@@ -29,15 +29,15 @@ _LEAST_ERROR = 0.15
 
 
 def lack_of_skill(exam: Examination, aside: Sequence[Region]) -> Lead | None:
-    """Scores that rank no better than chance."""
-    whole = exam.tallier.without(aside).whole
+    """Test whether the scores rank no better than chance."""
+    whole = exam.histograms.without(aside).whole
     auc, _, size, *_ = exam.separation.estimate(whole)
     if not (auc < _SOME_SKILL and min(whole.observations) >= max(exam.min_per_class, 1)):
         return None
     measure = exam.regions.without(exam.measure(AUC), aside)
     effects = design.of_the_whole(exam.regions, [measure])
     unevenness = max(
-        whole.power(c, 2).sum() * whole.power(c, 0).sum() / whole.weight_sums[c].sum() ** 2
+        whole.power(c, 2).sum() * whole.power(c, 0).sum() / whole.sums[c].sum() ** 2
         for c in ("tp", "fp")
     )
     # That of the AUC of scores that say nothing.
@@ -54,7 +54,7 @@ def lack_of_skill(exam: Examination, aside: Sequence[Region]) -> Lead | None:
 def miscalibration(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     if exam.straight is None:
         return None
-    whole = exam.tallier.without(aside).whole
+    whole = exam.histograms.without(aside).whole
     if not have_enough(whole, exam.straight, exam.min_per_class).item():
         return None
     errors = departure([whole], exam.straight)
@@ -82,8 +82,8 @@ def miscalibration(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     return None
 
 
-def _bent_error(whole: Tally, straight: Curve) -> tuple[Floats, Floats]:
-    """The model's own curve against the diagonal: its mean distance, and the deviance."""
+def _bent_error(whole: ScoreHistogram, straight: Curve) -> tuple[Floats, Floats]:
+    """Return the fitted spline's mean distance from the diagonal, and its drop in deviance."""
     said, true = (Lines.of(whole, curve) for curve in (straight, straight.fitted(whole[0])))
     rarer = np.minimum(whole.positives.sum(-1), whole.negatives.sum(-1))
     error = (whole.weight_sum * np.abs(true.chance - said.chance)).sum(-1) / rarer

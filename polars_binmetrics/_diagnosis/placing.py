@@ -10,9 +10,9 @@ import numpy as np
 from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.departures import departure
 from polars_binmetrics._diagnosis.examination import Examination, Lead
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._diagnosis.onsets import before_each, from_each
 from polars_binmetrics._diagnosis.regions import Region
-from polars_binmetrics._diagnosis.tallies import Tally
 from polars_binmetrics._study.calibration import RATIO, SLOPE
 from polars_binmetrics._study.references import the_rest
 
@@ -22,13 +22,13 @@ _TELLING, _LEFT_WHEN_CURED = 25, 0.1
 
 
 def placed(exam: Examination, straight: Curve, lead: Lead, unit: float) -> Lead:
-    """`unit` is the deviance that counts as a chi-squared of 1."""
-    tally = exam.tallier.without(lead.aside)
-    own = tally.map(lambda weight_sum: weight_sum.sum(axis=1))
+    """Narrow an overall fault to a region. `unit` is the deviance of a chi-squared of 1."""
+    histogram = exam.histograms.without(lead.aside)
+    own = histogram.map(lambda sums: sums.sum(axis=1))
     index = _culprit(own[:1], own, own.rest(the_rest(exam.regions.slices)), straight, unit) or 0
     rows = own[[index]]
     if exam.has_time:
-        before, after = (tally[[index], :-1].map(add)[0] for add in (before_each, from_each))
+        before, after = (histogram[[index], :-1].map(add)[0] for add in (before_each, from_each))
         split = _culprit(rows, after, before, straight, unit)
         if split is not None and _lasts(after, split, straight):
             lead, rows = (
@@ -42,7 +42,13 @@ def placed(exam: Examination, straight: Curve, lead: Lead, unit: float) -> Lead:
     return lead._replace(region=lead.region._replace(slice=index), metric=metric)
 
 
-def _culprit(whole: Tally, parts: Tally, others: Tally, straight: Curve, unit: float) -> int | None:
+def _culprit(
+    whole: ScoreHistogram,
+    parts: ScoreHistogram,
+    others: ScoreHistogram,
+    straight: Curve,
+    unit: float,
+) -> int | None:
     if_alike = departure([whole], straight).deviance * others.total / whole.total
     left = departure([others], straight, (if_alike > _TELLING * unit) & (parts.total > 0)).deviance
     if not (is_cured := left < _LEFT_WHEN_CURED * if_alike).any():
@@ -50,6 +56,6 @@ def _culprit(whole: Tally, parts: Tally, others: Tally, straight: Curve, unit: f
     return int(np.nanargmax(departure([parts], straight, is_cured).deviance))
 
 
-def _lasts(after: Tally, split: int, straight: Curve) -> bool:
+def _lasts(after: ScoreHistogram, split: int, straight: Curve) -> bool:
     later_half = np.flatnonzero(2 * after.total >= after.total[split])[-1]
     return bool(departure([after[[later_half]]], straight).is_clear.item())

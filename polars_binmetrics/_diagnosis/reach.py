@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from polars_binmetrics._diagnosis.examination import Examination
 from polars_binmetrics._diagnosis.findings import Doubt
-from polars_binmetrics._diagnosis.search import MOST_ROUNDS, Search
+from polars_binmetrics._diagnosis.search import MOST_ROUNDS, SearchResult
 from polars_binmetrics._errors import InputNote
 
 
@@ -18,7 +18,7 @@ class IncompleteDiagnosis(InputNote):
 @dataclass(frozen=True, eq=False)
 class Reach:
     exam: Examination
-    search: Search
+    search: SearchResult
     is_small: bool
 
     def left_out(self) -> Iterator[str]:

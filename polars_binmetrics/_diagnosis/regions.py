@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._binning.edges import Edges
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
 from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._study.parts import Parts, looked_up, rows_at
@@ -52,12 +53,12 @@ class Regions:
 
     @property
     def period_number(self) -> pl.Expr:
-        """Of each row; `period_count` without a time."""
+        """Each row's position among the observed periods, or `period_count` without a time."""
         if self.periods is None:
             return pl.lit(0)
-        start = self.periods.start
-        number = pl.lit(self.periods.observed).search_sorted(start.fill_null(0))
-        return pl.when(start.is_null()).then(self.period_count).otherwise(number)
+        edges = Edges.closed("left", self.periods.observed[1:])
+        number: pl.Expr = edges.number(self.periods.start, null=self.period_count)
+        return number
 
     def most_segments(self, parts: int = 1) -> int:
         """How many groups the rows can form by all slice keys, if each is cut into `parts`."""
@@ -110,7 +111,7 @@ class Regions:
         return [rows_at(answer, _halves(Parts.of(study.slices))[:, 1]) for answer in answers]
 
     def contrast(self, region: Region, ask: Callable[[Against], Question]) -> pl.DataFrame:
-        """One region's row."""
+        """Return the answer's row for one region."""
         slicing = int(self.slices.slicing_of[region.slice])
         span = self.span(slicing)
         starts = None if region.start is None else np.full(span.stop - span.start, region.start)
@@ -119,7 +120,7 @@ class Regions:
 
 
 def computed_key(name: str, value: pl.Expr) -> Key:
-    """From an expression on the study's frame."""
+    """Make a key from an expression on the study's frame."""
     return Key(name, value, name, bins=value)
 
 

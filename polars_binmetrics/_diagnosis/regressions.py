@@ -25,14 +25,14 @@ _LEAST_OVERALL, _LEAST_IN_A_SLICE = 0.005, 0.01
 
 
 class Drops(NamedTuple):
-    """Of each slice's AUC below the baseline's."""
+    """Tests of how far each slice's AUC lies below the baseline's."""
 
     auc: Floats
     drop: Floats
     z: Floats
     p_adjusted: Floats
     beyond: Floats
-    """What the rest's drop leaves of it."""
+    """The drop less that of the other slices."""
     z_beyond: Floats
     p_beyond: Floats
     positives: Floats
@@ -54,7 +54,7 @@ def comparison(exam: Examination, aside: Sequence[Region] = ()) -> Comparison:
 
 
 def with_regressions(exam: Examination, leads: Sequence[Lead]) -> list[Lead]:
-    """The leads, renamed where the baseline is free of them, and further ones."""
+    """Relabel the leads that the baseline is free of as regressions, and add further ones."""
     drops = _drops(exam, [])
     found: list[Lead] = []
     for lead in leads:

@@ -13,11 +13,11 @@ from polars_binmetrics._diagnosis.examination import Examination, Lead
 from polars_binmetrics._diagnosis.kinds import KIND_Z, lead_of
 from polars_binmetrics._diagnosis.onsets import onsets
 from polars_binmetrics._diagnosis.regions import Region
-from polars_binmetrics._diagnosis.separation import AucGaps
+from polars_binmetrics._diagnosis.separation import AucDifferences
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 
 # In chi-squared: a narrower slice must explain this much more for each further key.
-_PRICE_OF_A_KEY = 3.0
+_PENALTY_PER_KEY = 3.0
 # A parent gives way to its faulty children if they hold at most this share of it.
 _MOST_IN_CHILDREN = 0.85
 # And to one child, if that leaves less than this share of its evidence.
@@ -35,12 +35,12 @@ class Round:
 
     @classmethod
     def of(cls, exam: Examination, aside: Sequence[Region], refuted: Booleans) -> Round:
-        tally = exam.tallier.without(aside)
-        curve = exam.straight and exam.straight.fitted(tally.whole[0])
-        static, steps = Contrasts(exam, aside, tally, curve, None, refuted[0]), None
+        histogram = exam.histograms.without(aside)
+        curve = exam.straight and exam.straight.fitted(histogram.whole[0])
+        static, steps = Contrasts(exam, aside, histogram, curve, None, refuted[0]), None
         if exam.has_time:
-            found = onsets(tally[:, :-1], exam.separation, curve)
-            steps = Contrasts(exam, aside, tally, curve, found, refuted[1])
+            found = onsets(histogram[:, :-1], exam.separation, curve)
+            steps = Contrasts(exam, aside, histogram, curve, found, refuted[1])
         return cls(exam, static, steps)
 
     def exception(self, room: float) -> int | None:
@@ -93,7 +93,7 @@ class Round:
         is_cured = left < min(_LEFT_WHEN_CURED * if_alike, if_alike - KIND_Z)
         return self._culprit(contrasts, child) if is_cured else index
 
-    def _stands(self, contrasts: Contrasts, index: int, exact: AucGaps | None) -> bool:
+    def _stands(self, contrasts: Contrasts, index: int, exact: AucDifferences | None) -> bool:
         if exact is None or not contrasts.confirms(exact):
             return False
         lines = contrasts.lines
@@ -121,7 +121,7 @@ class Round:
         if not strength.any():
             return None
         merit = np.where(
-            strength > 0, strength - _PRICE_OF_A_KEY * self.exam.regions.depths, -np.inf
+            strength > 0, strength - _PENALTY_PER_KEY * self.exam.regions.depths, -np.inf
         )
         is_best = np.isclose(merit, merit.max(), rtol=1e-6, atol=1e-9)
         blame = np.nan_to_num(self.static.families[-1].blame).round(9)
@@ -139,7 +139,7 @@ class Round:
         children = np.flatnonzero(inside & (strength > 0) & (slicing != slicing[index]))
         together, weight_sum = (
             np.bincount(slicing[children], values[children], 1)
-            for values in (strength - _PRICE_OF_A_KEY, static.own.total)
+            for values in (strength - _PENALTY_PER_KEY, static.own.total)
         )
         together = together * (weight_sum <= _MOST_IN_CHILDREN * static.own.total[index])
         if together.max() <= strength[index]:

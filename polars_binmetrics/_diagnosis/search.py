@@ -23,16 +23,16 @@ _ALIKE = 0.6
 _MOST_IN_EXCEPTIONS = 0.45
 
 
-class Search(NamedTuple):
+class SearchResult(NamedTuple):
     leads: list[Lead]
     aside: list[Region]
     """The faults' regions, and those that stood out by being right."""
     is_tested: Booleans
-    """For each slice."""
+    """Whether each slice was tested."""
     is_complete: bool
 
 
-def searched(exam: Examination) -> Search:
+def searched(exam: Examination) -> SearchResult:
     count = len(exam.regions.slices)
     leads: list[Lead] = []
     aside: list[Region] = []
@@ -49,8 +49,8 @@ def searched(exam: Examination) -> Search:
             aside.append(lead.region)
             leads = with_lead(leads, lead, exam.regions)
         else:
-            return Search(leads, aside, is_tested, is_complete=True)
-    return Search(leads, aside, is_tested, is_complete=False)
+            return SearchResult(leads, aside, is_tested, is_complete=True)
+    return SearchResult(leads, aside, is_tested, is_complete=False)
 
 
 def with_lead(leads: Sequence[Lead], new: Lead, regions: Regions) -> list[Lead]:

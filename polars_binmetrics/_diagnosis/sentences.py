@@ -18,7 +18,7 @@ _NAMES = {AUC: "AUC", SLOPE: "calibration slope", RATIO: "ratio of observed to e
 def summary(
     row: Mapping[str, Any], since: str | None, baseline: str | None, unit: str, *, is_overall: bool
 ) -> str:
-    """From a fault's row, with its `ratio` beside a slope. `unit` is what `n` counts."""
+    """Word a fault's row, with its `ratio` beside a slope. `unit` is what `n` counts."""
     model, metric = row["model"], row["metric"]
     value, reference = _told_apart(row["value"], row["reference_value"])
     place = "overall" if is_overall else f"in {row['slice']}"

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
 from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
-from polars_binmetrics._diagnosis.tallies import Tally, in_parts
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.estimate import Estimate
@@ -29,8 +29,8 @@ _HARD_AUC_PER_LOG_ODDS = 0.12
 
 
 @dataclass(frozen=True, eq=False)
-class AucGaps:
-    """Of each slice from its other side."""
+class AucDifferences:
+    """The test of each slice's AUC against that of its other side."""
 
     value: Floats
     difference: Floats
@@ -41,10 +41,10 @@ class AucGaps:
     least: float
     """The smallest gap that matters."""
 
-    def head(self, count: int) -> AucGaps:
+    def head(self, count: int) -> AucDifferences:
         parts = self.value, self.difference, self.allowance, self.z, self.p_value
         value, difference, allowance, z, p_value = (part[:count] for part in parts)
-        return AucGaps(value, difference, allowance, z, p_value, self.least)
+        return AucDifferences(value, difference, allowance, z, p_value, self.least)
 
     @cached_property
     def signs(self) -> Signs:
@@ -70,59 +70,63 @@ class Separation:
     is_hard: bool
     """Whether the scores have two values."""
 
-    def estimate(self, tally: Tally) -> Estimate:
-        """In the tally's shape, without its bins."""
-        method, sums = self.measure.method, self._sums(tally)
+    def estimate(self, histogram: ScoreHistogram) -> Estimate:
+        """Estimate the AUC and DeLong's error, in the histogram's shape without its bins."""
+        method, sums = self.measure.method, self._sums(histogram)
         value, se, *_ = method.estimate(sums)
         found = value, se, method.sizes.information(sums)
-        return Estimate(*(part.reshape(tally.total.shape) for part in found))
+        return Estimate(*(part.reshape(histogram.total.shape) for part in found))
 
-    def gaps(self, tally: Tally, others: ReferenceGroups, level: ConfidenceLevel) -> AucGaps:
-        method, sums = self.measure.method, self._sums(tally)
-        offsets = np.array([0, len(tally.total)])
+    def gaps(
+        self, histogram: ScoreHistogram, others: ReferenceGroups, level: ConfidenceLevel
+    ) -> AucDifferences:
+        method, sums = self.measure.method, self._sums(histogram)
+        offsets = np.array([0, len(histogram.total)])
         evidence = Evidence(self.measure.rows, sums, offsets, None, self.min_per_class, 0, 0, id)
         reference, other_is_small, test = method.gap(evidence, others, level)
         is_tested = ~(other_is_small | method.too_small(evidence))
         value = self.measure.request.value(sums)
-        return AucGaps(
+        return AucDifferences(
             value,
             value - reference,
             (_HARD_AUC_PER_LOG_ODDS if self.is_hard else _AUC_PER_LOG_ODDS)
-            * _base_rate_distance(tally, others),
+            * _base_rate_distance(histogram, others),
             mask_unless(is_tested, test.z),
             mask_unless(is_tested, test.p_value),
             self.measure.request.entry.min_difference,
         )
 
-    def _sums(self, tally: Tally) -> Sums:
-        flat = tally.map(lambda weight_sum: weight_sum.reshape(-1, weight_sum.shape[-1]))
+    def _sums(self, histogram: ScoreHistogram) -> Sums:
+        flat = histogram.map(lambda sums: sums.reshape(-1, sums.shape[-1]))
         return concat_sums(
-            self._swept(flat[part]) for part in in_parts(np.arange(tally.total.size))
+            self._swept(flat[part]) for part in in_parts(np.arange(histogram.total.size))
         )
 
-    def _swept(self, tally: Tally) -> Sums:
+    def _swept(self, histogram: ScoreHistogram) -> Sums:
         (plan,) = self.measure.method.interval_plans()
         assert isinstance(plan, Swept)
-        sweep, bins = Sweep([plan], pl.Float64()), tally.positives.shape[-1]
+        sweep, bins = Sweep([plan], pl.Float64()), histogram.positives.shape[-1]
 
         def running(weight_sum: Floats) -> Running:
             through = weight_sum[:, ::-1].cumsum(axis=1)
             above = np.pad(through[:, :-1], ((0, 0), (1, 0)))
             return Running(above.ravel(), through.ravel(), through[:, -1])
 
-        weight_sums = {name: running(tally.weight_sums[name]) for name in sweep.needs.weight_sums}
+        weight_sums = {name: running(histogram.sums[name]) for name in sweep.needs.weight_sums}
         nothing = np.empty(0)
-        steps = ListedCounts(np.arange(tally.total.size + 1) * bins, weight_sums, nothing, nothing)
-        counts = (*tally.observations, np.zeros(tally.total.shape))
+        steps = ListedCounts(
+            np.arange(histogram.total.size + 1) * bins, weight_sums, nothing, nothing
+        )
+        counts = (*histogram.observations, np.zeros(histogram.total.shape))
         sizes = zip(self.measure.method.sizes.plan.terms, counts, strict=True)
         return sweep.terms(steps) | sweep.totals(steps) | dict(sizes)
 
 
-def _base_rate_distance(tally: Tally, others: ReferenceGroups) -> Floats:
+def _base_rate_distance(histogram: ScoreHistogram, others: ReferenceGroups) -> Floats:
     """The root mean square, over the other side's slices, of the difference in log odds."""
-    log_odds = np.log(tally.positives.sum(-1) / tally.negatives.sum(-1))
-    noise = sum(1 / count for count in tally.observations)
-    weight_sum = np.where(np.isfinite(log_odds), tally.total, 0.0)
+    log_odds = np.log(histogram.positives.sum(-1) / histogram.negatives.sum(-1))
+    noise = sum(1 / count for count in histogram.observations)
+    weight_sum = np.where(np.isfinite(log_odds), histogram.total, 0.0)
 
     def mean(values: Floats) -> Floats:
         return others.added(np.where(weight_sum > 0, weight_sum * values, 0.0)) / others.added(

@@ -28,7 +28,7 @@ class Signs(NamedTuple):
 
 
 def share_beyond(gap: Floats, allowance: Floats | float) -> Floats:
-    """How much of a gap is left once an allowance in its direction is taken off."""
+    """Return the share of a gap that is left once an allowance in its direction is taken off."""
     return fill_nan(1 - allowance / gap, 0.0).clip(0, 1)
 
 

@@ -21,7 +21,7 @@ from polars_binmetrics._reductions.bins import (
     bin_count,
     calibration_binning,
     calibration_bins,
-    in_fixed_bin,
+    fixed_edges,
 )
 from polars_binmetrics._reductions.sums import (
     NEGATIVE_WEIGHT_SUM,
@@ -40,18 +40,19 @@ NEEDS_PROBABILITIES = (
         "this metric needs probabilities, so apply a sigmoid to logits or use a ranking metric"
     ),
 )
-SCORE_WEIGHT_SUMES = ("tp*score", "fp*score")
+_SCORE_SUMS = ("tp*score", "fp*score")
 # Each streamed bin is one more pass over the rows; past this many, one sort is cheaper.
 MAX_STREAMED_BINS = 32
 
 
-def expected_positives(steps: CumulativeCounts) -> Floats:
-    first, second = map(steps.at, SCORE_WEIGHT_SUMES)
+def expected_positives(counts: CumulativeCounts) -> Floats:
+    """Return the weighted sum of the scores at each distinct score, or in each bin."""
+    first, second = map(counts.at, _SCORE_SUMS)
     return first + second
 
 
-def _miscalibration(steps: CumulativeCounts) -> Floats:
-    return abs(steps.at("tp") - expected_positives(steps))
+def _miscalibration(counts: CumulativeCounts) -> Floats:
+    return abs(counts.at("tp") - expected_positives(counts))
 
 
 def checked_eps(eps: object) -> float:
@@ -59,12 +60,14 @@ def checked_eps(eps: object) -> float:
 
 
 def surprise(true_class_probability: Values, eps: float) -> Values:
+    """Return each row's log loss, -log p, with p clipped to [eps, 1 - eps]."""
     return -log(true_class_probability.clip(eps, 1 - eps))
 
 
 def mean_of(
     name: str, loss: Callable[[AnyRows], Values], checks: tuple[Check, ...] = NEEDS_PROBABILITIES
 ) -> Summed:
+    """Return the plan of a per-row loss's weighted mean."""
     terms = {name: Term(loss, on_arrays=True, keeps_nulls=True)}
     mean = Summed(terms, lambda means: means[name])
     return Summed(
@@ -77,6 +80,7 @@ def _residual(rows: AnyRows) -> Values:
 
 
 def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
+    """Plan the mean negative log-likelihood, or cross-entropy."""
     eps = checked_eps(eps)
 
     def loss(rows: AnyRows) -> Values:
@@ -87,11 +91,12 @@ def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
 
 
 def brier() -> Summed:
+    """Plan the Brier (1950) score, the mean squared error of the probability."""
     return mean_of("squared error", lambda rows: _residual(rows) ** 2)
 
 
 def _over_base_rate(loss: Summed, base_rate_loss: Callable[[Floats, Floats], Floats]) -> Summed:
-    """The loss over that of always predicting the group's base rate."""
+    """Divide a loss by that of always predicting the group's base rate."""
 
     def formula(sums: Sums) -> Floats:
         shares = (
@@ -109,18 +114,22 @@ def _skill(relative_loss: Summed) -> Summed:
 
 
 def normalized_entropy() -> Summed:
+    """Plan the normalized entropy (He et al. 2014): log loss over the base rate's entropy."""
     return _over_base_rate(log_loss(), lambda yes, no: -(yes * np.log(yes) + no * np.log(no)))
 
 
 def d2_log_loss() -> Summed:
+    """Plan the share of deviance explained, which is McFadden's (1974) pseudo R-squared."""
     return _skill(normalized_entropy())
 
 
 def d2_brier() -> Summed:
+    """Plan the Brier skill score, with the base rate as the reference forecast."""
     return _skill(_over_base_rate(brier(), lambda yes, no: yes * no))
 
 
 def observed_expected_ratio() -> Summed:
+    """Plan calibration in the large, as observed over expected positives."""
     expected = Term(lambda rows: rows.probability, is_divisor=True, on_arrays=True)
     return Summed(
         {**POSITIVE_WEIGHT_SUM, "expected": expected},
@@ -130,6 +139,7 @@ def observed_expected_ratio() -> Summed:
 
 
 def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
+    """Plan the expected calibration error (Naeini, Cooper and Hauskrecht 2015)."""
     cuts = calibration_bins(bins, strategy)
     binning, count = calibration_binning(cuts, strategy), bin_count(cuts)
     name = f"miscalibration {binning.key}"
@@ -138,12 +148,13 @@ def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
             {name: _miscalibration},
             lambda sums: sums[name] / (sums["positives"] + sums["negatives"]),
             binning=binning,
-            weight_sums=SCORE_WEIGHT_SUMES,
+            weight_sums=_SCORE_SUMS,
             checks=NEEDS_PROBABILITIES,
         )
 
     def residual_in_bin(rows: AnyRows, index: int) -> Values:
-        return _residual(rows) * as_number(in_fixed_bin(rows, cuts, index))
+        in_bin = fixed_edges(cuts, rows.dtype).holds(rows.probability, index)
+        return _residual(rows) * as_number(in_bin)
 
     gaps = {
         f"{name} {i}": Term(partial(residual_in_bin, index=i), on_arrays=True) for i in range(count)

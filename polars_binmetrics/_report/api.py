@@ -100,7 +100,7 @@ def report(
     protected, favorable
         The `slices` and `favorable` of `impact_ratios`, for a section on who is favoured.
     memory_limit, client
-        As in `evaluate`. What cannot be computed in pieces is named on the page as left out.
+        As in `evaluate`. What cannot be computed out of core is named on the page as left out.
     metrics
         Columns for the slice table, beside the AUC, recall and false-positive rate that gaps are
         tested on. Those named here get an interval, bootstrapped if need be. By default the table
@@ -133,7 +133,7 @@ def report(
         every=every,
     )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
-    # No purpose is declared, since the inquiry leaves out what an audit would refuse in pieces.
+    # No purpose is declared, since the inquiry leaves out what an audit would refuse out of core.
     study = open_study("report", frame, columns, settings, [], memory_limit, client, hold_rows=True)
     periods = None if every is None else Periods.of(study.engine, every)
     inquiry = Inquiry(study, confidence, bootstrap=True, periods=periods, favorable=favorable)
@@ -147,7 +147,7 @@ def report(
 
 
 def build(inquiry: Inquiry, title: str, findings: Findings | str) -> Report:
-    """`findings` are those of the inquiry's study, or the reason why there are none."""
+    """Render the report. `findings` are those of the inquiry's study, or why there are none."""
     from polars_binmetrics._report.page import render
 
     return Report(title, render(inquiry.evidence(), title, findings))

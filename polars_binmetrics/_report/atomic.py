@@ -25,7 +25,7 @@ def check_target(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block succeeds."""
+    """Yield a path to write to, which takes the place of `path` only if the block succeeds."""
     check_target(path)
     target = path.resolve()
     with writing(path), temporary(target.with_name(f".binm-{uuid.uuid4().hex}.tmp")) as draft:

@@ -41,18 +41,18 @@ _TESTS = pl.Schema(
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """In its tables a slice is its `position` among the study's."""
+class ReportEvidence:
+    """The answers that the page shows. In its tables a slice is its `position` among the study's."""
 
     study: Study
     confidence: float
     periods: Periods | None
     favorable: Favorable
     names: pl.Series
-    """Of the slices."""
+    """The name of each slice."""
     baseline: Model | None
     leader: Model | None
-    """The highest AUC on the rows that every model scored: alone, one may have had easy rows."""
+    """It has the highest AUC on the rows that all scored: alone, one may have had easy rows."""
     leads_on: str
     """What limits that claim, as the end of a sentence."""
     values: pl.DataFrame
@@ -62,13 +62,13 @@ class Evidence:
     against_leader: pl.DataFrame
     """Each other model's AUC against the highest."""
     thresholds: Mapping[str, Threshold]
-    """Of the models that have one."""
+    """The threshold of each model that has one."""
     counts: Mapping[str, pl.DataFrame]
     """Each slice's confusion matrix at those thresholds."""
     one_sided: Mapping[str, str]
     """The models whose thresholds select "nobody" or "everybody"."""
     left_out: Sequence[str]
-    """A sentence for each metric or interval that cannot be computed in pieces."""
+    """A sentence for each metric or interval that cannot be computed out of core."""
 
     @property
     def models(self) -> list[str]:
@@ -92,7 +92,7 @@ class Evidence:
 
 
 class Inquiry:
-    """With `bootstrap`, named metrics that have no closed form get an interval all the same."""
+    """A report's questions. With `bootstrap`, named metrics get an interval even if resampled."""
 
     def __init__(
         self,
@@ -118,10 +118,10 @@ class Inquiry:
 
     @property
     def questions(self) -> list[Question]:
-        """All but those that depend on who leads, or on the diagnosis."""
+        """All questions but those that depend on who leads, or on the diagnosis."""
         return [*self._values, *self._counts.values(), *self._gaps, *self._against_baseline]
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> ReportEvidence:
         study = self._study
         study.ask(self.questions)
         values = _table(study, self._values)
@@ -129,7 +129,7 @@ class Inquiry:
         one_sided = {model: side for model, found in counts.items() if (side := _one_side(found))}
         overall = study.on(study.slicings[:1])
         leader, leads_on = _leader(overall, values)
-        return Evidence(
+        return ReportEvidence(
             study=study,
             confidence=self._confidence,
             periods=self._periods,
@@ -152,7 +152,7 @@ class Inquiry:
         return self._study.measures(model, names)
 
     def _values_of(self, model: Model) -> list[Values]:
-        """Those with an interval come first."""
+        """Return the questions for a model's metrics, those with an interval first."""
         study, core = self._study, self._core(model)
         names = [measure.request.name for measure in core]
         wanted = study.settings.named or study.default_metrics(model)
@@ -170,7 +170,7 @@ class Inquiry:
         return [Values(measure, self._confidence) for measure in bounded] + bare
 
     def _is_possible(self, measure: Measure, purpose: Purpose) -> bool:
-        """If not, that is noted for the page."""
+        """Return whether the engine can answer. If not, note that for the page."""
         if can_answer(self._study, measure, purpose):
             return True
         name = measure.request.name
@@ -204,16 +204,16 @@ class Inquiry:
         if self._against_baseline:
             parts.append(_between_models(_table(study, self._against_baseline)))
         family = adjusted(pl.col("p_value"), "holm").over(IS_OVERALL)
-        return _judged(parts, self._confidence, family)
+        return _with_verdicts(parts, self._confidence, family)
 
     def _against_leader(self, overall: Study, leader: Model | None) -> pl.DataFrame:
-        rivals = [] if leader is None else self._against(leader)
+        others = [] if leader is None else self._against(leader)
         # The data chose the leader, so any pair of models could have been the one tested.
-        return compared(overall, rivals, self._confidence, comb(len(overall.models), 2))
+        return compared(overall, others, self._confidence, comb(len(overall.models), 2))
 
 
 def _leader(overall: Study, values: pl.DataFrame) -> tuple[Model | None, str]:
-    """A few rows must not decide: neither a model's own, nor those that the models share."""
+    """Choose the model of highest AUC. Too few rows, its own or shared, must not decide."""
     aucs = values.filter(IS_OVERALL, metric="roc_auc")
     aucs = aucs.filter(~pl.col("too_small") | pl.col("too_small").all())
     models = [model for model in overall.models if model.name in aucs["model"]]
@@ -237,10 +237,10 @@ def can_answer(study: Study, measure: Measure, purpose: Purpose) -> bool:
 def compared(
     overall: Study, comparisons: Sequence[Question], confidence: float, family_size: int
 ) -> pl.DataFrame:
-    """A judged row for each comparison, as some of `family_size` tests."""
+    """Return a verdict on each comparison, with Holm's (1979) correction for `family_size` tests."""
     padded = pl.col("p_value").extend_constant(1.0, family_size - len(comparisons))
     parts = [_between_models(_table(overall, comparisons))] if comparisons else []
-    return _judged(parts, confidence, adjusted(padded, "holm").head(pl.len()))
+    return _with_verdicts(parts, confidence, adjusted(padded, "holm").head(pl.len()))
 
 
 def _refuse_baseline_as_model(study: Study) -> None:
@@ -277,24 +277,26 @@ def _between_models(compared: pl.DataFrame) -> pl.DataFrame:
 
 
 def _named_apart(metric: MetricLike) -> MetricLike:
-    """A metric with options of its own must not pass for one that gaps are tested on."""
+    """Rename a metric with options of its own, lest it pass for one that gaps are tested on."""
     if isinstance(metric, str) or metric._output not in GAP_METRICS:
         return metric
     options = ", ".join(f"{name}={value}" for name, value in metric._options.items())
     return replace(metric, _output=f"{metric._output} ({options or metric._entry.name})")
 
 
-def _judged(parts: Sequence[pl.DataFrame], confidence: float, p_adjusted: pl.Expr) -> pl.DataFrame:
-    """An audit adjusts within one model and metric; a report flags across all of them."""
+def _with_verdicts(
+    parts: Sequence[pl.DataFrame], confidence: float, p_adjusted: pl.Expr
+) -> pl.DataFrame:
+    """Add verdicts, adjusted across all models and metrics; an audit adjusts within each."""
     if not parts:
         return pl.DataFrame(schema=_TESTS)
     check = pl.col("check")
     # Between models, as in `compare`, a real difference of any size counts.
-    judges = {metric: (DecisionRule(confidence, "holm", None), metric) for metric in GAP_METRICS}
-    judges[BASELINE] = DecisionRule(confidence, "holm", 0.0), "roc_auc"
+    rules = {metric: (DecisionRule(confidence, "holm", None), metric) for metric in GAP_METRICS}
+    rules[BASELINE] = DecisionRule(confidence, "holm", 0.0), "roc_auc"
     verdict = pl.coalesce(
         pl.when(check == name).then(rule.verdict(ENTRIES[metric], pl.col("p_adjusted")))
-        for name, (rule, metric) in judges.items()
+        for name, (rule, metric) in rules.items()
     )
     is_undefined = pl.col("p_adjusted").is_null() & ~pl.col("either_small")
     return (

@@ -9,10 +9,10 @@ from markupsafe import Markup
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Alternative, Fault
-from polars_binmetrics._report.evidence import Evidence
+from polars_binmetrics._report.evidence import ReportEvidence
 from polars_binmetrics._report.findings import Findings
+from polars_binmetrics._report.histograms import Subset
 from polars_binmetrics._report.phrases import say
-from polars_binmetrics._report.tallies import Region
 from polars_binmetrics._report.timeline import Track, can_draw, period_name
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import TIME
@@ -33,10 +33,10 @@ class Card(NamedTuple):
 class Cards:
     """The faults, and the rows that their charts need counted."""
 
-    def __init__(self, evidence: Evidence, findings: Findings | None) -> None:
+    def __init__(self, evidence: ReportEvidence, findings: Findings | None) -> None:
         self._evidence = evidence
         self._models = {model.name: model for model in evidence.study.models}
-        self.regions: list[Region] = []
+        self.regions: list[Subset] = []
         self.tracks: list[Track] = []
         self.cards: list[Card] = []
         if findings:
@@ -81,7 +81,7 @@ class Cards:
         lines = []
         for scorer, rows, label, role in [(model, holds, f"{model.name}{there}", "fault"), *others]:
             lines.append(_line(scorer, label, role, len(self.regions)))
-            self.regions.append(Region(scorer, rows))
+            self.regions.append(Subset(scorer, rows))
         return {"kind": "roc" if fault.metric == "roc_auc" else "calibration", "lines": lines}
 
     def _over_time(self, fault: Fault, better: Model | None) -> dict[str, Any]:
@@ -93,11 +93,11 @@ class Cards:
         return {"kind": "time", "lines": lines}
 
     def _slice_of(self, fault: Fault) -> pl.Expr:
-        """In all periods."""
+        """Return whether each row lies in the fault's slice, in any period."""
         return self._evidence.study.slices.holds(fault.slice) & fault.counted
 
 
-def place_of(evidence: Evidence, fault: Fault) -> Markup:
+def place_of(evidence: ReportEvidence, fault: Fault) -> Markup:
     place = say("on <b>{}</b>", evidence.names[fault.slice]) if fault.slice else Markup("overall")
     if fault.period is None or evidence.periods is None:
         return place

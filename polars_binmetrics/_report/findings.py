@@ -16,7 +16,7 @@ from polars_binmetrics._study.study import Study
 class Findings:
     diagnosis: Diagnosis
     alternatives: Sequence[Alternative | None]
-    """One for each fault."""
+    """There is one for each fault."""
 
     @classmethod
     def of(cls, study: Study, confidence: float, periods: Periods | None) -> Findings:

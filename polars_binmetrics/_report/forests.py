@@ -14,19 +14,19 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._kernel.arrays import Integers
-from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, Evidence
+from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, ReportEvidence
 from polars_binmetrics._report.phrases import interval
 
 _MOST_SLICES = 16
 _MOST_STEPS = 5
 
 
-class Axis(NamedTuple):
+class ForestAxis(NamedTuple):
     ticks: list[float]
 
     @classmethod
-    def over(cls, values: Sequence[float | None]) -> Axis:
-        """Round numbers that span the finite `values`."""
+    def over(cls, values: Sequence[float | None]) -> ForestAxis:
+        """Choose round ticks that span the finite `values`."""
         finite = [value for value in values if value is not None and math.isfinite(value)]
         low, high = min(finite, default=0.0), max(finite, default=1.0)
         least = max(high - low, 0.001) / _MOST_STEPS
@@ -36,7 +36,7 @@ class Axis(NamedTuple):
         return cls([round(index * step, 12) for index in range(first, max(last, first + 1) + 1)])
 
     def place(self, value: float) -> float:
-        """As a percentage of the width."""
+        """Return a value's position, as a percentage of the width."""
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return round(100 * min(max(share, 0.0), 1.0), 2)
 
@@ -49,7 +49,9 @@ class Point(NamedTuple):
     tip: str
 
     @classmethod
-    def of(cls, row: Mapping[str, Any], field: str, axis: Axis, model: int, tip: str) -> Point:
+    def of(
+        cls, row: Mapping[str, Any], field: str, axis: ForestAxis, model: int, tip: str
+    ) -> Point:
         low, high = row["ci_low"], row["ci_high"]
         span = None if low is None or high is None else (axis.place(low), axis.place(high))
         return cls(model, axis.place(row[field]), span, row["verdict"] or "", tip)
@@ -58,11 +60,11 @@ class Point(NamedTuple):
 class Panel(NamedTuple):
     heading: str
     hint: str
-    axis: Axis
+    axis: ForestAxis
     guides: list[tuple[int | None, float]]
     """Where each model's overall value is or, without a model, where there is no difference."""
     points: list[list[Point]]
-    """For each slice."""
+    """The points of each slice."""
 
 
 class Forest(NamedTuple):
@@ -70,7 +72,7 @@ class Forest(NamedTuple):
     panels: list[Panel]
 
 
-def forest(evidence: Evidence, by_interest: Integers) -> Forest:
+def forest(evidence: ReportEvidence, by_interest: Integers) -> Forest:
     positions = np.append(0, by_interest[:_MOST_SLICES]).tolist()
     is_shown = pl.col("position").is_in(positions)
     tests, panels = evidence.tests.filter(is_shown), []
@@ -90,7 +92,7 @@ def forest(evidence: Evidence, by_interest: Integers) -> Forest:
 
 
 def _panel(
-    evidence: Evidence,
+    evidence: ReportEvidence,
     rows: pl.DataFrame,
     positions: Sequence[int],
     field: str,
@@ -98,7 +100,7 @@ def _panel(
     hint: str,
 ) -> Panel:
     rows, neutral = rows.drop_nulls(field), [0.0] * (field == "difference")
-    axis = Axis.over([*neutral, *rows[field], *rows["ci_low"], *rows["ci_high"]])
+    axis = ForestAxis.over([*neutral, *rows[field], *rows["ci_low"], *rows["ci_high"]])
     points: dict[int, list[Point]] = {position: [] for position in positions}
     for row in rows.to_dicts():
         lines = [

@@ -9,7 +9,7 @@ import polars as pl
 from markupsafe import Markup
 
 from polars_binmetrics import _wording as wording
-from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, IS_OVERALL, Evidence
+from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, IS_OVERALL, ReportEvidence
 from polars_binmetrics._report.phrases import named, say
 from polars_binmetrics._wording import count, counted, number
 
@@ -22,17 +22,17 @@ class Check(NamedTuple):
     tests: int
     gaps: int
     slices: int
-    """Those with a gap."""
+    """The number of slices with a gap."""
     largest: Markup
 
 
-def checks(evidence: Evidence) -> list[Check]:
+def checks(evidence: ReportEvidence) -> list[Check]:
     tests = evidence.slice_tests
     keys = [key for key in (*GAP_METRICS, BASELINE) if key in tests["check"]]
     return [_check(evidence, key, tests.filter(check=key)) for key in keys]
 
 
-def _check(evidence: Evidence, key: str, tests: pl.DataFrame) -> Check:
+def _check(evidence: ReportEvidence, key: str, tests: pl.DataFrame) -> Check:
     name = "AUC against the baseline" if key == BASELINE else wording.metric_name(key)
     worse, largest = tests.filter(verdict="worse"), Markup()
     for row in worse.sort(-pl.col("difference").abs(), maintain_order=True).head(1).to_dicts():
@@ -50,8 +50,8 @@ def _check(evidence: Evidence, key: str, tests: pl.DataFrame) -> Check:
     return Check(key, name, tests["p_adjusted"].count(), worse.height, slices, largest)
 
 
-def threshold_users(evidence: Evidence) -> dict[str, list[str]]:
-    """Each threshold in words, with the models that use it."""
+def threshold_users(evidence: ReportEvidence) -> dict[str, list[str]]:
+    """Return each threshold in words, with the models that use it."""
     users: dict[str, list[str]] = {}
     for model, cut in evidence.thresholds.items():
         if isinstance(cut.value, pl.Expr):
@@ -62,7 +62,7 @@ def threshold_users(evidence: Evidence) -> dict[str, list[str]]:
     return users
 
 
-def threshold_notes(evidence: Evidence) -> Iterator[Markup]:
+def threshold_notes(evidence: ReportEvidence) -> Iterator[Markup]:
     is_tested = pl.col("p_adjusted").is_not_null() & pl.col("check").is_in(["recall", "fpr"])
     tested = set(evidence.slice_tests.filter(is_tested)["model"].unique())
     rates = "Recall and false-positive rate were"
@@ -78,7 +78,7 @@ def threshold_notes(evidence: Evidence) -> Iterator[Markup]:
         yield say(template, rates, named(unrated))
 
 
-def untested_notes(evidence: Evidence) -> Iterator[Markup]:
+def untested_notes(evidence: ReportEvidence) -> Iterator[Markup]:
     total = counted(len(evidence.names) - 1, "slice")
     least = counted(evidence.study.settings.min_per_class, evidence.independent_unit)
     reasons = {
@@ -94,7 +94,7 @@ def untested_notes(evidence: Evidence) -> Iterator[Markup]:
             yield say(template, count(len(found)), total, verb, reason, named(names, "; "))
 
 
-def missing_rows(evidence: Evidence) -> Iterator[Markup]:
+def missing_rows(evidence: ReportEvidence) -> Iterator[Markup]:
     overall = evidence.values.filter(
         IS_OVERALL, pl.col("metric").is_in(GAP_METRICS), pl.col("n_missing") > 0
     )

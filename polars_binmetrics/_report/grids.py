@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._kernel.arrays import Integers
-from polars_binmetrics._reductions.bins import Edges
+from polars_binmetrics._reductions.bins import InnerEdges
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import Threshold
 from polars_binmetrics._study.study import Study
@@ -28,17 +28,17 @@ _FLOORED = Context(prec=80, rounding=ROUND_FLOOR)
 @dataclass(frozen=True, eq=False)
 class Grid:
     cuts: Sequence[Decimal]
-    """Ascending, and short to write, so that a reader can pass one back as `threshold`."""
+    """They ascend, and are short to write, so that a reader can pass one back as `threshold`."""
     coarse: Integers
     """The positions of the few cuts that are kept where there are many slices."""
     own: int | None
     """The position of the model's threshold, if that is a number."""
-    edges: Edges | None
-    """Of the calibration bins, if the scores are probabilities."""
+    edges: InnerEdges | None
+    """The edges of the calibration bins, if the scores are probabilities."""
 
 
 def grids(study: Study, thresholds: Mapping[str, Threshold]) -> list[Grid]:
-    """For each model. They are the same on every engine, however the rows come in batches."""
+    """Choose each model's grid in one pass, the same however the rows come in batches."""
     rows = [model.rows for model in study.models]
     columns = dict.fromkeys(name for own in rows for name in own.kept.meta.root_names())
     samples = study.engine.gather(
@@ -59,7 +59,10 @@ def _scores(batch: pl.DataFrame, rows: Rows) -> pl.DataFrame:
 
 
 def _sampled(scores: pl.DataFrame) -> pl.DataFrame:
-    """Each class's distinct scores with the lowest hashes: a random sample that merges."""
+    """Take a bottom-k sample of each class's distinct scores: those with the lowest hashes.
+
+    It merges across batches and ignores the scores' scale. Exact quantiles would take three passes.
+    """
     key, positive = pl.col("key"), pl.col("positive")
     return pl.concat(
         scores.filter(holds, key <= key.filter(holds).unique().bottom_k(_SAMPLED).max()).unique()
@@ -70,8 +73,8 @@ def _sampled(scores: pl.DataFrame) -> pl.DataFrame:
 def _grid(sample: pl.DataFrame, threshold: Threshold | None, is_probability: bool) -> Grid:
     # Spread over each class, the cuts follow both axes of the ROC curve however rare one is.
     classes = [part["score"].sort() for part in sample.partition_by("positive")]
-    marks = (scores[_spaced(len(scores), _CUTS_PER_CLASS)] for scores in classes)
-    spread = _shortened(sorted({Decimal(text) for m in marks for text in m.cast(pl.String)}))
+    spaced = (scores[_spaced(len(scores), _CUTS_PER_CLASS)] for scores in classes)
+    spread = _shortened(sorted({Decimal(text) for own in spaced for text in own.cast(pl.String)}))
     is_number = threshold is not None and not isinstance(threshold.value, pl.Expr)
     own = [Decimal(str(threshold.value))] if threshold and is_number else []
     hundredths, tenths = (
@@ -92,18 +95,18 @@ def _spaced(length: int, most: int) -> Integers:
     return np.linspace(0, length - 1, min(length, most)).round().astype(np.int64)
 
 
-def _shortened(marks: Sequence[Decimal]) -> list[Decimal]:
-    """Each rounded down to two digits, or as many more as keep it above the one before."""
+def _shortened(values: Sequence[Decimal]) -> list[Decimal]:
+    """Round each down to two digits, or as many more as keep it above the one before."""
     found = []
-    for index, mark in enumerate(marks):
-        gap = mark - marks[index - 1] if index else mark
-        last_digit = Decimal(1).scaleb(min(gap.adjusted(), mark.adjusted() - 1))
-        found.append(_FLOORED.plus(_FLOORED.quantize(mark, last_digit)).normalize(_FLOORED))
+    for index, value in enumerate(values):
+        gap = value - values[index - 1] if index else value
+        last_digit = Decimal(1).scaleb(min(gap.adjusted(), value.adjusted() - 1))
+        found.append(_FLOORED.plus(_FLOORED.quantize(value, last_digit)).normalize(_FLOORED))
     return found
 
 
-def _edges(scores: pl.Series) -> Edges:
-    """Tenths or, where those would leave nearly all scores in two bins, tenths of a lower range."""
+def _edges(scores: pl.Series) -> InnerEdges:
+    """Return tenths, of a lower range where [0, 1] would leave nearly all scores in two bins."""
     highest = scores.quantile(0.99) or 1.0
     top = next((top for top in _LOW_TOPS if highest <= top), 1.0)
     return tuple(round(top * step / CALIBRATION_BINS, 12) for step in range(1, CALIBRATION_BINS))

@@ -8,8 +8,8 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._audits.impact_ratios.ratios import FOUR_FIFTHS, protected_impact
-from polars_binmetrics._report.evidence import Evidence
-from polars_binmetrics._report.forests import Axis, Point
+from polars_binmetrics._report.evidence import ReportEvidence
+from polars_binmetrics._report.forests import ForestAxis, Point
 from polars_binmetrics._report.names import slice_names
 from polars_binmetrics._report.phrases import interval
 
@@ -17,37 +17,37 @@ _MOST_ROWS = 600
 _WIDEST_RATIO = 1.5
 
 
-class Impact(NamedTuple):
+class ImpactSection(NamedTuple):
     rows: list[tuple[dict[str, Any], Point | None]]
     """`impact_ratios`' rows. If they are too many, the adverse ones and then the largest."""
     unlisted: int
     tests: int
     adverse: dict[str, list[str]]
-    """Each model's groups."""
+    """The groups that each model treats adversely."""
     inconclusive: int
     unrated: list[str]
     """The models without a threshold."""
-    axis: Axis
+    axis: ForestAxis
     least: float = FOUR_FIFTHS
 
 
-def impact(evidence: Evidence) -> Impact | None:
+def impact(evidence: ReportEvidence) -> ImpactSection | None:
     study = evidence.study
     if not study.inputs.protected:
         return None
     models = [model for model in study.models if model.name in evidence.thresholds]
     unrated = [model.name for model in study.models if model not in models]
     if not models:
-        return Impact([], 0, 0, {}, 0, unrated, Axis.over([]))
+        return ImpactSection([], 0, 0, {}, 0, unrated, ForestAxis.over([]))
     table = protected_impact(study, models, evidence.favorable, evidence.confidence)
     table = table.with_columns(slice_names(table, study.inputs.protected)).drop("keys")
     is_adverse = pl.col("verdict") == "adverse"
     ranked = table.with_row_index().sort(is_adverse, "n", descending=True, maintain_order=True)
     listed = ranked.head(_MOST_ROWS).sort("index")
     spanned = pl.concat(listed["ratio", "ci_low", "ci_high"]).clip(upper_bound=_WIDEST_RATIO)
-    axis = Axis.over([FOUR_FIFTHS, 1.0, *spanned])
+    axis = ForestAxis.over([FOUR_FIFTHS, 1.0, *spanned])
     adverse = table.filter(is_adverse).sort("ratio", maintain_order=True)
-    return Impact(
+    return ImpactSection(
         [(row, _point(evidence, row, axis)) for row in listed.to_dicts()],
         table.height - listed.height,
         table["p_adjusted"].count(),
@@ -58,7 +58,7 @@ def impact(evidence: Evidence) -> Impact | None:
     )
 
 
-def _point(evidence: Evidence, row: dict[str, Any], axis: Axis) -> Point | None:
+def _point(evidence: ReportEvidence, row: dict[str, Any], axis: ForestAxis) -> Point | None:
     if row["ratio"] is None:
         return None
     ratio = f"Impact ratio: {wording.number(row['ratio'])} ({interval(row, evidence.confidence)})"

@@ -15,7 +15,7 @@ _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 def slice_names(result: pl.DataFrame, slicings: Sequence[Slicing]) -> pl.Series:
-    """For each row of an audit's `result`. A name that is not unique gives way to the label."""
+    """Name each row of an audit's `result`. A name that is not unique gives way to the label."""
     labelled = result.select("slice_by", "slice").with_row_index()
     parts = []
     for (slice_by,), rows in labelled.group_by("slice_by"):

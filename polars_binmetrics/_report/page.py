@@ -14,7 +14,7 @@ from polars_binmetrics import _wording as wording
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._report import gaps, phrases, vega
 from polars_binmetrics._report.curves import curve_data
-from polars_binmetrics._report.evidence import Evidence
+from polars_binmetrics._report.evidence import ReportEvidence
 from polars_binmetrics._report.faults import Cards
 from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.forests import forest
@@ -31,7 +31,7 @@ _STYLES = ("theme", "page", "tables", "charts", "print")
 _SCRIPTS = ("text", "tooltip", "chart", "counts", "curves", "timeline", "explorer", "table", "main")
 
 
-def render(evidence: Evidence, title: str, findings: Findings | str) -> str:
+def render(evidence: ReportEvidence, title: str, findings: Findings | str) -> str:
     study = evidence.study
     found = None if isinstance(findings, str) else findings
     faults = found.diagnosis.faults if found else ()
@@ -44,7 +44,7 @@ def render(evidence: Evidence, title: str, findings: Findings | str) -> str:
         "models": evidence.models,
         "leader": evidence.leader.position if evidence.leader else 0,
         "unit": evidence.unit,
-        "mass": "weight" if study.sampling.has_unequal_observations else evidence.unit,
+        "binUnit": "weight" if study.sampling.has_unequal_observations else evidence.unit,
         "level": wording.percent(evidence.confidence),
         "faults": [card.chart for card in cards.cards],
         "table": table_data(evidence, checks, faults),
@@ -99,7 +99,7 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _method(evidence: Evidence) -> dict[str, Any]:
+def _method(evidence: ReportEvidence) -> dict[str, Any]:
     inputs = evidence.study.inputs
     label, ids = single_column("label", inputs.columns.label), inputs.sources.get("cluster")
 
@@ -121,7 +121,7 @@ def _method(evidence: Evidence) -> dict[str, Any]:
 
 
 def _is_computed(expr: pl.Expr) -> bool:
-    """Whether it bears the name of a column whose values it does not have."""
+    """Return whether it bears the name of a column whose values it does not have."""
     return not expr.meta.undo_aliases().meta.is_column() and (
         expr.meta.output_name() in expr.meta.root_names()
     )

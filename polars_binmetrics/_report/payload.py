@@ -17,13 +17,13 @@ _DIGITS, _DECIMALS = 9, 5
 
 
 def packed(data: Mapping[str, Any]) -> str:
-    """Series and arrays become lists."""
+    """Encode the data. Series and arrays become lists."""
     text = json.dumps(data, default=_listed, allow_nan=False, separators=(",", ":"))
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode()
 
 
 def _listed(values: Any) -> list[Any]:
-    """Whole numbers stay exact. JSON has no infinity, so the largest float stands for it."""
+    """Round all but whole numbers. JSON has no infinity, so the largest float stands for it."""
     column = pl.Series(values) if isinstance(values, np.ndarray) else values
     if column.dtype.is_float():
         column = column.fill_nan(None).clip(-sys.float_info.max, sys.float_info.max)

@@ -11,7 +11,7 @@ from polars_binmetrics import _wording as wording
 
 
 def say(template: str, *values: object) -> Markup:
-    """Only `template` is markup: the values, which hold users' text, are escaped."""
+    """Fill a template of markup. The values, which hold users' text, are escaped."""
     return Markup(template).format(*values)
 
 

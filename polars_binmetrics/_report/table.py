@@ -11,14 +11,14 @@ import polars as pl
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Fault
 from polars_binmetrics._kernel.arrays import Integers
-from polars_binmetrics._report.evidence import IS_OVERALL, Evidence
+from polars_binmetrics._report.evidence import IS_OVERALL, ReportEvidence
 from polars_binmetrics._report.gaps import Check
 
 _ROW = ["position", "model"]
 
 
 def table_data(
-    evidence: Evidence, checks: Sequence[Check], faults: Sequence[Fault]
+    evidence: ReportEvidence, checks: Sequence[Check], faults: Sequence[Fault]
 ) -> dict[str, Any]:
     values, slices = evidence.values, evidence.study.slices
     rows = values.filter(metric="roc_auc")
@@ -48,8 +48,8 @@ def table_data(
     }
 
 
-def slices_by_interest(evidence: Evidence, faults: Sequence[Fault]) -> Integers:
-    """Without the overall one: faulty slices, then those with the widest gaps, then the largest."""
+def slices_by_interest(evidence: ReportEvidence, faults: Sequence[Fault]) -> Integers:
+    """Order all slices but the overall one: the faulty, then by widest gap, then by size."""
     gap = pl.col("difference").abs()
     worse = evidence.slice_tests.filter(verdict="worse").group_by("position")
     gaps = worse.agg(gap.filter(~pl.col("check").is_in(["recall", "fpr"])).max(), rates=gap.max())

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.overall import ECE
-from polars_binmetrics._report.evidence import Evidence, can_answer
+from polars_binmetrics._report.evidence import ReportEvidence, can_answer
 from polars_binmetrics._study.calibration import RATIO, SLOPE
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import Periods
@@ -21,7 +21,7 @@ MOST_PERIODS = 2000
 
 
 class Track(NamedTuple):
-    """A metric on those of a model's rows for which `holds`."""
+    """One line of a chart: a metric on the rows of a model for which `holds` is true."""
 
     model: Model
     metric: str
@@ -34,8 +34,8 @@ class Timeline(NamedTuple):
     """The most observations that a model has without a time."""
 
 
-def timeline(evidence: Evidence, further: Sequence[Track]) -> Timeline | None:
-    """Of each model overall, and of `further`. None without periods, or with too many to draw."""
+def timeline(evidence: ReportEvidence, further: Sequence[Track]) -> Timeline | None:
+    """Evaluate each model, and `further`, by period. Return None for no periods or too many."""
     study, periods = evidence.study, evidence.periods
     overall = [Track(model, "roc_auc") for model in study.models]
     if periods is None or not can_draw(evidence, overall[0]):
@@ -64,7 +64,7 @@ def timeline(evidence: Evidence, further: Sequence[Track]) -> Timeline | None:
     return Timeline(data, max(sum(answer["n"][len(starts) :]) for answer in answers))
 
 
-def can_draw(evidence: Evidence, track: Track) -> bool:
+def can_draw(evidence: ReportEvidence, track: Track) -> bool:
     if track.metric == ECE:  # It grows as rows get fewer, so a period's would overstate the fault.
         return False
     study, periods = evidence.study, evidence.periods

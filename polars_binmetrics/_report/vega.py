@@ -15,6 +15,6 @@ sys.stdout.buffer.write(vl_convert.javascript_bundle("window.vegaEmbed = vegaEmb
 
 @cache
 def bundle() -> Future[str]:
-    """Bundling holds the GIL for over a second, so another process does it during the audit."""
+    """Start bundling in another process during the audit, as it holds the GIL over a second."""
     command = [sys.executable, "-P", "-c", _BUNDLER]
     return ThreadPoolExecutor(1).submit(lambda: subprocess.check_output(command).decode())

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Fault
-from polars_binmetrics._report.evidence import IS_OVERALL, Evidence, compared
+from polars_binmetrics._report.evidence import IS_OVERALL, ReportEvidence, compared
 from polars_binmetrics._report.faults import place_of
 from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.phrases import interval, named, say
@@ -19,7 +19,7 @@ from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Values
 from polars_binmetrics._wording import number
 
-_MOST_UPSETS = 3
+_MOST_LOCAL_LOSSES = 3
 
 
 class Standing(NamedTuple):
@@ -35,41 +35,41 @@ class Standing(NamedTuple):
 
 class Verdict(NamedTuple):
     headline: Markup
-    upsets: list[Markup]
+    local_losses: list[Markup]
     """The leader's faults on whose rows other models beat it."""
     against_baseline: list[Markup]
     standings: list[Standing]
 
 
-def verdict(evidence: Evidence, findings: Findings | None) -> Verdict:
+def verdict(evidence: ReportEvidence, findings: Findings | None) -> Verdict:
     models = sorted(evidence.study.models, key=lambda model: _rank(evidence, model))
     return Verdict(
         _headline(evidence),
-        list(_upsets(evidence, findings.diagnosis.faults if findings else ())),
+        list(_local_losses(evidence, findings.diagnosis.faults if findings else ())),
         list(_against_baseline(evidence)),
         [_standing(evidence, model, findings) for model in models],
     )
 
 
-def _rank(evidence: Evidence, model: Model) -> tuple[bool, float]:
+def _rank(evidence: ReportEvidence, model: Model) -> tuple[bool, float]:
     return model is not evidence.leader, -(evidence.overall(model.name)["value"] or 0.0)
 
 
-def _headline(evidence: Evidence) -> Markup:
-    leader, rivals = evidence.leader, evidence.against_leader
+def _headline(evidence: ReportEvidence) -> Markup:
+    leader, challengers = evidence.leader, evidence.against_leader
     if leader is None:
         return Markup("There is no verdict: an AUC needs rows of both classes.")
-    if rivals.is_empty():
+    if challengers.is_empty():
         overall = evidence.overall(leader.name)
         if overall["too_small"]:
             template = "There is no verdict: <b>{}</b> has too few {}s of one class."
             return say(template, leader.name, evidence.independent_unit)
         auc, template = overall["value"], "<b>{}</b> has an AUC of {}: {}, by a rule of thumb."
         return say(template, leader.name, wording.auc_text(auc), wording.auc_word(auc))
-    unbeaten = rivals.filter(pl.col("verdict") != "worse")
+    unbeaten = challengers.filter(pl.col("verdict") != "worse")
     if unbeaten.is_empty():
         template = "<b>{}</b> wins overall: its AUC is significantly higher than {}."
-        others = "every other model's" if rivals.height > 1 else "the other model's"
+        others = "every other model's" if challengers.height > 1 else "the other model's"
         return say(template, leader.name, others)
     is_tested, is_ahead = pl.col("p_adjusted").is_not_null(), pl.col("verdict") == "better"
     doubts = [
@@ -85,21 +85,23 @@ def _headline(evidence: Evidence) -> Markup:
     return say(template, leader.name, evidence.leads_on, Markup(", and ").join(doubts))
 
 
-def _upsets(evidence: Evidence, faults: Sequence[Fault]) -> Iterator[Markup]:
+def _local_losses(evidence: ReportEvidence, faults: Sequence[Fault]) -> Iterator[Markup]:
     leader, overall = evidence.leader, evidence.study.on(evidence.study.slicings[:1])
-    rivals = [model for model in overall.models if model is not leader]
+    challengers = [model for model in overall.models if model is not leader]
     local = [f for f in faults if f.model is leader and (f.slice or f.period is not None)]
-    if leader is None or not rivals or not (local := local[:_MOST_UPSETS]):
+    if leader is None or not challengers or not (local := local[:_MOST_LOCAL_LOSSES]):
         return
-    models, confidence = [leader, *rivals], evidence.confidence
+    models, confidence = [leader, *challengers], evidence.confidence
     measures = [overall.measures(model, ["roc_auc"])[0] for model in models]
-    pairs = [overall.comparisons(rival, leader, confidence, ["roc_auc"])[0] for rival in rivals]
+    pairs = [
+        overall.comparisons(other, leader, confidence, ["roc_auc"])[0] for other in challengers
+    ]
     values = [[Values(m.where(fault.holds)) for m in measures] for fault in local]
-    duels = [[pair.where(fault.holds) for pair in pairs] for fault in local]
-    overall.ask([*chain(*values), *chain(*duels)])
-    for fault, own, paired in zip(local, values, duels, strict=True):
+    comparisons = [[pair.where(fault.holds) for pair in pairs] for fault in local]
+    overall.ask([*chain(*values), *chain(*comparisons)])
+    for fault, own, paired in zip(local, values, comparisons, strict=True):
         auc, *others = (answer["value"][0] for answer in overall.ask(own))
-        tested = compared(overall, paired, confidence, len(local) * len(rivals))
+        tested = compared(overall, paired, confidence, len(local) * len(challengers))
         # The test is on shared rows and the AUCs are each model's own, so both must agree.
         ahead = tested.with_columns(own=pl.Series(others, dtype=pl.Float64)).filter(
             pl.col("own") > pl.lit(auc, pl.Float64), verdict="better"
@@ -109,14 +111,14 @@ def _upsets(evidence: Evidence, faults: Sequence[Fault]) -> Iterator[Markup]:
             yield say(
                 "But <b>{}</b> {} {}: its AUC there is {}, against {}.",
                 leader.name,
-                "is the worst model" if ahead.height == len(rivals) > 1 else "loses",
+                "is the worst model" if ahead.height == len(challengers) > 1 else "loses",
                 place_of(evidence, fault),
                 number(auc),
                 Markup(" and ").join(say("{} for <b>{}</b>", number(v), m) for v, m in beaten_by),
             )
 
 
-def _against_baseline(evidence: Evidence) -> Iterator[Markup]:
+def _against_baseline(evidence: ReportEvidence) -> Iterator[Markup]:
     for row in evidence.tests.filter(IS_OVERALL).to_dicts():
         assert evidence.baseline is not None
         relation = {
@@ -130,7 +132,7 @@ def _against_baseline(evidence: Evidence) -> Iterator[Markup]:
         yield say(template, row["model"], relation, evidence.baseline.name, difference)
 
 
-def _difference(evidence: Evidence, row: dict[str, Any], sign: int = 1) -> str:
+def _difference(evidence: ReportEvidence, row: dict[str, Any], sign: int = 1) -> str:
     if row["difference"] is None:
         return "undefined on the rows that both scored"
     test = "not tested" if row["p_adjusted"] is None else wording.p_value(row["p_adjusted"])
@@ -139,7 +141,7 @@ def _difference(evidence: Evidence, row: dict[str, Any], sign: int = 1) -> str:
     return f"{size}{rows} ({interval(row, evidence.confidence, sign)}; {test})"
 
 
-def _standing(evidence: Evidence, model: Model, findings: Findings | None) -> Standing:
+def _standing(evidence: ReportEvidence, model: Model, findings: Findings | None) -> Standing:
     auc, health = evidence.overall(model.name), _health(model, findings)
     roles = {
         "leader": model is evidence.leader and len(evidence.models) > 1,
@@ -168,7 +170,7 @@ def _health(model: Model, findings: Findings | None) -> tuple[str, bool]:
     return "not tested" if model.name in findings.untested else "no fault found", False
 
 
-def _remarks(evidence: Evidence, auc: dict[str, Any]) -> Iterator[Markup]:
+def _remarks(evidence: ReportEvidence, auc: dict[str, Any]) -> Iterator[Markup]:
     if auc["too_small"]:
         template = "<strong>There are too few {}s of one class to rely on this.</strong>"
         yield say(template, evidence.independent_unit)

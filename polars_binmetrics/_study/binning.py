@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from math import floor
 
 import polars as pl
 
 from polars_binmetrics._binning.calendar import is_whole_days
-from polars_binmetrics._binning.intervals import Edge, Intervals, quantile_ranks
-from polars_binmetrics._binning.quantiles import at_ranks, distributions
+from polars_binmetrics._binning.intervals import CutPoint, Intervals, quantile_cuts
+from polars_binmetrics._binning.quantiles import Variable, distributions
 from polars_binmetrics._binning.rules import AtEdges, AtQuantiles, BinRule, ByPeriod
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._study.engine import Engine
@@ -32,7 +33,7 @@ class UnsuitedRule(InvalidInput):
 
 
 def with_bins_cut(engine: Engine) -> Inputs:
-    """The engine's inputs, with each key that has a rule cut wherever it is used."""
+    """Return the engine's inputs, with each key that has a rule cut wherever it is used."""
     inputs, rules = engine.inputs, engine.inputs.columns.bins
     cut = {
         key: replace(key, bins=_bins(engine, key, rules[key.name]))
@@ -65,7 +66,7 @@ def _bins(engine: Engine, key: Key, rule: BinRule) -> pl.Expr | None:
 
 
 def _cut_at_edges(engine: Engine, column: str, edges: Sequence[Decimal]) -> pl.Expr:
-    """Floats are compared in their own dtype, as with a threshold, and other numbers exactly."""
+    """Compare floats in their own dtype, as a threshold does, and other numbers exactly."""
     number, dtype = pl.col(column), engine.inputs.dtypes[column]
     if dtype.is_float():
         values = pl.Series(map(float, edges)).cast(dtype)
@@ -79,21 +80,21 @@ def _cut_at_edges(engine: Engine, column: str, edges: Sequence[Decimal]) -> pl.E
         stored = (floor(Fraction(edge) * unit) for edge in edges)
         values = pl.Series([min(max(n, -_LARGEST), _LARGEST) for n in stored], dtype=pl.Int128)
         number, extremes = number.to_physical(), values.clear()
-    named = [Edge(values.slice(index, 1), f"{edge:f}") for index, edge in enumerate(edges)]
-    return _named(Intervals(named, extremes), number)
+    cuts = [CutPoint(values.slice(index, 1), f"{edge:f}") for index, edge in enumerate(edges)]
+    return _named(Intervals(cuts, extremes), number)
 
 
 def _cut_at_quantiles(engine: Engine, column: str, bins: int) -> pl.Expr | None:
-    """None for a column of one value, which is its own best name."""
-    found = distributions(engine, [column], more_than=1).get(column)
-    if found is None:
+    """Return None for a column of one value, which is its own best name."""
+    cuts = partial(quantile_cuts, bins=bins)
+    found = distributions(engine, {column: Variable.of_column(column)}, cuts, more_than=1)
+    if not found:
         return None
-    cuts = at_ranks(engine, {column: (found, quantile_ranks(found, bins))})[column]
-    return _named(Intervals.at(found, cuts, bins), pl.col(column))
+    return _named(Intervals.at(found[column], cuts(found[column]), bins), pl.col(column))
 
 
 def _named(intervals: Intervals, column: pl.Expr) -> pl.Expr:
-    return intervals.of(column, intervals.names, pl.Enum(intervals.names))
+    return intervals.label(column, intervals.names, pl.Enum(intervals.names))
 
 
 def _cut_into_periods(engine: Engine, key: Key, every: str) -> pl.Expr:

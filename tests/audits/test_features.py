@@ -106,10 +106,10 @@ def test_names_mean_the_rows_counted(name):
 
 
 @pytest.mark.parametrize("name", FEATURES)
-def test_batches_and_few_marks_give_the_same_bins(name, monkeypatch):
+def test_batches_and_a_small_sketch_give_the_same_bins(name, monkeypatch):
     expected = bins_of(FEATURES[name])
     monkeypatch.setattr(budget, "_MIN_BATCH_ROWS", 700)
-    monkeypatch.setattr(quantiles, "_MARKS_PER_BATCH", 16)
+    monkeypatch.setattr(quantiles, "_SKETCH_SIZE", 16)
     assert bins_of(FEATURES[name].sort(), "1kB") == expected
 
 

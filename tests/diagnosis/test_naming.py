@@ -61,8 +61,8 @@ def test_a_blind_cell_inside_a_segment_scored_too_high_is_a_second_fault(healthy
 
 
 def test_a_slice_that_is_less_wrong_than_the_rest_is_no_fault(healthy):
-    stretch = pl.when(REGION == 1).then(0.4).otherwise(1.0) * pl.col("x")
-    assert named(healthy.with_columns(shifted(pl.lit(True), stretch))) == [
+    rescaling = pl.when(REGION == 1).then(0.4).otherwise(1.0) * pl.col("x")
+    assert named(healthy.with_columns(shifted(pl.lit(True), rescaling))) == [
         ("calibration", "overall")
     ]
 
@@ -88,7 +88,7 @@ def test_a_slice_whose_scores_share_one_bin_still_ranks_well(healthy):
     assert named(frame, "x") == []
 
 
-@pytest.mark.parametrize("score", [1 - pl.col("p"), -pl.col("x")], ids=["chances", "logits"])
+@pytest.mark.parametrize("score", [1 - pl.col("p"), -pl.col("x")], ids=["probabilities", "logits"])
 def test_scores_the_wrong_way_round_are_one_fault(healthy, score):
     assert named(healthy, score.alias("s"), baseline="old") == [("ranking", "overall")]
 
@@ -102,7 +102,7 @@ def test_an_improvement_is_no_change_and_a_slide_is_one(healthy):
 
 
 def test_a_gap_too_small_to_matter_is_no_fault_on_many_rows():
-    """Counts of 50 million people, as near as can be to what the true chances give."""
+    """Counts of 50 million people, as near as can be to what the true probabilities give."""
     x = np.tile(np.linspace(-5, 2, 200), 3)
     region, chance = np.repeat([0, 1, 2], 200), expit(x)
     rows = pl.DataFrame({"region": region, "x": x})

@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
-from polars_binmetrics._diagnosis import search, tallier
+from polars_binmetrics._diagnosis import search, slice_histograms
 
 MODELS, SLICES = ["linear", "forest", "boosted"], ["region", "channel"]
 CELL, BOOSTED = "region=west, channel=partner", pl.col("boosted")
@@ -60,8 +60,8 @@ def test_a_change_has_its_period_and_the_figures_of_both_stretches(broken):
         date(2025, 9, 1),
     )
     ratio = pl.col("linear").binm.observed_expected_ratio("y")
-    stretches = broken.filter(region="north").group_by(AUTUMN).agg(ratio, pl.len()).sort("date")
-    (_, before, _), (_, after, rows) = stretches.rows()
+    segments = broken.filter(region="north").group_by(AUTUMN).agg(ratio, pl.len()).sort("date")
+    (_, before, _), (_, after, rows) = segments.rows()
     assert (row["reference_value"], row["value"], row["n"]) == pytest.approx((before, after, rows))
     assert row["summary"].startswith(
         "linear has been scoring too low in region=north since 2025-09-01"
@@ -111,7 +111,7 @@ def test_the_same_on_every_engine_and_with_many_cells(broken, tmp_path, monkeypa
     assert sorted(expected["kind"]) == ["calibration", "change", "ranking"]
     for engine in ({"memory_limit": "30MB"}, {"client": client}):
         assert_frame_equal(binm.diagnose(tmp_path, MODELS, "y", **options, **engine), expected)
-    monkeypatch.setattr(tallier, "_MOST_CELLS_IN_PARTITIONS", 0)
+    monkeypatch.setattr(slice_histograms, "_MOST_CELLS_IN_PARTITIONS", 0)
     alone = binm.diagnose(tmp_path, "linear", "y", **options, client=client)
     one_of_three = alone.with_columns(pl.col("p_adjusted") * 3)
     assert_frame_equal(one_of_three, expected.filter(model="linear"), abs_tol=0)

@@ -1,4 +1,4 @@
-"""`monitor`: each period against a reference stretch of time."""
+"""`monitor`: each period against a reference window of time."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Each slice in each period, against the same slice in the reference."""
+"""Testing each slice in each period against the same slice in the reference."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._audits.monitor.deciles import decile_edges
 from polars_binmetrics._audits.monitor.reference import Window
 from polars_binmetrics._audits.monitor.standardization import in_reference_mix
+from polars_binmetrics._binning.quantiles import Variable, quantile_edges
 from polars_binmetrics._errors import DuplicateMetric, InvalidInput, TooManySlices
 from polars_binmetrics._inference.contrasts import NOBODY
 from polars_binmetrics._inference.method import Purpose
-from polars_binmetrics._inference.psi import PSI, Stability, stability_index
+from polars_binmetrics._inference.psi import PSI, PopulationStability, stability_index
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._metrics.request import MetricLike, request
 from polars_binmetrics._reductions.samples import column_of
@@ -27,6 +27,7 @@ from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
 
 _LABEL_FREE = (PSI.name, "selection_rate")
+_PSI_BINS = 10
 _CALIBRATION = "observed_expected_ratio"
 # Every slice gets a row in every period, for each model and metric. Empty rows are refused once
 # they are past both a number and a multiple of the others.
@@ -38,7 +39,7 @@ def default_metrics(*, has_label: bool) -> list[MetricLike]:
 
 
 def catalogued(metrics: Sequence[MetricLike], *, has_label: bool) -> list[MetricLike]:
-    """All but `psi`, after checking that they can be computed."""
+    """Return the metrics other than `psi`, after checking that they can be computed."""
     others = [metric for metric in metrics if metric != PSI.name]
     if len(metrics) - len(others) > 1:
         raise DuplicateMetric(f"duplicate metric name {PSI.name!r}")
@@ -58,11 +59,13 @@ def monitored_measures(
         scored = model.rows.with_unlabelled()
         for metric in metrics:
             if metric == PSI.name:
+                reference = {model.name: Variable.of_scores(scored.where(window.holds))}
                 with naming_read_failures():
-                    edges = decile_edges(study.engine, scored.where(window.holds))
-                if not edges:
+                    edges = quantile_edges(study.engine, reference, _PSI_BINS).get(model.name)
+                if edges is None:
                     raise window.refusal(f"rows with a score {model.name!r}")
-                found.append(Measure(model.name, scored, Stability.of(edges, study.sampling)))
+                method = PopulationStability.of(edges, study.sampling)
+                found.append(Measure(model.name, scored, method))
             elif not (are_defaults and metric == _CALIBRATION and not study.is_probability(model)):
                 (measure,) = study.measures(model, [metric])
                 is_free = measure.request.entry.name in _LABEL_FREE
@@ -71,8 +74,8 @@ def monitored_measures(
 
 
 @dataclass(frozen=True, eq=False)
-class _Histogram:
-    """`value` holds the counts of a stability index's bins."""
+class _BinCounts:
+    """A question whose `value` is each slice's counts in the bins of the PSI."""
 
     measure: Measure
     purpose: Purpose = "value"
@@ -82,13 +85,15 @@ class _Histogram:
         return [job_of(self.measure)]
 
     def answer(self, results: Results) -> pl.DataFrame:
-        assert isinstance(self.measure.method, Stability)
+        assert isinstance(self.measure.method, PopulationStability)
         counts = self.measure.method.counts(results.evidence(self.measure).sums)
         return results.described(self.measure, value=np.ascontiguousarray(counts))
 
 
-def _level(measure: Measure) -> Values | _Histogram:
-    return _Histogram(measure) if isinstance(measure.method, Stability) else Values(measure)
+def _value_question(measure: Measure) -> Values | _BinCounts:
+    return (
+        _BinCounts(measure) if isinstance(measure.method, PopulationStability) else Values(measure)
+    )
 
 
 def _at(answer: pl.DataFrame, positions: Integers) -> Floats:
@@ -98,34 +103,38 @@ def _at(answer: pl.DataFrame, positions: Integers) -> Floats:
 def monitored(
     study: Study, window: Window, measures: Sequence[Measure], rule: DecisionRule
 ) -> pl.DataFrame:
-    """Rows by slice, then by model and metric, then by period."""
+    """Test every period against the reference. Rows go by slice, model, metric and period."""
     periods, starts = window.periods, window.starts
     by_period, pooled = study.within(periods.key), study.within(window.key)
     tests = [Gaps(measure, rule.confidence, window.against) for measure in measures]
-    answers = pooled.ask([*tests, *map(_level, measures)])
+    answers = pooled.ask([*tests, *map(_value_question, measures)])
     parts = Parts.of(pooled.slices)
     if window.parts_in(parts)[0] == NOBODY:
         raise window.refusal("rows")
-    levels = by_period.ask(list(map(_level, measures)))
+    values = by_period.ask(list(map(_value_question, measures)))
     _refuse_mostly_empty(parts.wholes, window, len(by_period.slices), len(measures))
     references = window.parts_in(parts).repeat(len(starts))
     own = Parts.of(by_period.slices).grid(starts)
     overlaps = window.overlaps.to_numpy()
     tested = np.where(overlaps, NOBODY, parts.grid(starts))
     slice_of, period_of = np.divmod(np.arange(own.size), len(starts))
-    remixed = in_reference_mix(study, window, measures) if len(study.slicings) > 1 else None
+    in_mix = in_reference_mix(study, window, measures) if len(study.slicings) > 1 else None
 
     tables = []
     for index, measure in enumerate(measures):
-        value, reference = _at(levels[index], own), _at(answers[len(measures) + index], references)
-        fair = None if remixed is None else remixed[index]
-        own_judge = rule
-        if isinstance(measure.method, Stability):
-            fair = None if fair is None else stability_index(fair, reference[: len(starts)])
+        value, reference = _at(values[index], own), _at(answers[len(measures) + index], references)
+        standardized = None if in_mix is None else in_mix[index]
+        own_rule = rule
+        if isinstance(measure.method, PopulationStability):
+            standardized = (
+                None
+                if standardized is None
+                else stability_index(standardized, reference[: len(starts)])
+            )
             value, reference = (stability_index(side, reference) for side in (value, reference))
             least = max(rule.min_difference or 0.0, PSI.min_difference)
-            own_judge = replace(rule, min_difference=least)
-        table = _described(rows_at(levels[index], own), measure).with_columns(
+            own_rule = replace(rule, min_difference=least)
+        table = _described(rows_at(values[index], own), measure).with_columns(
             period=periods.shown(starts)[period_of],
             value=column_of(value),
             reference_value=column_of(reference),
@@ -134,23 +143,23 @@ def monitored(
         test = rows_at(answers[index], tested).select(
             "ci_low", "ci_high", "p_value", pl.col("either_small").fill_null(True)
         )
-        table = own_judge.judged(table.hstack(test), measure.request.entry).with_columns(
+        table = own_rule.judged(table.hstack(test), measure.request.entry).with_columns(
             verdict=pl.when(pl.Series(overlaps[period_of]))
             .then(pl.lit("reference"))
             .otherwise("verdict")
         )
-        if fair is not None:
+        if standardized is not None:
             effect = np.full(own.size, np.nan)
-            effect[: len(starts)] = value[: len(starts)] - fair
+            effect[: len(starts)] = value[: len(starts)] - standardized
             table = table.with_columns(mix_effect=column_of(effect))
         tables.append(parts.wholes.described[slice_of].hstack(table))
     order = np.argsort(np.tile(slice_of, len(tables)), kind="stable")
     return pl.concat(tables)[order].drop(WORKING_COLUMNS, strict=False)
 
 
-def _described(levels: pl.DataFrame, measure: Measure) -> pl.DataFrame:
-    """The leading columns, also for periods without rows."""
-    return levels.drop("value").with_columns(
+def _described(values: pl.DataFrame, measure: Measure) -> pl.DataFrame:
+    """Return the leading columns, also for periods without rows."""
+    return values.drop("value").with_columns(
         pl.col("^n(_.+)?$").fill_null(0),
         pl.col("too_small").fill_null(True),
         model=pl.lit(measure.model),

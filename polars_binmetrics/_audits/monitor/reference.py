@@ -1,4 +1,4 @@
-"""The stretch of time that `monitor` holds every period against."""
+"""The window of time that `monitor` holds every period against."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Window:
     start: int
     end: int
     starts: pl.Series
-    """Of every period that is monitored, empty ones too."""
+    """The start of every period that is monitored, empty ones too."""
 
     @classmethod
     def of(cls, periods: Periods, reference: object) -> Window:
@@ -55,11 +55,11 @@ class Window:
         return self.starts.is_between(first, self.end, closed="left")
 
     def parts_in(self, parts: Parts) -> Integers:
-        """Each slice's part that is its reference, or `NOBODY`."""
+        """Return the position of each slice's reference among the parts, or `NOBODY`."""
         return parts.grid(pl.Series([_REFERENCE]))[:, 0]
 
     def against(self, slices: Slices) -> ReferenceGroups:
-        """For slices whose last key is `key`."""
+        """Pair each period with its slice's reference, for slices whose last key is `key`."""
         parts = Parts.of(slices)
         return ReferenceGroups(parts.whole, self.parts_in(parts)[parts.whole])
 

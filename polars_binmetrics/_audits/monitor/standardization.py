@@ -1,4 +1,4 @@
-"""Reweighting each period to the reference's mix of slices."""
+"""Direct standardization: reweighting each period to the reference's mix of slices."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from polars_binmetrics._audits.monitor.reference import Window
-from polars_binmetrics._inference.psi import Stability
+from polars_binmetrics._inference.psi import PopulationStability
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
 from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed, Term
@@ -22,13 +22,13 @@ _MOST_LACKING = 0.05
 
 
 def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) -> list[Floats]:
-    """Return each measure's overall value, or histogram, in each of the window's periods.
+    """Return each measure's directly standardized value, or bin counts, in each period.
 
     Each period keeps its total weight, or gets none if it cannot be given the reference's mix.
     """
     periods, plain = window.periods, [measure.without_clusters() for measure in measures]
     cells = study.on([Slicing((*keys_in(study.slicings), periods.key))])
-    # Measures of the same rows share their masses and their weights.
+    # Measures of the same rows share their sums and their weights.
     shared = {given.rows: measure.rows for given, measure in zip(measures, plain, strict=True)}
     plain = [measure.on(shared[given.rows]) for given, measure in zip(measures, plain, strict=True)]
     inside = {rows: rows.where(window.holds) for rows in shared.values()}
@@ -50,7 +50,7 @@ def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) 
                     name: _by_period(sums[name], factor, term, period)
                     for name, term in _terms(measure).items()
                 }
-                values = _level(measure)(added)
+                values = _formula(measure)(added)
             else:
                 own = 1.0 if measure.rows.weight is None else measure.rows.weight
                 rows = replace(measure.rows, weight=looked_up(keys, factor) * own)
@@ -85,8 +85,12 @@ def _sums(measure: Measure, terms: Mapping[str, Term]) -> FromSums:
     return FromSums(measure, [Summed(terms, read)], read)
 
 
-def _level(measure: Measure) -> Callable[[Sums], Floats]:
-    return measure.method.counts if isinstance(measure.method, Stability) else measure.request.value
+def _formula(measure: Measure) -> Callable[[Sums], Floats]:
+    return (
+        measure.method.counts
+        if isinstance(measure.method, PopulationStability)
+        else measure.request.value
+    )
 
 
 def _from_rows(study: Study, measure: Measure) -> Floats:

@@ -36,7 +36,7 @@ const guideLine = (points) =>
 const diagonal = (end) => guideLine([{ x: 0, y: 0 }, { x: end, y: end }]);
 
 function lineLayer({ model, role }, points) {
-  // Vega would join points in order of x alone, which scrambles a vertical stretch.
+  // Vega would join points in order of x alone, which scrambles a vertical segment.
   const numbered = points.map((point, step) => ({ ...point, step }));
   const mark = { type: "line", color: colourOf(model), strokeJoin: "round", ...STROKES[role] };
   return layer(numbered, mark, { order: { field: "step", type: "quantitative" } });

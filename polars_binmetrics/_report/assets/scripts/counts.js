@@ -36,7 +36,7 @@ function filledBins(innerEdges, columns, group) {
   return Array.from({ length: CALIBRATION_BINS }, (_, bin) => {
     const fields = Object.entries(columns).map(([name, values]) => [name, values[group * CALIBRATION_BINS + bin]]);
     return { ...Object.fromEntries(fields), from: edges[bin], to: edges[bin + 1] };
-  }).filter((bin) => bin.mass > 0);
+  }).filter((bin) => bin.weight_sum > 0);
 }
 
 /** A model overall, or on a slice that has curves, with the matrix at the threshold in use. */

@@ -58,7 +58,7 @@ function tradeOffChart(kind, lines) {
   };
 }
 
-function binPoints({ label, sample }, { mass, level }) {
+function binPoints({ label, sample }, { binUnit, level }) {
   return sample.bins.map((bin) => ({
     x: bin.mean,
     y: bin.rate,
@@ -70,7 +70,7 @@ function binPoints({ label, sample }, { mass, level }) {
       `Scores from ${bin.from} to ${bin.to}`,
       `Mean score: ${number(bin.mean)}`,
       `Share of positives: ${withInterval(bin.rate, bin.low, bin.high, level)}`,
-      mass === "weight" ? `Weight: ${count(bin.mass)}` : counted(bin.mass, mass),
+      binUnit === "weight" ? `Weight: ${count(bin.weight_sum)}` : counted(bin.weight_sum, binUnit),
     ].join("\n"),
   }));
 }
