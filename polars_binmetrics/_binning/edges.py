@@ -15,9 +15,6 @@ from numpy.typing import NDArray
 from polars_binmetrics._kernel.arrays import Booleans
 from polars_binmetrics._rows.elementwise import Values
 
-# Up to this many edges, an expression is faster with one comparison each than with a search.
-_MOST_COMPARISONS = 16
-
 
 @dataclass(frozen=True, eq=False)
 class Edges:
@@ -41,16 +38,21 @@ class Edges:
         return len(self.values) + 1
 
     def number(self, values: Values, *, null: int | None = None) -> Values:
-        """Return each value's bin, as `numpy.digitize` does. Null values get the bin `null`."""
+        """Return each value's bin, as `numpy.digitize` does. Null values get the bin `null`.
+
+        An expression is compared with each edge, so that it stays elementwise and runs anywhere.
+        """
         if isinstance(values, np.ndarray):
             return self._search(np.searchsorted, self.values, values)
         if isinstance(values, pl.Series):
             found = self._search(pl.Series.search_sorted, pl.Series(self.values), values)
             return found.set(values.is_null(), null) if values.has_nulls() else found
-        if 0 < len(self.values) <= _MOST_COMPARISONS:
-            passed = (self._is_above(values, edge) for edge in range(len(self.values)))
-            number = pl.sum_horizontal(passed, ignore_nulls=False)
-            return number if null is None else number.fill_null(null)
+        passed = [self._is_above(values, edge) for edge in range(len(self.values))]
+        number = pl.sum_horizontal(passed or [~self.holds(values, 0)], ignore_nulls=False)
+        return number if null is None else number.fill_null(null)
+
+    def number_by_search(self, values: pl.Expr, *, null: int) -> pl.Expr:
+        """Return `number` by binary search: faster with many edges, but not for aggregations."""
         number = self._search(_search_expression, pl.Series(self.values), values)
         return pl.when(values.is_not_null()).then(number).otherwise(null)
 

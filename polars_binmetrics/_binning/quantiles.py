@@ -189,8 +189,9 @@ def _frequencies(
 ) -> pl.DataFrame:
     """Merge rows of equal `value`: the minimum of the columns in `lowest`, the sum of the rest."""
     totals = *(pl.col(name).min() for name in lowest), pl.exclude("value", *lowest).sum()
-    rows: pl.LazyFrame = pl.concat([table.lazy() for table in tables])
-    return rows.group_by("value").agg(totals).sort("value").collect()
+    rows = pl.concat(table.lazy() for table in tables)
+    merged: pl.DataFrame = rows.group_by("value").agg(totals).sort("value").collect()
+    return merged
 
 
 def _sketch(rows: pl.DataFrame, at_least: int) -> pl.Series:

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._binning.edges import Edges
+from polars_binmetrics._binning.histogram import Histogram
 from polars_binmetrics._curves.points import Points, at_steps, curve, float_fields
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._kernel.arrays import Floats, group_of
 from polars_binmetrics._kernel.cumulative import ScoredCounts
 from polars_binmetrics._kernel.ranking import Sample
-from polars_binmetrics._kernel.sweep import blocks
+from polars_binmetrics._kernel.sweep import BLOCK_ROWS, blocks
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import streamed
 from polars_binmetrics._reductions.arithmetic import Sums
@@ -27,7 +28,6 @@ from polars_binmetrics._rows.thresholds import Number, Threshold, comparable, th
 TABLE_FIELDS = ("threshold", *Counts._fields)
 # Each streamed threshold is two more sums; past this many, counting listed rows is cheaper.
 MAX_STREAMED_THRESHOLDS = 32
-_COUNTED_AT_ONCE = 1 << 20
 
 
 def descending_thresholds(thresholds: object, max_points: int | None) -> list[Number] | None:
@@ -126,13 +126,14 @@ def _listed(
 
 
 def _band_weight_sums(sample: Sample, bands: int) -> Floats:
-    weight_sums = np.zeros((len(sample.offsets) - 1, bands, 2))
+    """Return weights of shape (groups, bands, classes), for a sample whose scores are bands."""
+    histogram = Histogram.zeros(["weight"], (len(sample.offsets) - 1, bands, 2))
     for groups in blocks(sample.offsets):
         offsets = sample.offsets[groups.start : groups.stop + 1]
-        cells = weight_sums[groups.start : groups.stop].reshape(-1)
-        for start in range(offsets[0], offsets[-1], _COUNTED_AT_ONCE):
-            part = slice(start, min(start + _COUNTED_AT_ONCE, offsets[-1]))
-            band = group_of(offsets.clip(part.start, part.stop)) * bands + sample.scores[part]
-            weight = None if sample.weight is None else sample.weight[part]
-            cells += np.bincount(2 * band + sample.positive[part], weight, len(cells))
-    return weight_sums
+        for start in range(offsets[0], offsets[-1], BLOCK_ROWS):
+            part = slice(start, min(start + BLOCK_ROWS, offsets[-1]))
+            group = group_of(offsets.clip(part.start, part.stop))
+            weight = np.ones(len(group)) if sample.weight is None else sample.weight[part]
+            index = group, sample.scores[part], sample.positive[part]
+            histogram[groups.start : groups.stop].add(index, {"weight": weight})
+    return histogram.sums["weight"]

@@ -58,7 +58,8 @@ class ScoreBins:
 
     @cached_property
     def key(self) -> Key:
-        number = Edges.closed("left", self.lowest[1:]).number(self.rows.probability, null=0)
+        edges = Edges.closed("left", self.lowest[1:])
+        number = edges.number_by_search(self.rows.probability, null=0)
         return computed_key("bin", number.cast(pl.UInt8))
 
 

@@ -46,7 +46,7 @@ class _Effect:
 
 
 def of_gaps(regions: Regions, measures: Sequence[Measure], starts: Integers | None) -> Design:
-    """Return each gap's design effects. `measures` are the AUC and, for probabilities, the ratio."""
+    """Return each gap's design effects, from the AUC and, for probabilities, the ratio."""
     if not regions.study.sampling.is_clustered:
         return Design()
     answers = [

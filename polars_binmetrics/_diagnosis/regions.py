@@ -57,8 +57,7 @@ class Regions:
         if self.periods is None:
             return pl.lit(0)
         edges = Edges.closed("left", self.periods.observed[1:])
-        number: pl.Expr = edges.number(self.periods.start, null=self.period_count)
-        return number
+        return edges.number_by_search(self.periods.start, null=self.period_count)
 
     def most_segments(self, parts: int = 1) -> int:
         """How many groups the rows can form by all slice keys, if each is cut into `parts`."""

@@ -42,7 +42,7 @@ _TESTS = pl.Schema(
 
 @dataclass(frozen=True, eq=False)
 class ReportEvidence:
-    """The answers that the page shows. In its tables a slice is its `position` among the study's."""
+    """The page's answers. In its tables a slice is its `position` among the study's."""
 
     study: Study
     confidence: float
@@ -237,7 +237,7 @@ def can_answer(study: Study, measure: Measure, purpose: Purpose) -> bool:
 def compared(
     overall: Study, comparisons: Sequence[Question], confidence: float, family_size: int
 ) -> pl.DataFrame:
-    """Return a verdict on each comparison, with Holm's (1979) correction for `family_size` tests."""
+    """Give each comparison a verdict, with Holm's (1979) correction for `family_size` tests."""
     padded = pl.col("p_value").extend_constant(1.0, family_size - len(comparisons))
     parts = [_between_models(_table(overall, comparisons))] if comparisons else []
     return _with_verdicts(parts, confidence, adjusted(padded, "holm").head(pl.len()))
