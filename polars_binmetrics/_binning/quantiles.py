@@ -176,12 +176,14 @@ def _rounded_frequencies(batches: Batches, rows: Rows, scale: pl.Expr) -> pl.Dat
         "positives": rows.positive.cast(pl.Float64) * weight,
         "negatives": rows.negative.cast(pl.Float64) * weight,
     }
-    merge = partial(_frequencies, lowest=("scale", "score"))
-    return batches.gather(
-        lambda batch: merge([batch.lazy().filter(rows.kept).select(**columns)]),
-        merge,
-        list(dict.fromkeys(rows.kept.meta.root_names())),
-    )
+
+    def merge(tables: Sequence[pl.DataFrame | pl.LazyFrame]) -> pl.DataFrame:
+        return _frequencies(tables, lowest=("scale", "score"))
+
+    def read(batch: pl.DataFrame) -> pl.DataFrame:
+        return merge([batch.lazy().filter(rows.kept).select(**columns)])
+
+    return batches.gather(read, merge, list(dict.fromkeys(rows.kept.meta.root_names())))
 
 
 def _frequencies(
@@ -190,8 +192,7 @@ def _frequencies(
     """Merge rows of equal `value`: the minimum of the columns in `lowest`, the sum of the rest."""
     totals = *(pl.col(name).min() for name in lowest), pl.exclude("value", *lowest).sum()
     rows = pl.concat(table.lazy() for table in tables)
-    merged: pl.DataFrame = rows.group_by("value").agg(totals).sort("value").collect()
-    return merged
+    return rows.group_by("value").agg(totals).sort("value").collect()
 
 
 def _sketch(rows: pl.DataFrame, at_least: int) -> pl.Series:

@@ -15,7 +15,7 @@ from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._kernel.arrays import Floats, group_of
 from polars_binmetrics._kernel.cumulative import ScoredCounts
 from polars_binmetrics._kernel.ranking import Sample
-from polars_binmetrics._kernel.sweep import BLOCK_ROWS, blocks
+from polars_binmetrics._kernel.sweep import blocks
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.aggregation import streamed
 from polars_binmetrics._reductions.arithmetic import Sums
@@ -28,6 +28,7 @@ from polars_binmetrics._rows.thresholds import Number, Threshold, comparable, th
 TABLE_FIELDS = ("threshold", *Counts._fields)
 # Each streamed threshold is two more sums; past this many, counting listed rows is cheaper.
 MAX_STREAMED_THRESHOLDS = 32
+_COUNTED_AT_ONCE = 1 << 16
 
 
 def descending_thresholds(thresholds: object, max_points: int | None) -> list[Number] | None:
@@ -130,8 +131,8 @@ def _band_weight_sums(sample: Sample, bands: int) -> Floats:
     histogram = Histogram.zeros(["weight"], (len(sample.offsets) - 1, bands, 2))
     for groups in blocks(sample.offsets):
         offsets = sample.offsets[groups.start : groups.stop + 1]
-        for start in range(offsets[0], offsets[-1], BLOCK_ROWS):
-            part = slice(start, min(start + BLOCK_ROWS, offsets[-1]))
+        for start in range(offsets[0], offsets[-1], _COUNTED_AT_ONCE):
+            part = slice(start, min(start + _COUNTED_AT_ONCE, offsets[-1]))
             group = group_of(offsets.clip(part.start, part.stop))
             weight = np.ones(len(group)) if sample.weight is None else sample.weight[part]
             index = group, sample.scores[part], sample.positive[part]
