@@ -40,7 +40,7 @@ class LineGaps:
     other_error: Departure
     overall: Departure
     slices: Slices | None
-    """None if the other side is the slice's own past."""
+    """It is None if the other side is the slice's own past."""
     design: Design
 
     @classmethod

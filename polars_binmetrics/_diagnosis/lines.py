@@ -44,7 +44,7 @@ class Lines:
         return self.log_odds, self.positives, self.negatives, *squares
 
     @cached_property
-    def chance(self) -> Floats:
+    def probability(self) -> Floats:
         return misses(-self.log_odds)[0]
 
     @cached_property
@@ -57,11 +57,11 @@ class Lines:
 
     @cached_property
     def variances(self) -> Floats:
-        return self._weight_sum * self.chance * (1 - self.chance)
+        return self._weight_sum * self.probability * (1 - self.probability)
 
     @cached_property
     def residuals(self) -> Floats:
-        return self.positives - self._weight_sum * self.chance
+        return self.positives - self._weight_sum * self.probability
 
     @cached_property
     def information(self) -> Floats:
@@ -69,7 +69,7 @@ class Lines:
 
     @cached_property
     def expected(self) -> Floats:
-        return np.asarray((self._weight_sum * self.chance).sum(-1))
+        return np.asarray((self._weight_sum * self.probability).sum(-1))
 
     @property
     def centre(self) -> Floats:
@@ -84,7 +84,11 @@ class Lines:
     def unit(self) -> Floats:
         """Rao and Scott's divisor of a deviance: the weight of the rows that move a fit most."""
         centre = (self.variances * self.log_odds).sum(-1) / self.information
-        arm, up, down = self.log_odds - centre[..., None], (1 - self.chance) ** 2, self.chance**2
+        arm, up, down = (
+            self.log_odds - centre[..., None],
+            (1 - self.probability) ** 2,
+            self.probability**2,
+        )
         plain = self.positives * up + self.negatives * down
         squared = self.positive_squares * up + self.negative_squares * down
         level, slope = ((squared * a).sum(-1) / (plain * a).sum(-1) for a in (1.0, arm**2))
@@ -93,7 +97,7 @@ class Lines:
     def padded(self) -> Lines:
         """Add a trace of rows that follow the curve, so that a fit exists without positives."""
         prior = fill_nan(_PRIOR * self.unit / self.information, 0.0).clip(0, 1)[:, None]
-        classes = self._weight_sum * self.chance, self._weight_sum * (1 - self.chance)
+        classes = self._weight_sum * self.probability, self._weight_sum * (1 - self.probability)
         added = [prior * weight_sum for weight_sum in classes]
         added += [weight_sum * fill_nan(self.unit, 0.0)[:, None] for weight_sum in added]
         return Lines(self.log_odds, *map(np.add, self._arrays[1:], added))
@@ -108,6 +112,6 @@ class Lines:
         weight = np.concatenate([self.positives, self.negatives], axis=1)
         is_used, bins = weight > 0, self.positives.shape[1]
         positive = np.broadcast_to(np.arange(2 * bins) < bins, weight.shape)
-        rows = np.tile(self.chance, 2)[is_used], positive[is_used], weight[is_used]
+        rows = np.tile(self.probability, 2)[is_used], positive[is_used], weight[is_used]
         sample = Sample(*rows, offsets_of(is_used.sum(axis=1)))
         return logistic.fit(sample, free_slope=free_slope, with_errors=True, threads=1)

@@ -86,5 +86,5 @@ def _bent_error(whole: ScoreHistogram, straight: Curve) -> tuple[Floats, Floats]
     """Return the fitted spline's mean distance from the diagonal, and its drop in deviance."""
     said, true = (Lines.of(whole, curve) for curve in (straight, straight.fitted(whole[0])))
     rarer = np.minimum(whole.positives.sum(-1), whole.negatives.sum(-1))
-    error = (whole.weight_sum * np.abs(true.chance - said.chance)).sum(-1) / rarer
+    error = (whole.weight_sum * np.abs(true.probability - said.probability)).sum(-1) / rarer
     return error, 2 * (said.loss - true.loss).clip(0)
