@@ -33,7 +33,7 @@ _FIGURES |= {"p_adjusted": pl.Float64, "summary": pl.String}
 
 
 @dataclass(frozen=True)
-class _RowCounts:
+class _SliceSizeQuestion:
     measure: Measure
     purpose: Purpose = "gap"
 
@@ -53,7 +53,7 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
     study.sampling.for_inference()
     baseline = None if study.inputs.columns.baseline is None else study.models[-1]
     models = [m for m in study.models if m is not baseline or study.inputs.is_baseline_listed]
-    counts = study.ask([_RowCounts(study.measures(model, [AUC])[0]) for model in models])
+    counts = study.ask([_SliceSizeQuestion(study.measures(model, [AUC])[0]) for model in models])
     regions = Regions(study, study.slices, periods)
     _refuse_too_many(regions)
     found: list[tuple[Fault, pl.DataFrame]] = []
