@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._binning.edges import Edges
+from polars_binmetrics._binning.histogram import Histogram
 from polars_binmetrics._curves.points import Points, at_steps, curve, float_fields
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._kernel.arrays import Floats, group_of
@@ -26,10 +28,11 @@ from polars_binmetrics._rows.thresholds import Number, Threshold, comparable, th
 TABLE_FIELDS = ("threshold", *Counts._fields)
 # Each streamed threshold is two more sums; past this many, counting listed rows is cheaper.
 MAX_STREAMED_THRESHOLDS = 32
-_COUNTED_AT_ONCE = 1 << 20
+_COUNTED_AT_ONCE = 1 << 16
 
 
 def descending_thresholds(thresholds: object, max_points: int | None) -> list[Number] | None:
+    """Check a `thresholds` argument, and thin it evenly to at most `max_points`."""
     if thresholds is None:
         return None
     if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
@@ -48,6 +51,7 @@ def threshold_table(
     thresholds: Sequence[Number] | None,
     max_points: int | None,
 ) -> pl.Expr:
+    """Return the confusion matrix and `metrics` at each threshold, or at every distinct score."""
     dtypes = (
         float_fields("threshold") | cell_dtypes(rows) | float_fields(*(m.name for m in metrics))
     )
@@ -57,15 +61,15 @@ def threshold_table(
         values = {metric.name: metric.value_of_counts(counts, cuts) for metric in metrics}
         return {"threshold": cuts, **counts._asdict(), **values}
 
-    def at_every_score(steps: ScoredCounts) -> Points:
-        return at_steps(steps, fields(steps.score, Counts.at(steps)), max_points)
+    def at_every_score(scored: ScoredCounts) -> Points:
+        return at_steps(scored, fields(scored.score, Counts.at(scored)), max_points)
 
     if thresholds is None:
         return curve(rows, dtypes, at_every_score)
     given, point = np.array([float(value) for value in thresholds]), pl.Struct(dtypes)
 
     def from_bands(weight_sums: Floats) -> pl.Series:
-        """`weight_sums` is groups by bands by negative and positive, from the highest band down."""
+        """Build the table from weights of shape (groups, bands, classes), highest band first."""
         filled = np.asarray(weight_sums.any(axis=(1, 2)))
         selected = weight_sums[filled].cumsum(axis=1)[:, :-1].reshape(-1, 2)
         rejected = weight_sums[filled, ::-1].cumsum(axis=1)[:, -2::-1].reshape(-1, 2)
@@ -108,11 +112,12 @@ def _listed(
     dtype: pl.DataType,
 ) -> pl.Expr:
     score, cuts = comparable(rows.score, thresholds)
-    ascending, bands = cuts.drop_nulls().reverse(), len(thresholds) + 1
+    edges, bands = Edges.closed("left", cuts.drop_nulls().reverse()), len(thresholds) + 1
     narrow = pl.UInt16() if bands <= 2**16 else pl.UInt32()
 
     def band_of(scores: pl.Series) -> pl.Series:
-        return (len(thresholds) - ascending.search_sorted(scores, side="right")).cast(narrow)
+        met: pl.Series = edges.number(scores, null=0)
+        return (len(thresholds) - met).cast(narrow)
 
     # As an expression the search is not elementwise: it runs per group, and fails on a literal.
     band = score.map_batches(band_of, narrow, is_elementwise=True)
@@ -122,13 +127,14 @@ def _listed(
 
 
 def _band_weight_sums(sample: Sample, bands: int) -> Floats:
-    weight_sums = np.zeros((len(sample.offsets) - 1, bands, 2))
+    """Return weights of shape (groups, bands, classes), for a sample whose scores are bands."""
+    histogram = Histogram.zeros(["weight"], (len(sample.offsets) - 1, bands, 2))
     for groups in blocks(sample.offsets):
         offsets = sample.offsets[groups.start : groups.stop + 1]
-        cells = weight_sums[groups.start : groups.stop].reshape(-1)
         for start in range(offsets[0], offsets[-1], _COUNTED_AT_ONCE):
             part = slice(start, min(start + _COUNTED_AT_ONCE, offsets[-1]))
-            band = group_of(offsets.clip(part.start, part.stop)) * bands + sample.scores[part]
-            weight = None if sample.weight is None else sample.weight[part]
-            cells += np.bincount(2 * band + sample.positive[part], weight, len(cells))
-    return weight_sums
+            group = group_of(offsets.clip(part.start, part.stop))
+            weight = np.ones(len(group)) if sample.weight is None else sample.weight[part]
+            index = group, sample.scores[part], sample.positive[part]
+            histogram[groups.start : groups.stop].add(index, {"weight": weight})
+    return histogram.sums["weight"]
