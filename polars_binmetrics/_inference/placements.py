@@ -14,7 +14,7 @@ import numpy as np
 
 from polars_binmetrics._inference.estimate import Moments
 from polars_binmetrics._inference.sampling import Sampling
-from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums
+from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums, lengths_of
 from polars_binmetrics._kernel.cumulative import CumulativeCounts
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._kernel.sweep import Needs, SweptCounts, sweep
@@ -72,7 +72,12 @@ class Placement:
         self.found = np.zeros(len((rows if isinstance(rows, Sample) else rows.sample).positive))
 
     def visit(self, steps: SweptCounts) -> None:
-        self.found[steps.rows.ranked.rows] = pairs.row_placements(steps)
+        ranked = steps.rows.ranked
+        if ranked.sample.weight is None and ranked.tied is None:
+            for placed in pairs.class_placements(steps):
+                self.found[placed.rows] = placed.values
+        else:
+            self.found[ranked.rows] = pairs.row_placements(steps)
 
 
 def placements_of(rows: Sample | Ranked, threads: int) -> Floats:
@@ -96,11 +101,12 @@ class PairedSweep:
 
         def read(steps: SweptCounts) -> Sums:
             ranked = steps.rows.ranked
-            weight = ranked.sample.weight
+            if (weight := ranked.sample.weight) is None:
+                return _unweighted_sums(steps, theirs)
             terms = self.per_row(
                 theirs.take(ranked.rows) - pairs.row_placements(steps),
                 ranked.positive,
-                None if weight is None else weight.take(ranked.rows),
+                weight.take(ranked.rows),
             )
             return {name: group_sums(values, ranked.offsets) for name, values in terms.items()}
 
@@ -125,3 +131,15 @@ class PairedSweep:
             values |= {CLASS_TOTALS[label]: weight_sum, f"{label} qxx": q * gain * gain}
         values["gain"] = values["positives"] * gain
         return {PAIRED + name: added for name, added in values.items()}
+
+
+def _unweighted_sums(steps: SweptCounts, baseline: Floats) -> Sums:
+    """Add up `PairedSweep.per_row` one class at a time, which needs no masks."""
+    sums = {}
+    for label, rows, offsets, values in pairs.class_placements(steps):
+        gain = np.subtract(baseline.take(rows), values, out=values)
+        if label == "tp":
+            sums["gain"] = group_sums(gain, offsets)
+        sums[CLASS_TOTALS[label]] = lengths_of(offsets).astype(np.float64)
+        sums[f"{label} qxx"] = group_sums(np.square(gain, out=gain), offsets)
+    return {PAIRED + name: found for name, found in sums.items()}

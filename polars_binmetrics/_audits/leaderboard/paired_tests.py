@@ -12,10 +12,9 @@ import polars as pl
 from polars_binmetrics._inference.delong import DeLong
 from polars_binmetrics._inference.estimate import Test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.gains import gains_over, misplaced
 from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Purpose
-from polars_binmetrics._inference.placements import PairedSweep
+from polars_binmetrics._inference.placements import PairedSweep, placements_of
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._kernel.threads import in_parallel
 from polars_binmetrics._reductions.arithmetic import Sums
@@ -95,9 +94,9 @@ class _AucGaps:
         )
         leader_of_row, theirs = self.leader[span][slices], np.zeros(len(slices))
         for ahead in np.unique(self.leader[span]).tolist():
-            placed = misplaced(ranked(self.measures[ahead].rows), threads)
+            placed = placements_of(ranked(self.measures[ahead].rows), threads)
             np.copyto(theirs, placed, where=leader_of_row == ahead)
         sweep = PairedSweep(self.measure.rows, self.measure.method.sampling)
         return in_parallel(
-            lambda m: gains_over(theirs, ranked(m.rows), sweep), self.measures, threads
+            lambda m: sweep.against(ranked(m.rows), theirs, 1), self.measures, threads
         )
