@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 import polars_binmetrics as binm
 from benchmarks.audit_error_rates import FINDINGS, RESAMPLES, Generator, print_table
 from benchmarks.cluster_error_rates import clustered
-from polars_binmetrics._inference import precision
+from polars_binmetrics._inference import average_precision
 
 AUDITED = {"metrics": "average_precision", "slices": ["g"], "resamples": RESAMPLES}
 _POPULATION_ROWS = 1_000_000
@@ -129,7 +129,7 @@ def from_file(path: str, label: str, score: str, rival: str) -> dict[str, Popula
 
 
 def always_bootstrapped() -> AbstractContextManager[object]:
-    return patch.object(precision, "MANY_POSITIVES", inf)
+    return patch.object(average_precision, "MANY_POSITIVES", inf)
 
 
 def beside_bootstrap(share: Callable[[], float]) -> str:

@@ -1,1 +1,6 @@
-"""Intervals and tests. A metric's `Method` holds them, and is told how the rows were sampled."""
+"""Confidence intervals and hypothesis tests.
+
+Each metric has a `Method`, which is told how the rows were sampled. Functions work on all slices at
+once: an array has shape (n_slices,) unless its docstring says otherwise, and NaN means undefined. A
+gap is a slice's value less that of its reference group.
+"""

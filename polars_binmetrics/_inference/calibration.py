@@ -1,7 +1,7 @@
-"""Tests of the ratio and the slope against 1, the value that true probabilities give both.
+"""Calibration tests: of the observed/expected ratio and the calibration slope, against 1.
 
-The first slice must be the whole frame. A small slice cannot show how heavy its events are, or how
-alike the rows of a cluster, so each is taken to be no better off than the whole.
+The first slice must be the whole frame. A small slice cannot show its events' weights or its
+intraclass correlation, so each is taken to be no better off than the whole.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._inference import tails
+from polars_binmetrics._inference import design_effects, tails
 from polars_binmetrics._inference.coefficients import Wald
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import DesignEffect
@@ -34,6 +34,8 @@ _DF_PER_EVENT = 2
 
 
 class NominalTest(Protocol):
+    """A test of the null hypothesis that the scores are true probabilities."""
+
     def plans(self) -> Sequence[Plan]: ...
 
     def p_value(self, evidence: Evidence) -> Floats: ...
@@ -41,10 +43,11 @@ class NominalTest(Protocol):
 
 @dataclass(frozen=True)
 class RatioTest:
-    """Under true probabilities the positives are a sum of known Bernoulli variables.
+    """The test of calibration-in-the-large: whether observed positives equal expected ones.
 
-    Each tail is the smaller of two that are at least as heavy: the binomial of the same mean, and
-    the Poisson of the same variance. Too few positives are too many negatives.
+    Under the null, the positives have a Poisson binomial distribution. Each tail is the smaller of
+    two that are at least as heavy: the binomial of the same mean, and the Poisson of the same
+    variance. Too few positives are too many negatives.
     """
 
     method: EventRatio
@@ -52,17 +55,18 @@ class RatioTest:
 
     def plans(self) -> Sequence[Plan]:
         power = self.method.sampling.power(2)
-        terms = {**WEIGHT_SUM, "squared weight_sum": every_row(power)}
+        terms = {**WEIGHT_SUM, "squared weights": every_row(power)}
         terms["squared negatives"] = Term(lambda rows: ~rows.positive, True, power)
         for is_positive in (True, False):
             for events, nonevents in ((1, 0), (1, 2), (2, 1)):
-                value = partial(self._chances, is_positive, events, nonevents)
+                value = partial(self._bernoulli_moment, is_positive, events, nonevents)
                 terms[self._key(is_positive, events, nonevents)] = Term(value)
         return [*self.method.interval_plans(), Summed(terms, lambda sums: sums)]
 
     def p_value(self, evidence: Evidence) -> Floats:
-        sums, dependence = evidence.sums, _dependence(self.method, evidence)
-        effect = 1.0 if dependence is None else dependence.effect
+        """Return the two-sided p-value, from the bounds on the Poisson binomial tails."""
+        sums, design_effect = evidence.sums, _design_effect(self.method, evidence)
+        effect = 1.0 if design_effect is None else design_effect.effect
         weight_sum, positives = sums["weight_sum"], sums["positive_weight_sum"]
         weights = self._class_weights(sums)
 
@@ -75,21 +79,21 @@ class RatioTest:
             binomial = tails.binomial_tail(
                 observed / unit, (weight_sum - observed) / unit, expected / weight_sum
             )
-            jump = np.maximum(own * effect, unit)
-            mean = variance / jump**2
-            poisson = tails.poisson_tail(mean + (observed - expected) / jump, mean)
+            event_weight = np.maximum(own * effect, unit)
+            mean = variance / event_weight**2
+            poisson = tails.poisson_tail(mean + (observed - expected) / event_weight, mean)
             return np.where(observed > expected, np.fmin(binomial, poisson), 0.5)
 
         found = np.minimum(
             tail(True, positives, *weights), tail(False, weight_sum - positives, *weights[::-1])
         )
-        p_value = mask_unless(weight_sum > 0, np.minimum(2 * found, 1.0))
-        if dependence is None:
+        p_value = mask_unless(weight_sum > 0, tails.two_sided(found))
+        if design_effect is None:
             return p_value
-        return tails.student_test(tails.normal_z(p_value), dependence.df)
+        return tails.t_p_value(tails.normal_z(p_value), design_effect.df)
 
     def _class_weights(self, sums: Sums) -> tuple[Floats, Floats]:
-        """What a positive and a negative weigh. They differ if one class was downsampled."""
+        """Return the typical weight of each class. They differ if one was downsampled."""
         weight_sum, positives, expected = (
             sums["weight_sum"],
             sums["positive_weight_sum"],
@@ -98,24 +102,34 @@ class RatioTest:
         if not self.method.sampling.has_unequal_observations:
             return np.ones_like(weight_sum), np.ones_like(weight_sum)
         y, p = (self.method.product(sums, factor) for factor in "yp")
-        typical = sums["squared weight_sum"] / weight_sum
+        typical = sums["squared weights"] / weight_sum
         return (
-            _like_the_whole(y / positives, fill_nan(p / expected, typical)),
-            _like_the_whole(sums["squared negatives"] / (weight_sum - positives), typical),
+            _at_least_as_in_whole(y / positives, fill_nan(p / expected, typical)),
+            _at_least_as_in_whole(sums["squared negatives"] / (weight_sum - positives), typical),
         )
 
-    def _chances(self, is_positive: bool, events: int, nonevents: int, rows: Rows) -> pl.Expr:
-        score, steps = rows.probability, self.resolution
-        chance = steps.highest(score) if is_positive else steps.mirrored.highest(1 - score)
-        return chance**events * (1 - chance) ** nonevents
+    def _bernoulli_moment(
+        self, is_positive: bool, events: int, nonevents: int, rows: Rows
+    ) -> pl.Expr:
+        """Return p^events * (1 - p)^nonevents, for the highest p that rounding allows a class."""
+        score, resolution = rows.probability, self.resolution
+        probability = (
+            resolution.upper_bound(score)
+            if is_positive
+            else resolution.mirrored.upper_bound(1 - score)
+        )
+        return probability**events * (1 - probability) ** nonevents
 
     def _key(self, is_positive: bool, events: int, nonevents: int) -> str:
-        return f"chance of {is_positive} {events} {nonevents} {self.resolution}"
+        return f"probability of {is_positive} {events} {nonevents} {self.resolution}"
 
 
 @dataclass(frozen=True)
 class SlopeTest:
-    """The likelihood ratio of the free line to one of slope 1, whose intercept is free too."""
+    """The likelihood-ratio test that the calibration slope (Cox 1958) is 1.
+
+    The intercept is free under both hypotheses.
+    """
 
     method: Wald
     resolution: Resolution
@@ -125,26 +139,32 @@ class SlopeTest:
         return replace(self.method.plan, free_slope=False)
 
     def plans(self) -> Sequence[Plan]:
-        weights = {**WEIGHT_SUM, "squared weight_sum": every_row(self.method.sampling.power(2))}
+        weights = {**WEIGHT_SUM, "squared weights": every_row(self.method.sampling.power(2))}
         moments = {
             name: Term(partial(self._moment, *powers)) for powers, name in self._moments.items()
         }
         return [self.method.plan, self._null, Summed(weights | moments, lambda sums: sums)]
 
     def p_value(self, evidence: Evidence) -> Floats:
+        """Return the two-sided p-value, from the root of the drop in deviance on Student's t.
+
+        Sampling weights and clusters get Rao and Scott's (1981) first-order correction.
+        """
         sums, method = evidence.sums, self.method
         free, null = method.plan.fit(sums), self._null.fit(sums)
         deviance = 2 * (null.loss - free.loss).clip(0) * free.unit
         if self._moments:
-            deviance *= fill_nan(1 - self._tilt(sums) / np.abs(free.slope - 1), 0.0).clip(0) ** 2
+            deviance *= (
+                fill_nan(1 - self._rounding_bias(sums) / np.abs(free.slope - 1), 0.0).clip(0) ** 2
+            )
         df = _DF_PER_EVENT * method.sizes.information(sums)
         if method.sampling.has_unequal_observations:  # Rao and Scott's correction
             unit = free.scatter / free.information * free.unit
-            deviance /= _like_the_whole(unit, sums["squared weight_sum"] / sums["weight_sum"])
-        if (dependence := _dependence(method, evidence)) is not None:
-            deviance /= dependence.effect
-            df = np.minimum(df, dependence.df)
-        return tails.student_test(np.sqrt(deviance), df)
+            deviance /= _at_least_as_in_whole(unit, sums["squared weights"] / sums["weight_sum"])
+        if (design_effect := _design_effect(method, evidence)) is not None:
+            deviance /= design_effect.effect
+            df = np.minimum(df, design_effect.df)
+        return tails.t_p_value(np.sqrt(deviance), df)
 
     @property
     def _moments(self) -> dict[tuple[int, bool], str]:
@@ -153,32 +173,26 @@ class SlopeTest:
             key: f"logit moment {key} {self.resolution}" for key in wanted if any(self.resolution)
         }
 
-    def _moment(self, power: int, of_drift: bool, rows: Rows) -> pl.Expr:
-        """A power of the logit, times the row's information or its drift towards the middle."""
+    def _moment(self, power: int, of_bias: bool, rows: Rows) -> pl.Expr:
+        """Return a power of the logit, times the row's Fisher information or its rounding bias."""
         score = rows.probability
         x = (score / (1 - score)).log()
-        factor = self.resolution.drift(score) * x.sign() if of_drift else score * (1 - score)
+        factor = self.resolution.bias(score) * x.sign() if of_bias else score * (1 - score)
         return pl.when(has_logit(score)).then(factor * x**power)
 
-    def _tilt(self, sums: Sums) -> Floats:
-        """How far from 1 rounding alone may take the slope."""
-        information, first, second, drift, crossed = (sums[n] for n in self._moments.values())
+    def _rounding_bias(self, sums: Sums) -> Floats:
+        """Return how far from 1 rounding alone may take the slope, by one Newton step."""
+        information, first, second, bias, crossed = (sums[n] for n in self._moments.values())
         centre = first / information
-        return np.abs((crossed - centre * drift) / (second - centre * first))
+        return np.abs((crossed - centre * bias) / (second - centre * first))
 
 
-def _like_the_whole(seen: Floats, guide: Floats) -> Floats:
-    """`seen`, but at least the multiple of `guide` that it is in the whole frame."""
+def _at_least_as_in_whole(seen: Floats, guide: Floats) -> Floats:
+    """Return `seen`, but at least the multiple of `guide` that it is in the whole frame."""
     return np.fmax(seen, guide * fill_nan(seen[:1] / guide[:1], 1.0))
 
 
-def _dependence(method: Method, evidence: Evidence) -> DesignEffect | None:
-    if (found := method.design(evidence)) is None:
+def _design_effect(method: Method, evidence: Evidence) -> DesignEffect | None:
+    if (found := method.cluster_variance(evidence)) is None:
         return None
-    clustered, own = found
-    effect = mask_unless(own.se > 0, clustered.variance / own.se**2)
-    # By how many rows a row's cluster exceeds it, on average.
-    companions = np.fmax(clustered.squares * own.size - 1, 0.0)
-    icc = fill_nan((effect[:1] - 1) / companions[:1], 1.0).clip(0, 1)
-    effect = np.fmax(effect, 1 + icc * companions)
-    return DesignEffect(effect, clustered.df(effect))
+    return design_effects.of_value_given_whole(*found)

@@ -1,4 +1,4 @@
-"""Where to cut many series of estimates into level stretches. It proposes; tests decide."""
+"""Binary segmentation of many series of estimates. It proposes change points; tests decide."""
 
 from __future__ import annotations
 
@@ -19,124 +19,142 @@ from polars_binmetrics._kernel.arrays import (
 )
 from polars_binmetrics._reductions.arithmetic import fill_nan
 
-# Low, since the first cut of a dip in mid-series is weak until the second is made.
-_LEAST_Z = 2.0
+# Low, since the first change point of a dip in mid-series is weak until the second is found.
+_MIN_Z = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Each slice's periods that hold rows, end to end. A cut is marked at the period after it."""
+    """Each slice's periods that hold rows, concatenated. Arrays have shape (n_periods,).
+
+    A mask of `changes` marks the first period after each change point.
+    """
 
     value: Floats
     weight: Floats
-    """0 where there is no value."""
+    """The weight is 0 where there is no value."""
     offsets: Integers
     """Where each slice's periods begin. Every slice has some."""
     noise: Floats
-    """For each slice, the standard error of a value of weight 1."""
-    least_weight: float
-    """Of a stretch."""
+    """The standard error of a value of weight 1, of shape (n_slices,)."""
+    min_weight: float
+    """The least sum of weights that a segment may have."""
 
     @property
     def splits(self) -> int:
-        """How many places there are to cut."""
-        is_searched = group_sums(self.weight, self.offsets) >= 2 * self.least_weight
+        """Count the candidate change points in all slices."""
+        is_searched = group_sums(self.weight, self.offsets) >= 2 * self.min_weight
         return int((self._valued_periods - 1).clip(0)[is_searched].sum())
 
-    def further_choices(self, cuts: Booleans) -> Floats:
-        """A stretch between two cuts was picked among pairs of places, not among places."""
-        return np.where(group_sums(cuts, self.offsets) > 1, self._valued_periods / 2, 1.0)
+    def further_choices(self, changes: Booleans) -> Floats:
+        """Return each slice's further factor on the number of tests, of shape (n_slices,).
 
-    def cuts_so_far(self, cuts: Booleans) -> Integers:
-        """Count the cuts of each period's slice, up to and including its own."""
-        counted = offsets_of(cuts)
+        A segment between two change points was picked among pairs of periods, not among periods.
+        """
+        return np.where(group_sums(changes, self.offsets) > 1, self._valued_periods / 2, 1.0)
+
+    def cuts_so_far(self, changes: Booleans) -> Integers:
+        """Count the change points of each period's slice, up to and including its own."""
+        counted = offsets_of(changes)
         return np.asarray(counted[1:] - counted[self.offsets[self._slice]])
 
-    def steps(self, cuts: Booleans) -> Floats:
-        """The step at each period between the cuts on either side of it, in standard errors."""
-        (level, weight), (later_level, later_weight) = self._sides(cuts)
-        spread = self.noise[self._slice] * np.sqrt(1 / weight + 1 / later_weight)
-        is_sizeable = np.minimum(weight, later_weight) >= self.least_weight
-        z = fill_nan((later_level - level) / spread, 0.0)
+    def step_z(self, changes: Booleans) -> Floats:
+        """Return the CUSUM statistic at each period, between the change points on either side.
+
+        That is the z statistic of the difference between the weighted means after and before it.
+        """
+        (mean, weight), (later_mean, later_weight) = self._sides(changes)
+        se = self.noise[self._slice] * np.sqrt(1 / weight + 1 / later_weight)
+        is_sizeable = np.minimum(weight, later_weight) >= self.min_weight
+        z = fill_nan((later_mean - mean) / se, 0.0)
         return np.where(is_sizeable & (self.weight > 0), z, 0.0)
 
     def proposed(self) -> Booleans:
-        """By binary segmentation."""
-        cuts = np.zeros(self.value.shape, np.bool_)
-        while (further := self._best_in_each_stretch(cuts, _LEAST_Z)).any():
-            cuts |= further
-        return cuts
+        """Propose change points by binary segmentation (Scott and Knott 1974)."""
+        changes = np.zeros(self.value.shape, np.bool_)
+        while (further := self._best_in_each_segment(changes, _MIN_Z)).any():
+            changes |= further
+        return changes
 
-    def pruned(self, cuts: Booleans, least_z: Floats) -> Booleans:
-        """Those that stay as strong as their slice's `least_z`, each at its best place."""
+    def pruned(self, changes: Booleans, min_z: Floats) -> Booleans:
+        """Remove change points by backward elimination, until all reach their slice's `min_z`.
+
+        The others are relocated after each removal.
+        """
         while True:
-            cuts = self.relocated(cuts)
-            strength = np.abs(self.steps(cuts))
-            if not (weak := cuts & (strength < least_z[self._slice])).any():
-                return cuts
-            cuts = cuts & ~self.weakest(cuts, weak, strength)
+            changes = self.relocated(changes)
+            strength = np.abs(self.step_z(changes))
+            if not (weak := changes & (strength < min_z[self._slice])).any():
+                return changes
+            changes = changes & ~self.weakest(changes, weak, strength)
 
-    def relocated(self, cuts: Booleans) -> Booleans:
-        """Each cut at its best place between its neighbours. Every other one moves at a time."""
+    def relocated(self, changes: Booleans) -> Booleans:
+        """Move each change point to its best period between its neighbours.
+
+        Every other one moves at a time.
+        """
         for parity in (0, 1):
-            moving = cuts & (self.cuts_so_far(cuts) % 2 == parity)
-            fixed = cuts & ~moving
-            stretch = self._stretch_numbers(fixed)
-            is_open = np.bincount(stretch[moving], minlength=cuts.size)[stretch] > 0
-            cuts = fixed | (self._best_in_each_stretch(fixed, 0.0) & is_open)
-        return cuts
+            moving = changes & (self.cuts_so_far(changes) % 2 == parity)
+            fixed = changes & ~moving
+            segment = self._segment_numbers(fixed)
+            is_open = np.bincount(segment[moving], minlength=changes.size)[segment] > 0
+            changes = fixed | (self._best_in_each_segment(fixed, 0.0) & is_open)
+        return changes
 
-    def blips(self, cuts: Booleans) -> Booleans:
-        """The periods that are a stretch of their own, between steps in opposite directions."""
-        (_, after), seen = self._neighbours(cuts), offsets_of(self.weight > 0)
-        z = np.append(self.steps(cuts), 0.0)
-        found = cuts & (seen[after] - seen[:-1] == 1) & (z[:-1] * z[after] < 0)
+    def blips(self, changes: Booleans) -> Booleans:
+        """Mark the outliers: segments of one period, between steps in opposite directions."""
+        (_, after), seen = self._neighbours(changes), offsets_of(self.weight > 0)
+        z = np.append(self.step_z(changes), 0.0)
+        found = changes & (seen[after] - seen[:-1] == 1) & (z[:-1] * z[after] < 0)
         # In a zigzag only the sharpest turns count, so that each has a level to return to.
-        return self.weakest(cuts, found, -np.fmin(np.abs(z[:-1]), np.abs(z[after])))
+        return self.weakest(changes, found, -np.fmin(np.abs(z[:-1]), np.abs(z[after])))
 
-    def absorbing(self, blips: Booleans, cuts: Booleans) -> tuple[Series, Booleans]:
-        """Each blip joins the nearer of the stretches beside it, and takes on its level."""
-        (before, _), (after, _) = self._sides(cuts)
-        end, own = self._neighbours(cuts)[1][blips], self.value[blips]
-        is_back = np.abs(before[blips] - own) < np.abs(after[end] - own)
-        value, cuts = self.value.copy(), cuts.copy()
-        value[blips] = np.where(is_back, before[blips], after[end])
-        cuts[np.where(is_back, np.flatnonzero(blips), end)] = False
-        return replace(self, value=value), cuts
+    def absorbing(self, outliers: Booleans, changes: Booleans) -> tuple[Series, Booleans]:
+        """Merge each outlier into the adjacent segment of the nearer mean, which it takes on."""
+        (before, _), (after, _) = self._sides(changes)
+        end, own = self._neighbours(changes)[1][outliers], self.value[outliers]
+        is_back = np.abs(before[outliers] - own) < np.abs(after[end] - own)
+        value, changes = self.value.copy(), changes.copy()
+        value[outliers] = np.where(is_back, before[outliers], after[end])
+        changes[np.where(is_back, np.flatnonzero(outliers), end)] = False
+        return replace(self, value=value), changes
 
-    def weakest(self, cuts: Booleans, failing: Booleans, strength: Floats) -> Booleans:
-        """The failing cuts that have no weaker one next to them, whose removal might mend them."""
-        before, after = self._neighbours(cuts)
+    def weakest(self, changes: Booleans, failing: Booleans, strength: Floats) -> Booleans:
+        """Mark the failing change points that have no weaker failing neighbour.
+
+        Removing a weaker neighbour might yet make a change point pass.
+        """
+        before, after = self._neighbours(changes)
         own = np.where(failing, fill_nan(strength, 0.0), np.inf)
         padded = np.append(own, np.inf)
         return np.asarray(failing & (own <= padded[before]) & (own < padded[after]))
 
-    def _sides(self, cuts: Booleans) -> list[tuple[Floats, Floats]]:
-        """The level and weight from the cut before each period, and from it to the next cut."""
-        before, after = self._neighbours(cuts)
+    def _sides(self, changes: Booleans) -> list[tuple[Floats, Floats]]:
+        """Return the mean and weight of each period's segment before it, and from it on."""
+        before, after = self._neighbours(changes)
         first, here, last = (
             self._running[:, running_position(period, self._slice)]
-            for period in (before, np.arange(len(cuts)), after)
+            for period in (before, np.arange(len(changes)), after)
         )
         return [(total / weight, weight) for total, weight in (here - first, last - here)]
 
-    def _best_in_each_stretch(self, cuts: Booleans, least_z: float) -> Booleans:
-        strength = np.where(cuts, 0.0, np.abs(self.steps(cuts)))
-        stretch, highest = self._stretch_numbers(cuts), np.zeros(len(cuts))
-        np.maximum.at(highest, stretch, strength)
-        best = np.flatnonzero((strength == highest[stretch]) & (strength > least_z))
-        found = np.zeros(len(cuts), np.bool_)
-        found[best[np.unique(stretch[best], return_index=True)[1]]] = True
+    def _best_in_each_segment(self, changes: Booleans, min_z: float) -> Booleans:
+        strength = np.where(changes, 0.0, np.abs(self.step_z(changes)))
+        segment, highest = self._segment_numbers(changes), np.zeros(len(changes))
+        np.maximum.at(highest, segment, strength)
+        best = np.flatnonzero((strength == highest[segment]) & (strength > min_z))
+        found = np.zeros(len(changes), np.bool_)
+        found[best[np.unique(segment[best], return_index=True)[1]]] = True
         return found
 
-    def _neighbours(self, cuts: Booleans) -> tuple[Integers, Integers]:
-        """The nearest cut strictly before each period, and after it; else its slice's ends."""
-        edges = np.append(np.flatnonzero(cuts | self._is_first), len(cuts))
-        stretch = self._stretch_numbers(cuts)
-        return edges[stretch - cuts], edges[stretch + 1]
+    def _neighbours(self, changes: Booleans) -> tuple[Integers, Integers]:
+        """Return the change points strictly before and after each period, or its slice's ends."""
+        edges = np.append(np.flatnonzero(changes | self._is_first), len(changes))
+        segment = self._segment_numbers(changes)
+        return edges[segment - changes], edges[segment + 1]
 
-    def _stretch_numbers(self, cuts: Booleans) -> Integers:
-        return np.asarray((cuts | self._is_first).cumsum() - 1)
+    def _segment_numbers(self, changes: Booleans) -> Integers:
+        return np.asarray((changes | self._is_first).cumsum() - 1)
 
     @cached_property
     def _slice(self) -> Integers:

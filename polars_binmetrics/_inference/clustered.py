@@ -1,4 +1,4 @@
-"""Rows with their clusters, as a study or an aggregation holds them."""
+"""Rows with their clusters, as a study or an aggregation holds them, and counts of clusters."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_binmetrics._inference.clusters import Rest
+from polars_binmetrics._inference.clusters import LeaveOneSliceOut
 from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.sizes import Sizes
@@ -24,21 +24,24 @@ from polars_binmetrics._rows.binary import Rows
 
 @dataclass(frozen=True, eq=False)
 class ClusteredRows:
-    """Of one slicing. Score 0 is the model's, and score 1 its rival's."""
+    """The rows of one slicing. Arrays have shape (n_rows,).
+
+    Score 0 is the model's, and score 1 the baseline's.
+    """
 
     cells: Cells
     """The rows that share a slice and a cluster."""
     positive: Booleans
     weight: Floats | None
-    """0 for a row that is not kept; None if all are 1."""
+    """The weight is 0 for a row that is not kept, and None if all are 1."""
     values: Sequence[NDArray[Any]]
-    """Of the expressions that the method asked for."""
+    """The values of the method's `row_values`."""
     by_slice: Callable[[int], Sample | Ranked]
     subgroups: Callable[[], Cells]
     by_subgroup: Callable[[int, Cells], Ranked]
     threads: int
     placements: Floats | None = None
-    """Under score 0, if they are known already."""
+    """DeLong's placement values under score 0, if they are known already."""
 
     def weighted(self, factor: NDArray[Any]) -> Floats:
         return np.asarray(factor if self.weight is None else factor * self.weight, np.float64)
@@ -51,6 +54,7 @@ def each_slicing(
     values: Sequence[pl.Expr],
     by: pl.Expr | None = None,
 ) -> Iterator[tuple[slice, ClusteredRows]]:
+    """Yield each slicing's span among all slices, and its rows clustered by `ids`."""
     sliced, rows = evidence.sliced, scored[0]
     held = sliced.held
     weight = pl.when(rows.kept).then(1.0 if rows.weight is None else rows.weight).otherwise(0.0)
@@ -83,9 +87,9 @@ def cluster_counts(
     others: ReferenceGroups | None = None,
     counts: Booleans | bool = True,
 ) -> Sums:
-    """How many clusters hold each kind of row: in each slice or, with `others`, across from it.
+    """Count the clusters that hold each kind of row, in each slice or in its reference group.
 
-    Only the slices where `counts` add to the other side.
+    Given `others`, only the slices where `counts` is true add to a reference group.
     """
     rows, sliced = evidence.rows, evidence.sliced
     kinds = {
@@ -99,7 +103,7 @@ def cluster_counts(
             return cells.per_group(present)
         local = others.within(span)
         present *= np.broadcast_to(counts, others.partners.shape)[span][cells.group]
-        (in_rest,) = Rest(cells, local, present).sums(lambda slices: [np.sign(slices)])
+        (in_rest,) = LeaveOneSliceOut(cells, local, present).sums(lambda slices: [np.sign(slices)])
         return np.where(local.is_rest, in_rest.round(), local.added(cells.per_group(present)))
 
     return concat_sums(

@@ -1,4 +1,4 @@
-"""Wald's intervals and tests, for the calibration slope and intercept."""
+"""Wald intervals and tests for the calibration slope and intercept (Cox 1958)."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import polars as pl
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.contrasts import ReferenceGroups
-from polars_binmetrics._inference.estimate import Estimate, Test, student_test
+from polars_binmetrics._inference.estimate import Estimate, Test, t_test
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
@@ -30,7 +30,7 @@ _TINY_SHARE = 1e-100
 
 
 class Wald(Method):
-    """The error is the model's own, or under sampling weights the sandwich."""
+    """Wald's method for a coefficient of the logistic regression of the label on the logit."""
 
     name = "wald"
     variants = ("wald",)
@@ -47,10 +47,14 @@ class Wald(Method):
     def interval_plans(self) -> Sequence[Plan]:
         return [self.plan]
 
-    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
+    def paired_plans(self, baseline: Baseline) -> Sequence[Plan]:
         return [self.plan]
 
     def estimate(self, sums: Sums) -> Estimate:
+        """Return the coefficient with its standard error from the Fisher information.
+
+        Under sampling weights the error is the Huber-White sandwich.
+        """
         fit = self.plan.fit(sums)
         if self.sampling.has_unequal_observations:
             se = np.sqrt(fit.scatter) / fit.information
@@ -58,42 +62,46 @@ class Wald(Method):
             se = 1 / np.sqrt(fit.information) / np.sqrt(fit.unit)
         return Estimate(self.request.value(sums), se, fit.information * fit.unit)
 
-    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
-        return [rows.probability, *([rival.rows.probability] if rival else [])]
+    def row_values(self, rows: Rows, baseline: Baseline | None) -> Sequence[pl.Expr]:
+        return [rows.probability, *([baseline.rows.probability] if baseline else [])]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        """A coefficient is a mean over rows, each weighted by its share of the information."""
+        """Write the coefficient as a mean over rows, weighted by their share of the information."""
         group, count = rows.cells.group[rows.cells.of_row], rows.cells.groups
         weight = rows.weighted(np.ones(len(group)))
         found = [
-            self._pulls(score, rows.positive, weight, group, count, rows.threads)
+            self._row_influences(score, rows.positive, weight, group, count, rows.threads)
             for score in rows.values
         ]
-        (value, pull, share, information), *rivals = found
+        (value, influence, share, information), *baselines = found
         if paired:
-            _, other_pull, other_share, _ = rivals[0]
-            pull, share = pull - other_pull, (share + other_share) / 2
-        return RowTerms(value + pull / share, fill_nan(weight * share * information, 0.0))
+            _, other_influence, other_share, _ = baselines[0]
+            influence, share = influence - other_influence, (share + other_share) / 2
+        return RowTerms(value + influence / share, fill_nan(weight * share * information, 0.0))
 
     def paired(
-        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+        self, evidence: Evidence, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
+        """Run a paired t test on the rows' influences on the two models' coefficients."""
         size = self.sizes.information(evidence.sums) + 1
-        change = Estimate(difference, self._se_of_change(evidence, rival), size)
+        change = Estimate(difference, self._paired_se(evidence, baseline), size)
         if self._has_clusters(evidence):
-            level = level.under(self._dependence(self._variance(evidence, rival), change))
-        return student_test(change, level)
+            level = level.under(self._design_effect(self._variance(evidence, baseline), change))
+        return t_test(change, level)
 
-    def _se_of_change(self, evidence: Evidence, rival: Baseline) -> Floats:
+    def _paired_se(self, evidence: Evidence, baseline: Baseline) -> Floats:
+        """Return the sandwich standard error of the difference of two models' coefficients."""
         held, errors = evidence.sliced.held, []
-        (own, positive, weight), other = held.columns(evidence.rows), held.columns(rival.rows)[0]
+        (own, positive, weight), other = held.columns(evidence.rows), held.columns(baseline.rows)[0]
         weight = held.array(evidence.rows.kept.fill_null(False)) * (
             1.0 if weight is None else weight
         )
         for slicing, span in evidence.slicings():
             group, count = evidence.sliced.slice_of_rows(slicing), span.stop - span.start
             ours, theirs = (
-                self._pulls(score, positive, weight, group, count, pl.thread_pool_size())[1]
+                self._row_influences(score, positive, weight, group, count, pl.thread_pool_size())[
+                    1
+                ]
                 for score in (own, other)
             )
             gain = weight * (ours - theirs)
@@ -101,7 +109,7 @@ class Wald(Method):
             errors.append(np.sqrt(np.bincount(group, squares, count)))
         return np.concatenate(errors)
 
-    def _pulls(
+    def _row_influences(
         self,
         score: Floats,
         positive: Booleans,
@@ -110,21 +118,24 @@ class Wald(Method):
         count: int,
         threads: int,
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        """For each row: its group's value, its influence on that and its share of the information,
-        both for a weight of 1, and the group's whole information."""
+        """Compute the coefficient's influence function: each row's gradient over the information.
+
+        Return four arrays of shape (n_rows,): the group's coefficient, the row's influence and its
+        share of the information (both for a weight of 1), and the group's whole information.
+        """
         is_used = has_logit(score) & (weight > 0)
         sample = grouped_sample(score, positive, weight, np.where(is_used, group, count), count)
         sums = self.plan.sums(sample, threads)
         fit = Fit(*(field[group] for field in self.plan.fit(sums)))
         x, sign = logit(np.where(is_used, score, 0.5)), positive * 2.0 - 1
         miss, variance, _ = misses(sign * (fit.intercept + fit.slope * x))
-        arm = x - fit.centre if self.plan.free_slope else 1.0
+        centred_logit = x - fit.centre if self.plan.free_slope else 1.0
         information = fit.information * fit.unit
-        share = np.maximum(variance * arm**2, _TINY_SHARE) / information
-        pull = sign * miss * arm / information
-        return self.plan.formula(sums)[group], pull * is_used, share * is_used, information
+        share = np.maximum(variance * centred_logit**2, _TINY_SHARE) / information
+        influence = sign * miss * centred_logit / information
+        return self.plan.formula(sums)[group], influence * is_used, share * is_used, information
 
-    def _rows_behind(self, sums: Sums) -> Floats:
+    def _n_observations(self, sums: Sums) -> Floats:
         return self.sizes.rows(sums)
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
@@ -144,7 +155,10 @@ class Wald(Method):
         return self._side(evidence, evidence.sums), other
 
     def _fits_of_the_rest(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
-        """The fields of a `Fit`, by slices. Each slice takes a fit of its family's other rows."""
+        """Refit the regression on the rest of each slice's family.
+
+        Return the fields of a `Fit`, of shape (n_fields, n_slices).
+        """
         found = np.full((len(Fit._fields), len(others.partners)), np.nan)
         for slicing, span in evidence.slicings():
             local, slices = others.within(span), evidence.sliced.slice_of_rows(slicing)

@@ -1,4 +1,4 @@
-"""The slices that each slice is held against: the rest of its family, or a partner."""
+"""The reference group that each slice is tested against: the rest of its family, or a partner."""
 
 from __future__ import annotations
 
@@ -15,8 +15,10 @@ NOBODY, THE_REST = -1, -2
 
 @dataclass(frozen=True, eq=False)
 class ReferenceGroups:
+    """Each slice's reference group."""
+
     families: Integers
-    """A number for each slice. A family lies within one slicing."""
+    """The number of each slice's family. A family lies within one slicing."""
     partners: Integers
     """Each slice's partner in its family, or `NOBODY`, or `THE_REST`."""
 
@@ -33,16 +35,17 @@ class ReferenceGroups:
         return np.asarray(self.partners == np.arange(len(self.partners)))
 
     def within(self, slices: slice) -> ReferenceGroups:
-        """Of one slicing alone."""
+        """Return the reference groups of one slicing, with its slices numbered from 0."""
         partners = self.partners[slices]
         return ReferenceGroups(self.families[slices], partners - slices.start * (partners >= 0))
 
     def added(self, values: Floats) -> Floats:
-        """The other side's sum of `values`, whose last axis is the slices."""
+        """Sum `values`, of shape (..., n_slices), over each slice's reference group."""
         partners = np.where(self.partners >= 0, values.take(self.partners.clip(0), -1), 0.0)
         return np.where(self.is_rest, self.rest(values), partners)
 
     def rest(self, values: Floats) -> Floats:
+        """Sum `values`, of shape (..., n_slices), over the other slices of each one's family."""
         # Not the total minus the slice: that would leave rounding where the rest has exactly 0.
         order, offsets = self._by_family
         found = np.zeros(values.shape)

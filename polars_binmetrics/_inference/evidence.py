@@ -1,4 +1,4 @@
-"""What a method is given to work from."""
+"""The input of a `Method`: each slice's sums and, in memory, its rows."""
 
 from __future__ import annotations
 
@@ -18,18 +18,20 @@ from polars_binmetrics._rows.binary import Rows
 _MOST_ROWS_REMEMBERED = 30_000_000
 
 Advance = Callable[[float], object]
-"""Reports that this much more work is done."""
+"""A callback that reports how much more work is done."""
 
 
 @dataclass(frozen=True, eq=False)
 class SlicedRows:
+    """Rows held in memory, with the slice of each."""
+
     held: HeldRows
     slice_of_rows: Callable[[int], Integers]
-    """From a slicing's number to each row's slice in it."""
+    """It maps a slicing's number to each row's slice, of shape (n_rows,)."""
     _cells: dict[tuple[int, str], Cells] = field(default_factory=dict)
 
     def cells(self, slicing: int, count: int, ids: pl.Expr) -> Cells:
-        """The rows that share one of a slicing's `count` slices and an id."""
+        """Group the rows by their slice, among a slicing's `count`, and by their id."""
         key = slicing, str(ids)
         if (found := self._cells.get(key)) is None:
             found = Cells.of(self.slice_of_rows(slicing), count, self.held.ids(ids))
@@ -40,7 +42,7 @@ class SlicedRows:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One model's rows in all slices, slicing after slicing."""
+    """One model's rows and sums in all slices, slicing after slicing."""
 
     rows: Rows
     sums: Sums
@@ -54,12 +56,13 @@ class Evidence:
 
     @property
     def sliced(self) -> SlicedRows:
-        assert self.in_memory is not None, "work that needs the rows is refused in pieces"
+        assert self.in_memory is not None, "work that needs the rows is refused in partitions"
         return self.in_memory
 
     def slicings(self) -> Iterator[tuple[int, slice]]:
+        """Yield each slicing's number, and its span among all slices."""
         return enumerate(slice(*span) for span in pairwise(self.offsets.tolist()))
 
     def in_whole_slicings(self, chosen: Booleans) -> Booleans:
-        """All slices of the slicings that have a chosen one."""
+        """Mark all slices of the slicings that have a chosen slice."""
         return np.repeat(group_sums(chosen, self.offsets) > 0, lengths_of(self.offsets))

@@ -1,4 +1,4 @@
-"""Closed-form intervals and the paired AUC test, as aggregations."""
+"""Closed-form intervals and the paired AUC test, as Polars aggregations."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._inference.clustered import ClusteredRows
-from polars_binmetrics._inference.clusters import Influences, Variance
-from polars_binmetrics._inference.delong import DeLong, normal_test
+from polars_binmetrics._inference.clusters import ClusteredVariance, ClusterInfluences
+from polars_binmetrics._inference.delong import DeLong, z_test
 from polars_binmetrics._inference.design_effects import of_value
 from polars_binmetrics._inference.estimate import Interval
 from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Method
-from polars_binmetrics._inference.placements import PairedSweep, Placement
+from polars_binmetrics._inference.placements import PairedSweep, PlacementCollector
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.request import request
@@ -31,7 +31,9 @@ _COMPARISON = pl.Struct(
 
 
 def interval(rows: Rows, method: Method, level: ConfidenceLevel, variant: str) -> pl.Expr:
-    def finish(sums: Sums, clustered: Variance | None = None) -> pl.Series:
+    """Return the aggregation of a metric's value, standard error and confidence interval."""
+
+    def finish(sums: Sums, clustered: ClusteredVariance | None = None) -> pl.Series:
         found = method.interval_of(method.estimate(sums), clustered, level, variant)
         return struct_of(found._asdict(), _INTERVAL)
 
@@ -39,22 +41,23 @@ def interval(rows: Rows, method: Method, level: ConfidenceLevel, variant: str) -
     if ids is None:
         return summary(rows, plans, finish, _INTERVAL)
     values = method.row_values(rows, None)
-    # The sort that gives the sums also places each row.
-    placing = [plan for plan in plans if isinstance(plan, Swept)]
+    # The sort that gives the sums also gives each row's placement value.
+    swept = [plan for plan in plans if isinstance(plan, Swept)]
 
     def with_clusters(sums: Sums, groups: Groups) -> pl.Series:
-        placed = None
-        if placing:
-            placement, sweep = Placement(groups.samples[0]), Sweep(placing, rows.score.dtype)
-            ranked = sweep.sums(groups.samples[0], pl.thread_pool_size(), placement.visit)
-            sums, placed = merge_sums(sums, ranked), placement.found
-        return finish(sums, _variance(method, groups, len(values), placed))
+        placements = None
+        if swept:
+            collector, sweep = PlacementCollector(groups.samples[0]), Sweep(swept, rows.score.dtype)
+            ranked = sweep.sums(groups.samples[0], pl.thread_pool_size(), collector.visit)
+            sums, placements = merge_sums(sums, ranked), collector.found
+        return finish(sums, _variance(method, groups, len(values), placements))
 
-    others = [plan for plan in plans if plan not in placing]
+    others = [plan for plan in plans if plan not in swept]
     return summary_with_rows(rows, others, with_clusters, _INTERVAL, [ids, *values])
 
 
 def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: ConfidenceLevel) -> pl.Expr:
+    """Return the aggregation of DeLong's paired test, or Obuchowski's (1997) under clusters."""
     method, plan = DeLong(request("roc_auc"), sampling), PairedSweep(baseline, sampling)
 
     def finish(groups: Groups) -> pl.Series:
@@ -64,7 +67,7 @@ def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Confidenc
         if groups.carried:
             clustered = _variance(method, groups, 0)
             se, adjusted = np.sqrt(clustered.variance), level.under(of_value(clustered, change))
-        low, high, p_value, _ = normal_test(change.value, change.se, adjusted)
+        low, high, p_value, _ = z_test(change.value, change.se, adjusted)
         bounds = {"ci_low": low.clip(-1, 1), "ci_high": high.clip(-1, 1)}
         fields = {"difference": change.value, "se": se, **bounds, "p_value": p_value}
         return struct_of(fields, _COMPARISON)
@@ -80,8 +83,11 @@ def compare_auc(rows: Rows, baseline: Rows, sampling: Sampling, level: Confidenc
 
 def _variance(
     method: Method, groups: Groups, value_count: int, placements: Floats | None = None
-) -> Variance:
-    """The groups carry the clusters' ids, the method's row values, and its subgroups' ids."""
+) -> ClusteredVariance:
+    """Return each group's cluster-robust variance.
+
+    The groups carry the clusters' ids, the method's row values, and its subgroups' ids.
+    """
     ids, *columns = groups.carried
     samples, threads = groups.samples, pl.thread_pool_size()
     rows = ClusteredRows(
@@ -95,4 +101,6 @@ def _variance(
         threads,
         placements,
     )
-    return Influences(rows.cells, method.row_terms(rows, paired=len(samples) > 1), threads).own
+    return ClusterInfluences(
+        rows.cells, method.row_terms(rows, paired=len(samples) > 1), threads
+    ).own

@@ -1,4 +1,4 @@
-"""Intervals and tests for a mean over groups, such as users. The groups are its clusters."""
+"""Intervals and tests for a mean over groups, such as the AUC of each user."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import polars as pl
 from polars_binmetrics._errors import BadValues
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
-from polars_binmetrics._inference.estimate import Estimate, Moments, Test, student_test
+from polars_binmetrics._inference.estimate import Estimate, Moments, Test, t_test
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
@@ -20,7 +20,10 @@ from polars_binmetrics._rows.binary import Rows
 
 
 class GroupMean(Method):
-    """`cluster_by` may name larger units than the groups, such as households of users."""
+    """The cluster-level t method, in which each group's value is one observation.
+
+    `cluster_by` may name larger units than the groups, such as households of users.
+    """
 
     name = "clustered t"
     variants = ("logit",)
@@ -37,6 +40,7 @@ class GroupMean(Method):
         return True
 
     def estimate(self, sums: Sums) -> Estimate:
+        """Return the weighted mean of the groups' values, with its linearised standard error."""
         count, q, qx, qxx = (self._plan.sum(sums, name) for name in ("n", "q", "qx", "qxx"))
         value = self.request.value(sums)
         variance = Moments(count, np.ones_like(q), q, qx, qxx).variance_of_mean(value)
@@ -47,7 +51,7 @@ class GroupMean(Method):
         return super().too_small(evidence) | (counted < evidence.min_per_class)
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        """A group's weight is shared among its rows, each of which has the group's value."""
+        """Give each row its group's value, and a share of its group's weight."""
         cells = rows.subgroups()
         self._refuse_split_groups(rows, cells)
         value, weight, weight_sum = self._plan.subgroups(rows.by_subgroup(0, cells), rows.threads)
@@ -57,14 +61,15 @@ class GroupMean(Method):
         return RowTerms(value[cells.of_row], rows.weighted(share[cells.of_row]))
 
     def paired(
-        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+        self, evidence: Evidence, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
-        found, count = self._variance(evidence, rival), self._plan.sum(evidence.sums, "n")
+        """Run the paired t test on the groups' differences, with a cluster-robust variance."""
+        found, count = self._variance(evidence, baseline), self._plan.sum(evidence.sums, "n")
         level = level.under(DesignEffect(1.0, found.df(np.inf)))
-        return student_test(Estimate(difference, np.sqrt(found.variance), count), level)
+        return t_test(Estimate(difference, np.sqrt(found.variance), count), level)
 
     def _refuse_split_groups(self, rows: ClusteredRows, groups: Cells) -> None:
-        """The parts of one group's value are not independent, whatever clusters they lie in."""
+        """Refuse a group in several clusters, since the parts of its value are not independent."""
         kept = slice(None) if rows.weight is None else rows.weight > 0
         group, cluster = groups.of_row[kept], rows.cells.of_row[kept]
         cluster_of_group = np.empty(len(groups), cluster.dtype)

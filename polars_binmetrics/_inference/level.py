@@ -1,4 +1,4 @@
-"""From a confidence level to margins."""
+"""Critical values of the normal and Student's t distributions, allowing for a design effect."""
 
 from __future__ import annotations
 
@@ -18,40 +18,48 @@ _WHOLE_DF_UP_TO = 1000
 
 
 class DesignEffect(NamedTuple):
-    """What clusters do to each slice's estimate."""
+    """Each slice's design effect (Kish 1965), with the degrees of freedom of its estimate."""
 
     effect: Floats | float
-    """Its variance, over that which its method gives it."""
+    """The variance under clustering, over the variance of independent rows."""
     df: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class ConfidenceLevel:
+    """A two-sided confidence level, and any design effect that widens its intervals."""
+
     confidence: float
-    dependence: DesignEffect | None = None
+    design_effect: DesignEffect | None = None
 
     @classmethod
     def of(cls, confidence: object) -> ConfidenceLevel:
         return cls(_options.confidence_level(confidence))
 
-    def under(self, dependence: DesignEffect | None) -> ConfidenceLevel:
-        return ConfidenceLevel(self.confidence, dependence)
+    def under(self, design_effect: DesignEffect | None) -> ConfidenceLevel:
+        return ConfidenceLevel(self.confidence, design_effect)
 
     @cached_property
     def normal(self) -> Floats | float:
-        """The half-width of a two-sided interval, in the method's standard errors."""
-        if self.dependence is None:
+        """Return the normal critical value: an interval's half-width in standard errors.
+
+        Under a design effect it is Student's critical value times the root of the effect.
+        """
+        if self.design_effect is None:
             return -NormalDist().inv_cdf((1 - self.confidence) / 2)
-        return self._t(self.dependence.df) * np.sqrt(self.dependence.effect)
+        return self._t(self.design_effect.df) * np.sqrt(self.design_effect.effect)
 
     def student(self, df: Floats) -> Floats:
-        """The same from Student's t. Few degrees of freedom are rounded down; 0 are undefined."""
+        """Return Student's critical value, times the root of any design effect.
+
+        Up to 1,000 degrees of freedom are rounded down, and 0 give NaN.
+        """
         whole = np.floor(df + 2 * COUNT_SLACK)
         rounded = np.where(whole > _WHOLE_DF_UP_TO, df, whole)
-        if self.dependence is None:
+        if self.design_effect is None:
             return self._t(rounded)
-        df = np.minimum(rounded, self.dependence.df)
-        return self._t(df) * np.sqrt(self.dependence.effect)
+        df = np.minimum(rounded, self.design_effect.df)
+        return self._t(df) * np.sqrt(self.design_effect.effect)
 
     def _t(self, df: Floats) -> Floats:
         from scipy.special import stdtrit

@@ -1,4 +1,4 @@
-"""Student's t, for a mean loss."""
+"""Student's t intervals and tests for a mean loss."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from polars_binmetrics._inference.estimate import (
     Estimate,
     Moments,
     Test,
-    difference_bounds,
-    student_bounds,
-    student_test,
-    unless_zero,
+    mover_bounds,
+    nan_if_zero,
+    t_bounds,
+    t_test,
 )
 from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Side
@@ -34,14 +34,15 @@ from polars_binmetrics._rows.elementwise import Values
 
 
 @dataclass(frozen=True, eq=False)
-class _Powers:
-    """Names and terms for the sums of a per-row loss's powers."""
+class _LossMoments:
+    """The names and terms of the raw moments of a per-row loss."""
 
     name: str
     loss: Term
     sampling: Sampling
 
     def key(self, order: int, weight_order: int) -> str:
+        """Name the sum of loss^order, times each observation's weight^weight_order."""
         power = self.sampling.power(weight_order)
         if (order, power) == (1, 1):
             return self.name
@@ -50,7 +51,7 @@ class _Powers:
         return f"({self.name})^{order} w^{power}"
 
     def terms(self, up_to: int) -> dict[str, Term]:
-        """For the central moments up to the order `up_to`."""
+        """Return the terms that give the central moments up to the order `up_to`."""
 
         def raised(rows: AnyRows, order: int) -> Values:
             return self.loss.value(rows) ** order if order > 1 else self.loss.value(rows)
@@ -65,6 +66,7 @@ class _Powers:
         return terms
 
     def estimate(self, sums: Sums) -> Estimate:
+        """Return the weighted mean loss with its linearised standard error."""
         orders = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2))
         moments = Moments(*(sums[self.key(*order)] for order in orders))
         mean = sums[self.name] / moments.weight_sum
@@ -72,61 +74,68 @@ class _Powers:
 
 
 class Student(Method):
+    """Student's t method for the mean of a per-row loss."""
+
     name = "t"
     variants = ("t",)
 
     def interval_plans(self) -> Sequence[Plan]:
-        return [replace(self._plan, terms=self._powers.terms(2))]
+        return [replace(self._plan, terms=self._moments.terms(2))]
 
     def gap_plans(self) -> Sequence[Plan]:
-        return [replace(self._plan, terms=self._powers.terms(3))]
+        return [replace(self._plan, terms=self._moments.terms(3))]
 
-    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
-        return [replace(self._plan, terms=self._changes(rival).terms(2))]
+    def paired_plans(self, baseline: Baseline) -> Sequence[Plan]:
+        return [replace(self._plan, terms=self._loss_differences(baseline).terms(2))]
 
     def estimate(self, sums: Sums) -> Estimate:
-        return self._powers.estimate(sums)._replace(value=self.request.value(sums))
+        return self._moments.estimate(sums)._replace(value=self.request.value(sums))
 
     def bounds(
         self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
     ) -> Bounds:
-        low, high = map(self.request.entry.finished, student_bounds(estimate, level))
+        """Return Student's t interval, clipped to the metric's range."""
+        low, high = map(self.request.entry.finished, t_bounds(estimate, level))
         return low, high
 
-    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
-        return [(self._changes(rival) if rival else self._powers).loss.value(rows)]
+    def row_values(self, rows: Rows, baseline: Baseline | None) -> Sequence[pl.Expr]:
+        return [(self._loss_differences(baseline) if baseline else self._moments).loss.value(rows)]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
         return RowTerms(rows.values[0], rows.weight)
 
-    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
-        return self._changes(rival).estimate(sums)
+    def _paired_difference(self, sums: Sums, baseline: Baseline) -> Estimate:
+        return self._loss_differences(baseline).estimate(sums)
 
     def _paired_test(
-        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+        self, sums: Sums, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
-        return student_test(self._change(sums, rival), level)
+        """Run the paired t test on the rows' differences in loss."""
+        return t_test(self._paired_difference(sums, baseline), level)
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
-        """The variance and skewness of both sides' losses together, and a gamma tail."""
-        powers, both = self._powers, {n: own.sums[n] + other.sums[n] for n in other.sums}
-        mean, pooled_se, *_ = powers.estimate(both)
-        cubed = [both[powers.key(order, 3)] for order in range(4)]
+        """Run a pooled two-sample z test, with a gamma tail that allows for skewness.
+
+        The variance and skewness are those of both sides' losses together. The interval is MOVER's.
+        """
+        moments, both = self._moments, {n: own.sums[n] + other.sums[n] for n in other.sums}
+        mean, pooled_se, *_ = moments.estimate(both)
+        cubed = [both[moments.key(order, 3)] for order in range(4)]
         third = cubed[3] - 3 * mean * cubed[2] + 3 * mean**2 * cubed[1] - mean**3 * cubed[0]
 
         def effective_size(sums: Sums) -> Floats:
-            return sums["weight_sum"] ** 2 / sums[powers.key(0, 2)]
+            return sums["weight_sum"] ** 2 / sums[moments.key(0, 2)]
 
         # How many times smaller each side is than the two together.
         first, second = (effective_size(both) / effective_size(s.sums) for s in (own, other))
-        se = unless_zero(pooled_se) * np.sqrt(first + second)
+        se = nan_if_zero(pooled_se) * np.sqrt(first + second)
         skewness = third / both["weight_sum"] ** 3 * (first**2 - second**2) / se**3
         ours, theirs = self.estimate(own.sums), self.estimate(other.sums)
         z = (ours.value - theirs.value) / se
-        bounds = difference_bounds(
+        bounds = mover_bounds(
             (ours.value, self.bounds(ours, level)), (theirs.value, self.bounds(theirs, level))
         )
-        return Test(*bounds, tails.skewed_test(z, skewness), z)
+        return Test(*bounds, tails.gamma_p_value(z, skewness), z)
 
     @property
     def _plan(self) -> Summed:
@@ -134,11 +143,11 @@ class Student(Method):
         return self.request.plan
 
     @property
-    def _powers(self) -> _Powers:
-        """The loss is the plan's first term."""
-        return _Powers(*next(iter(self._plan.terms.items())), self.sampling)
+    def _moments(self) -> _LossMoments:
+        """Return the moments of the loss, which is the plan's first term."""
+        return _LossMoments(*next(iter(self._plan.terms.items())), self.sampling)
 
-    def _changes(self, rival: Baseline) -> _Powers:
-        own = self._powers
-        change = Term(lambda rows: own.loss.value(rows) - own.loss.value(rival.rows))
-        return _Powers(f"change in {own.name}", change, self.sampling)
+    def _loss_differences(self, baseline: Baseline) -> _LossMoments:
+        own = self._moments
+        change = Term(lambda rows: own.loss.value(rows) - own.loss.value(baseline.rows))
+        return _LossMoments(f"change in {own.name}", change, self.sampling)

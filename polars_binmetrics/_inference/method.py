@@ -1,8 +1,8 @@
-"""A metric's interval, its test against other slices, and its test against another model.
+"""The base class of all methods: a metric's interval, its gap test and its paired test.
 
-Tests against other slices must hold far out in the tail, where a correction for hundreds of slices
-reads them. A small slice's own standard error does not: it shrinks just when the slice is extreme
-by luck. So each test uses what the two sides say together about the spread.
+Gap tests must hold far out in the tail, where a correction for hundreds of slices reads them. A
+small slice's own standard error does not: it shrinks just when the slice is extreme by luck. So
+each test pools the two sides' variances.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import polars as pl
 
 from polars_binmetrics._inference import design_effects
 from polars_binmetrics._inference.clustered import ClusteredRows, cluster_counts, each_slicing
-from polars_binmetrics._inference.clusters import Influences, RowTerms, Variance
+from polars_binmetrics._inference.clusters import ClusteredVariance, ClusterInfluences, RowTerms
 from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.design_effects import Contrast
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Interval, Test, undefined
@@ -38,12 +38,16 @@ Purpose = Literal["value", "interval", "gap", "paired"]
 
 
 class Side(NamedTuple):
+    """One sample of a gap test: the slices, or their reference groups."""
+
     estimate: Estimate
     sums: Sums
     too_small: Booleans
 
 
 class Gap(NamedTuple):
+    """The result of testing each slice against its reference group."""
+
     reference_value: Floats
     other_too_small: Booleans
     test: Test
@@ -58,18 +62,21 @@ class Baseline(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """This base class gives values alone, for metrics whose bias no interval could allow for."""
+    """The inference for one metric. Subclasses supply its standard errors and tests.
+
+    The base class gives values alone, for metrics whose bias no interval could allow for.
+    """
 
     request: Request
     sampling: Sampling
 
     name: ClassVar[str | None] = None
-    """As `ci_method` shows it, unless `interval_names` tells slices apart."""
+    """The name in `ci_method`, unless `interval_names` tells slices apart."""
     rows_needed_for: ClassVar[str] = "a sort of all other rows for each slice"
     variants: ClassVar[Sequence[str]] = ()
-    """What `ci` takes as `method`, the default first. Only a closed form has any."""
-    least_effect: ClassVar[float] = 0.0
-    """1 if the bounds lean little on the spread that was seen, so clusters may not narrow them."""
+    """The values that `ci` takes as `method`, the default first. Only a closed form has any."""
+    min_design_effect: ClassVar[float] = 0.0
+    """This is 1 if the bounds barely use the sample variance, so clusters may not narrow them."""
 
     @property
     def sizes(self) -> Sizes:
@@ -81,15 +88,15 @@ class Method:
 
     @property
     def subgroups(self) -> pl.Expr | None:
-        """The ids of the groups within which the metric ranks, if it has any."""
+        """Return the ids of the groups within which the metric ranks, if it has any."""
         return None
 
     def clusters(self, rows: Rows) -> pl.Expr | None:
         return rows.cluster
 
     def needs_rows(self, purpose: Purpose) -> bool:
-        """Whether sums are not enough, so that the work cannot be done in pieces."""
-        return purpose == "gap" and self._is_neither_added_nor_averaged
+        """Return whether sums are not enough, so that the work cannot be done in partitions."""
+        return purpose == "gap" and self._must_pool_rows
 
     def resamples(self, purpose: Purpose) -> bool:
         return False
@@ -100,30 +107,36 @@ class Method:
     def gap_plans(self) -> Sequence[Plan]:
         return self.interval_plans()
 
-    def paired_plans(self, rival: Baseline) -> Sequence[Plan | PairedSweep]:
+    def paired_plans(self, baseline: Baseline) -> Sequence[Plan | PairedSweep]:
         return []
 
     def estimate(self, sums: Sums) -> Estimate:
+        """Return the value, with its standard error for independent rows."""
         value = self.request.value(sums)
         return Estimate(value, undefined(value), undefined(value))
 
     def bounds(
         self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
     ) -> Bounds:
+        """Return the confidence interval: by default, Wald's on the metric's link scale."""
         return self.scale.bounds(estimate, level)
 
-    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
-        """What `row_terms` reads of each row."""
+    def row_values(self, rows: Rows, baseline: Baseline | None) -> Sequence[pl.Expr]:
+        """Return the expressions that `row_terms` reads as `ClusteredRows.values`."""
         return []
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        """The metric, or its gain over a rival, as a mean over rows. Here, only their weights."""
+        """Linearise the metric, or its gain over a baseline, as a weighted mean over rows.
+
+        Cluster-robust variances come from these terms. The default gives only the rows' weights.
+        """
         needs = self.request.entry.needs
         if needs in ("positives", "negatives"):
             return RowTerms(None, rows.weighted(rows.positive == (needs == "positives")))
         return RowTerms(None, rows.weight, rows.positive if needs == "both" else None)
 
     def with_cluster_counts(self, evidence: Evidence) -> Evidence:
+        """Add each slice's numbers of clusters to the sums, if rows are clustered."""
         if (ids := evidence.rows.cluster) is None:
             return evidence
         return replace(
@@ -134,108 +147,115 @@ class Method:
         return self.sizes.too_small(evidence.sums, evidence.min_per_class)
 
     def interval_names(self, evidence: Evidence) -> pl.Expr:
-        """Each slice's `ci_method`."""
+        """Return each slice's `ci_method`."""
         return pl.lit(self.name, pl.String)
 
     def interval(self, evidence: Evidence, level: ConfidenceLevel) -> Interval:
+        """Return each slice's value, standard error and confidence interval."""
         clustered = self._variance(evidence) if self._has_clusters(evidence) else None
         return self.interval_of(self.estimate(evidence.sums), clustered, level)
 
     def interval_of(
         self,
         found: Estimate,
-        clustered: Variance | None,
+        clustered: ClusteredVariance | None,
         level: ConfidenceLevel,
         variant: str | None = None,
     ) -> Interval:
+        """Return an estimate's interval, widened by the design effect of any clustered variance."""
         if clustered is None:
             return Interval(found.value, found.se, *self.bounds(found, level, variant))
-        level = level.under(self._dependence(clustered, found))
+        level = level.under(self._design_effect(clustered, found))
         return Interval(
             found.value, np.sqrt(clustered.variance), *self.bounds(found, level, variant)
         )
 
-    def design(self, evidence: Evidence) -> tuple[Variance, Estimate] | None:
-        """With clusters: their variance, and the estimate as if rows were independent."""
+    def cluster_variance(self, evidence: Evidence) -> tuple[ClusteredVariance, Estimate] | None:
+        """Return the cluster-robust variance and the independent estimate; None if unclustered."""
         if not self._has_clusters(evidence):
             return None
-        found = self.estimate(evidence.sums)._replace(size=self._rows_behind(evidence.sums))
+        found = self.estimate(evidence.sums)._replace(size=self._n_observations(evidence.sums))
         return self._variance(evidence), found
 
     def gap(self, evidence: Evidence, others: ReferenceGroups, level: ConfidenceLevel) -> Gap:
+        """Test each slice against its reference group, as two samples."""
         own, other = self._sides(evidence, others)
         if self._has_clusters(evidence):
-            level = level.under(self._gap_dependence(evidence, others, own, other))
+            level = level.under(self._gap_design_effect(evidence, others, own, other))
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
 
     def dependence(self, evidence: Evidence, others: ReferenceGroups | None) -> DesignEffect:
-        """What clusters do to each slice's gap or, without `others`, to its value."""
+        """Return the design effect of each slice's gap or, without `others`, of its value."""
         if others is not None:
-            return self._gap_dependence(evidence, others, *self._sides(evidence, others))
-        return self._dependence(self._variance(evidence), self.estimate(evidence.sums))
+            return self._gap_design_effect(evidence, others, *self._sides(evidence, others))
+        return self._design_effect(self._variance(evidence), self.estimate(evidence.sums))
 
     def paired(
-        self, evidence: Evidence, rival: Baseline, difference: Floats, level: ConfidenceLevel
+        self, evidence: Evidence, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
+        """Test the `difference` between this model and a baseline, paired on rows."""
         if self._has_clusters(evidence):
-            change = self._change(evidence.sums, rival)
-            level = level.under(self._dependence(self._variance(evidence, rival), change))
-        return self._paired_test(evidence.sums, rival, difference, level)
+            change = self._paired_difference(evidence.sums, baseline)
+            level = level.under(self._design_effect(self._variance(evidence, baseline), change))
+        return self._paired_test(evidence.sums, baseline, difference, level)
 
-    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
-        """The gain over a rival, if rows were independent."""
+    def _paired_difference(self, sums: Sums, baseline: Baseline) -> Estimate:
+        """Estimate the gain over a baseline, as if rows were independent."""
         return self.estimate(sums)
 
     def _paired_test(
-        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+        self, sums: Sums, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
         return Test.none(difference)
 
     def _has_clusters(self, evidence: Evidence) -> bool:
         return self.name is not None and self.clusters(evidence.rows) is not None
 
-    def _dependence(self, clustered: Variance, independent: Estimate) -> DesignEffect:
+    def _design_effect(self, clustered: ClusteredVariance, independent: Estimate) -> DesignEffect:
         effect, df = design_effects.of_value(clustered, independent)
-        return DesignEffect(np.maximum(effect, self.least_effect), df)
+        return DesignEffect(np.maximum(effect, self.min_design_effect), df)
 
-    def _gap_dependence(
+    def _gap_design_effect(
         self, evidence: Evidence, others: ReferenceGroups, own: Side, other: Side
     ) -> DesignEffect:
-        sides = self._independent(own), self._independent(other)
+        sides = self._independent_estimate(own), self._independent_estimate(other)
         return design_effects.of_gap(self._contrast(evidence, others), *sides)
 
-    def _independent(self, side: Side) -> Estimate:
-        """With the number of rows that its variance rests on."""
-        return side.estimate._replace(size=self._rows_behind(side.sums))
+    def _independent_estimate(self, side: Side) -> Estimate:
+        """Return a side's estimate, whose `size` is the number of rows behind its variance."""
+        return side.estimate._replace(size=self._n_observations(side.sums))
 
-    def _rows_behind(self, sums: Sums) -> Floats:
+    def _n_observations(self, sums: Sums) -> Floats:
         return self._size(sums)
 
     def _influences(
-        self, evidence: Evidence, rival: Baseline | None = None
-    ) -> Iterator[tuple[slice, Influences]]:
+        self, evidence: Evidence, baseline: Baseline | None = None
+    ) -> Iterator[tuple[slice, ClusterInfluences]]:
+        """Yield each slicing's span among all slices, and its clusters' influences."""
         scored, ids = (
-            [evidence.rows, *([rival.rows] if rival else [])],
+            [evidence.rows, *([baseline.rows] if baseline else [])],
             self.clusters(evidence.rows),
         )
         assert ids is not None
-        values = self.row_values(evidence.rows, rival)
+        values = self.row_values(evidence.rows, baseline)
         for span, rows in each_slicing(evidence, ids, scored, values, self.subgroups):
-            terms = self.row_terms(rows, paired=rival is not None)
-            yield span, Influences(rows.cells, terms, rows.threads)
+            terms = self.row_terms(rows, paired=baseline is not None)
+            yield span, ClusterInfluences(rows.cells, terms, rows.threads)
 
-    def _variance(self, evidence: Evidence, rival: Baseline | None = None) -> Variance:
-        return design_effects.concat_sums(
-            found.own for _, found in self._influences(evidence, rival)
+    def _variance(self, evidence: Evidence, baseline: Baseline | None = None) -> ClusteredVariance:
+        """Return the cluster-robust variance of each value, or of its gain over a baseline."""
+        return ClusteredVariance.concat(
+            found.own for _, found in self._influences(evidence, baseline)
         )
 
     def _contrast(self, evidence: Evidence, others: ReferenceGroups) -> Contrast:
+        """Return the cluster-robust variances and covariance of each gap's two sides."""
         parts = [(f.own, *f.against(others.within(span))) for span, f in self._influences(evidence)]
         own, other, covariance = zip(*parts, strict=True)
         return Contrast(
-            design_effects.concat_sums(own),
-            design_effects.concat_sums(other),
+            ClusteredVariance.concat(own),
+            ClusteredVariance.concat(other),
             np.concatenate(covariance),
         )
 
@@ -243,10 +263,11 @@ class Method:
         return Test.none(own.estimate.value)
 
     def _sides(self, evidence: Evidence, others: ReferenceGroups) -> tuple[Side, Side]:
+        """Return the slices and their reference groups: pooled if sums add, else averaged."""
         own = self._side(evidence, evidence.sums)
         if isinstance(self.request.plan, Summed):
             return own, self._side(evidence, self._added(evidence, others))
-        return own, self._averaged(evidence, own, others)
+        return own, self._mean_of_others(evidence, own, others)
 
     def _side(self, evidence: Evidence, sums: Sums, estimate: Estimate | None = None) -> Side:
         found = (estimate or self.estimate(sums))._replace(size=self._size(sums))
@@ -256,17 +277,18 @@ class Method:
         return self.sizes.information(sums)
 
     def _weight_sum(self, sums: Sums) -> Floats:
-        """A slice's weight in a mean of slices."""
+        """Return each slice's weight in a mean of slices."""
         return sums["positives"] + sums["negatives"]
 
     def _additive(self) -> list[str]:
+        """Return the names of the sums that add up across slices."""
         plans = (self.sizes.plan, *self.gap_plans())
         return [name for plan in plans if isinstance(plan, Summed) for name in plan.terms]
 
     def _added(
         self, evidence: Evidence, others: ReferenceGroups, counts: Booleans | bool = True
     ) -> Sums:
-        """The other side's sums, over the slices where `counts`."""
+        """Return the reference groups' sums, over the slices where `counts` is true."""
         sums, ids = evidence.sums, evidence.rows.cluster
         added = {n: others.added(np.where(counts, sums[n], 0.0)) for n in set(self._additive())}
         if ids is None:
@@ -274,32 +296,33 @@ class Method:
         return {**added, **cluster_counts(evidence, ids, self.sizes, others, counts)}
 
     @property
-    def _is_neither_added_nor_averaged(self) -> bool:
+    def _must_pool_rows(self) -> bool:
         return not isinstance(self.request.plan, Summed) and self.request.entry.kind != "ranking"
 
-    def _averaged(self, evidence: Evidence, own: Side, others: ReferenceGroups) -> Side:
-        """The other slices' mean value.
+    def _mean_of_others(self, evidence: Evidence, own: Side, others: ReferenceGroups) -> Side:
+        """Estimate each reference group as the weighted mean of its slices, as in stratification.
 
         Pooling their rows would add pairs across slices. On a predictive feature those are easy
         pairs, and every slice would look worse than its complement.
         """
         value, se, size, bias, _ = own.estimate
         has_value = ~np.isnan(value)
-        weight_sum = np.where(has_value, self._weight_sum(own.sums), 0.0)
-        weight_sum = fill_nan(weight_sum / (weight_sum + others.rest(weight_sum)), 0.0)
-        variance = (weight_sum * fill_nan(se, self.scale.widest_se(size))) ** 2
-        whole, total, variance, bias = (
+        weight = np.where(has_value, self._weight_sum(own.sums), 0.0)
+        weight = fill_nan(weight / (weight + others.rest(weight)), 0.0)
+        variance = (weight * fill_nan(se, self.scale.largest_se(size))) ** 2
+        total_weight, total, variance, bias = (
             others.added(fill_nan(part, 0.0))
-            for part in (weight_sum, weight_sum * value, variance, weight_sum * bias)
+            for part in (weight, weight * value, variance, weight * bias)
         )
-        mean = self.request.entry.finished(total / whole)
-        if self._is_neither_added_nor_averaged and others.is_rest.any():
-            mean = np.where(others.is_rest, self._of_all_other_rows(evidence, others), mean)
-        found = Estimate(mean, np.sqrt(variance) / whole, size, bias / whole)
+        mean = self.request.entry.finished(total / total_weight)
+        if self._must_pool_rows and others.is_rest.any():
+            mean = np.where(others.is_rest, self._pooled_value_of_rest(evidence, others), mean)
+        found = Estimate(mean, np.sqrt(variance) / total_weight, size, bias / total_weight)
         # A slice without a value adds nothing to a mean, so its rows do not count towards one.
         return self._side(evidence, self._added(evidence, others, has_value), found)
 
-    def _of_all_other_rows(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
+    def _pooled_value_of_rest(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
+        """Compute the metric on all rows outside each slice, with one sweep a slice."""
         assert isinstance(self.request.plan, Swept)
         sweep, sliced = Sweep([self.request.plan], evidence.rows.score.dtype), evidence.sliced
         values = np.zeros(len(others.partners))

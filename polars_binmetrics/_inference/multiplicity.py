@@ -1,4 +1,4 @@
-"""Adjusting p-values for multiple comparisons."""
+"""Corrections for multiple comparisons."""
 
 from __future__ import annotations
 
@@ -22,6 +22,11 @@ def bonferroni(p_value: Floats | float, n_tests: Floats | Integers | float) -> F
     return np.asarray(np.minimum(p_value * n_tests, 1.0))
 
 
+def bonferroni_alpha(alpha: float, n_tests: float) -> float:
+    """Return Bonferroni's level for each of `n_tests` tests or intervals, alpha / n_tests."""
+    return alpha / n_tests
+
+
 def adjusted(p: pl.Expr, method: Adjustment) -> pl.Expr:
     """Return p-values adjusted by Holm's (1979) or Benjamini and Hochberg's (1995) method.
 
@@ -30,9 +35,9 @@ def adjusted(p: pl.Expr, method: Adjustment) -> pl.Expr:
     if checked_adjustment(method) is None:
         return p
     ascending = p.sort(nulls_last=True)
-    tests, rank = p.count().cast(pl.Float64), pl.int_range(1, p.len() + 1)
+    n_tests, rank = p.count().cast(pl.Float64), pl.int_range(1, p.len() + 1)
     if method == "holm":
-        ordered = (ascending * (tests - rank + 1)).cum_max()
+        ordered = (ascending * (n_tests - rank + 1)).cum_max()
     else:
-        ordered = (ascending * tests / rank).cum_min(reverse=True)
+        ordered = (ascending * n_tests / rank).cum_min(reverse=True)
     return ordered.gather(p.rank("ordinal") - 1).clip(upper_bound=1.0)

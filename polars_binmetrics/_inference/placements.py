@@ -1,6 +1,7 @@
-"""The sums behind DeLong's variance, of one score's AUC or of the difference between two.
+"""The moments of DeLong's placement values, for one AUC or for the difference between two.
 
-The AUC's variance is the sum, over the two classes, of the variance of the mean misplacement.
+The AUC's variance is the sum, over the two classes, of the variance of the mean placement value
+(DeLong, DeLong and Clarke-Pearson 1988). `_reductions/pairs.py` computes the values.
 """
 
 from __future__ import annotations
@@ -29,23 +30,27 @@ PAIRED = "paired "
 _ROWS_AND_POSITIVES = Needs(numbered=True, only_positives=True)
 
 
-def _of_positives(steps: CumulativeCounts, weight_sum: str, order: int) -> Floats:
-    return steps.at(weight_sum) * pairs.positives_placement(steps) ** order
+def _positives_moment(steps: CumulativeCounts, quantity: str, order: int) -> Floats:
+    """Return each step's term in a raw moment of the positives' placement values."""
+    return steps.at(quantity) * pairs.positives_placement(steps) ** order
 
 
-def _of_negatives(steps: CumulativeCounts, weight_sum: str, order: int) -> Floats:
-    """Summed by parts, so that only the steps with a positive add anything."""
+def _negatives_moment(steps: CumulativeCounts, quantity: str, order: int) -> Floats:
+    """Return each step's term in a raw moment of the negatives' placement values.
+
+    Summation by parts lets only the steps with a positive add anything.
+    """
     above, at, below = (share**order for share in pairs.negatives_placements(steps))
-    return steps.exclusive(weight_sum) * (above - below) + steps.at(weight_sum) * (at - below)
+    return steps.exclusive(quantity) * (above - below) + steps.at(quantity) * (at - below)
 
 
 def with_moments(auc: Swept, sampling: Sampling) -> Swept:
-    """The plan of the AUC, and of what `class_moments` reads."""
+    """Extend the AUC's plan with the sums that `class_moments` reads."""
     unequal = sampling.has_unequal_observations
     suffix, orders = ("^2", (1, 2)) if unequal else ("", (2,))
     terms: dict[str, Callable[[CumulativeCounts], Floats]] = {
-        f"{label} q{'x' * order}": partial(term, weight_sum=label + suffix, order=order)
-        for label, term in (("tp", _of_positives), ("fp", _of_negatives))
+        f"{label} q{'x' * order}": partial(term, quantity=label + suffix, order=order)
+        for label, term in (("tp", _positives_moment), ("fp", _negatives_moment))
         for order in orders
     }
     weight_sums = ("tp^0", "fp^0", "tp^2", "fp^2") if unequal else ()
@@ -53,7 +58,7 @@ def with_moments(auc: Swept, sampling: Sampling) -> Swept:
 
 
 def class_moments(sums: Sums, mean: Floats, sampling: Sampling, prefix: str = "") -> list[Moments]:
-    """Of the positives' misplacements and of the negatives'. Both have the same `mean`."""
+    """Return the moments of the positives' and the negatives' placement values, of one `mean`."""
 
     def moments(label: str) -> Moments:
         weight_sum, qxx = sums[prefix + CLASS_TOTALS[label]], sums[f"{prefix}{label} qxx"]
@@ -65,8 +70,8 @@ def class_moments(sums: Sums, mean: Floats, sampling: Sampling, prefix: str = ""
     return [moments(label) for label in CLASS_TOTALS]
 
 
-class Placement:
-    """Gathers each row's misplacement, in the sample's order; 0 for a row in no group."""
+class PlacementCollector:
+    """Collects the placement values from a sweep, in the sample's order."""
 
     def __init__(self, rows: Sample | Ranked) -> None:
         self.found = np.zeros(len((rows if isinstance(rows, Sample) else rows.sample).positive))
@@ -81,14 +86,19 @@ class Placement:
 
 
 def placements_of(rows: Sample | Ranked, threads: int) -> Floats:
-    placement = Placement(rows)
-    sweep(rows, placement.visit, _ROWS_AND_POSITIVES, threads)
-    return placement.found
+    """Return each row's placement value, of shape (n_rows,); 0 for a row in no group."""
+    collector = PlacementCollector(rows)
+    sweep(rows, collector.visit, _ROWS_AND_POSITIVES, threads)
+    return collector.found
 
 
 @dataclass(frozen=True, eq=False)
 class PairedSweep:
-    """A plan: the moments of each row's gain in misplacement over the `baseline` score."""
+    """The plan of DeLong's paired test.
+
+    It sums the moments of each row's gain: its placement value under the `baseline` score, less
+    that under the model's.
+    """
 
     baseline: Rows
     sampling: Sampling
@@ -96,23 +106,23 @@ class PairedSweep:
     def sums(self, own: Sample | Ranked, baseline: Sample | Ranked, threads: int) -> Sums:
         return self.against(own, placements_of(baseline, threads), threads)
 
-    def against(self, own: Sample | Ranked, theirs: Floats, threads: int) -> Sums:
-        """Given the baseline's misplacement of each row."""
+    def against(self, own: Sample | Ranked, baseline: Floats, threads: int) -> Sums:
+        """Return each group's sums, given the baseline's placement values, of shape (n_rows,)."""
 
         def read(steps: SweptCounts) -> Sums:
             ranked = steps.rows.ranked
             if (weight := ranked.sample.weight) is None:
-                return _unweighted_sums(steps, theirs)
+                return _unweighted_sums(steps, baseline)
             terms = self.per_row(
-                theirs.take(ranked.rows) - pairs.row_placements(steps),
+                baseline.take(ranked.rows) - pairs.row_placements(steps),
                 ranked.positive,
                 weight.take(ranked.rows),
             )
             return {name: group_sums(values, ranked.offsets) for name, values in terms.items()}
 
         return concat_sums(
-            {name: np.sum([s[name] for s in stretches], axis=0) for name in stretches[0]}
-            for _, stretches in sweep(own, read, _ROWS_AND_POSITIVES, threads)
+            {name: np.sum([s[name] for s in ranges], axis=0) for name in ranges[0]}
+            for _, ranges in sweep(own, read, _ROWS_AND_POSITIVES, threads)
         )
 
     @property
@@ -120,7 +130,7 @@ class PairedSweep:
         return list(self.per_row(np.zeros(0), np.zeros(0, np.bool_), np.zeros(0)))
 
     def per_row(self, gain: Floats, positive: Booleans, weight: Floats | None) -> Sums:
-        """What each row adds, given the baseline's misplacement of it less this score's."""
+        """Return each row's terms of the sums. All arrays have shape (n_rows,)."""
         gain = np.where(np.abs(gain) < _ROUNDING, 0.0, gain)
         values: dict[str, Any] = {}
         for label, members in (("tp", positive), ("fp", ~positive)):

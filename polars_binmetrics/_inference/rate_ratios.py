@@ -11,7 +11,7 @@ from polars_binmetrics._inference.estimate import Estimate, Test
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Gap, Side
-from polars_binmetrics._inference.multiplicity import bonferroni
+from polars_binmetrics._inference.multiplicity import bonferroni, bonferroni_alpha
 from polars_binmetrics._inference.proportions import Wilson
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
@@ -19,22 +19,26 @@ from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
 
 @dataclass(frozen=True, eq=False)
 class RateRatio(Wilson):
-    """Its gap test's bounds are those of the ratio."""
+    """Fisher's exact test of two proportions, whose bounds are those of their ratio."""
 
     candidates: Floats | float = 1.0
-    """For each slice, how many slices its partner was picked from."""
+    """The number of slices that each slice's partner was picked from."""
 
     def gap(self, evidence: Evidence, others: ReferenceGroups, level: ConfidenceLevel) -> Gap:
+        """Test each gap, with Bonferroni's correction for the choice of the partner."""
         found = super().gap(evidence, others, level)
         p_value = bonferroni(found.test.p_value, self._n_tests)
         return found._replace(test=found.test._replace(p_value=p_value))
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
-        """The highest rate is high by luck too, so the upper bound allows for every candidate."""
+        """Run Fisher's exact test, with the MOVER interval of the ratio.
+
+        The highest rate is high by luck too, so the upper bound has Bonferroni's correction.
+        """
         ours, theirs = self.estimate(own.sums), self.estimate(other.sums)
         low, high = self._lowest_ratio(ours, theirs, level), np.full(len(ours.value), np.nan)
         for n_tests in np.unique(self._n_tests):
-            wider = replace(level, confidence=1 - (1 - level.confidence) / n_tests)
+            wider = replace(level, confidence=1 - bonferroni_alpha(1 - level.confidence, n_tests))
             high = np.where(
                 self._n_tests == n_tests, 1 / self._lowest_ratio(theirs, ours, wider), high
             )
@@ -43,12 +47,17 @@ class RateRatio(Wilson):
 
     @property
     def _n_tests(self) -> Floats:
-        """Each candidate could have come out on top, and only that tail of its test counts."""
+        """Return half the candidates: any could have been highest, but only one tail counts."""
         return np.maximum(np.divide(self.candidates, 2), 1.0)
 
-    def _lowest_ratio(self, top: Estimate, bottom: Estimate, level: ConfidenceLevel) -> Floats:
-        """The ratio r at which Newcombe's lower bound of `top - r * bottom` is 0."""
-        low, high = self.bounds(top, level)[0], self.bounds(bottom, level)[1]
-        product, constant = top.value * bottom.value, low * (2 * top.value - low)
-        root = np.sqrt((product**2 - constant * high * (2 * bottom.value - high)).clip(0))
+    def _lowest_ratio(
+        self, numerator: Estimate, denominator: Estimate, level: ConfidenceLevel
+    ) -> Floats:
+        """Return the MOVER lower bound of a ratio, by Fieller's argument.
+
+        It is the r at which Newcombe's lower bound of `numerator - r * denominator` is 0.
+        """
+        low, high = self.bounds(numerator, level)[0], self.bounds(denominator, level)[1]
+        product, constant = numerator.value * denominator.value, low * (2 * numerator.value - low)
+        root = np.sqrt((product**2 - constant * high * (2 * denominator.value - high)).clip(0))
         return mask_unless(~np.isnan(root), fill_nan(constant / (product + root), 0.0))

@@ -1,4 +1,4 @@
-"""Intervals and tests for observed over expected positives, which may be very few."""
+"""Intervals and tests for the ratio of observed to expected positives, which may be very few."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
     Test,
-    difference_bounds,
     is_representable,
-    student_test,
+    mover_bounds,
+    t_test,
+    without_residue,
 )
 from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Side
@@ -28,56 +29,62 @@ from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.sums import Summed, Term
 from polars_binmetrics._rows.binary import Rows
 
-# A handful of events says little about their spread, so this many Poisson ones are added.
+# A handful of events says little about their dispersion, so this many Poisson ones are added.
 _PRIOR_EVENTS = 2
 # Keeps a positive that was scored 0 in a mean whose weights are the scores.
 _TINY_SCORE = 1e-100
-_ROUNDING = 1e-13
 
 
 class EventRatio(Method):
-    """Positives are taken as a Poisson count, in a unit that gives it the variance seen."""
+    """Quasi-Poisson inference: positives are a Poisson count, scaled to the variance seen."""
 
     name = "score"
     variants = ("score",)
-    least_effect = 1.0
+    min_design_effect = 1.0
 
     def interval_plans(self) -> Sequence[Plan]:
         return [self.request.plan, self.sizes.plan, self._products("y", "p", "yp", "pp")]
 
-    def paired_plans(self, rival: Baseline) -> Sequence[Plan]:
-        expected = {"rival's expected": Term(lambda _rows: rival.rows.probability)}
-        crossed = self._products("yr", "pr", "rr", rival=rival)
+    def paired_plans(self, baseline: Baseline) -> Sequence[Plan]:
+        expected = {"baseline's expected": Term(lambda _rows: baseline.rows.probability)}
+        crossed = self._products("yr", "pr", "rr", baseline=baseline)
         return [*self.interval_plans(), replace(crossed, terms={**crossed.terms, **expected})]
 
     def estimate(self, sums: Sums) -> Estimate:
+        """Return the ratio, its linearised standard error, and its exposure over the dispersion."""
         value, expected = self.request.value(sums), sums["expected"]
         y, p, yp, pp = (self.product(sums, factors) for factors in ("y", "p", "yp", "pp"))
-        scatter = _without_residue(y - 2 * value * yp + value**2 * pp, y)
+        squared_residuals = without_residue(y - 2 * value * yp + value**2 * pp, y)
         if self.sampling.has_unequal_observations:
-            scatter = mask_unless(is_representable(p), scatter)
+            squared_residuals = mask_unless(is_representable(p), squared_residuals)
         typical = fill_nan(y / sums["positive_weight_sum"], p / expected)
         events = sums["positive_weight_sum"] / typical
-        unit = (scatter / typical + _PRIOR_EVENTS * typical) / (events + _PRIOR_EVENTS)
-        se, rows = np.sqrt(scatter) / expected, self._rows_behind(sums)
-        return Estimate(value, se, rows, exposure=expected / unit)
+        dispersion = (squared_residuals / typical + _PRIOR_EVENTS * typical) / (
+            events + _PRIOR_EVENTS
+        )
+        se, rows = np.sqrt(squared_residuals) / expected, self._n_observations(sums)
+        return Estimate(value, se, rows, exposure=expected / dispersion)
 
     def bounds(
         self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
     ) -> Bounds:
-        """The ratios from which the count is within the margin, by their own Poisson variance."""
-        value, pull = estimate.value, level.normal**2 / estimate.exposure
-        high = value + pull / 2 + np.sqrt(pull * (value + pull / 4))
+        """Return the score interval of a Poisson rate, which keeps a width with no events."""
+        value, z2_over_n = estimate.value, level.normal**2 / estimate.exposure
+        high = value + z2_over_n / 2 + np.sqrt(z2_over_n * (value + z2_over_n / 4))
         return value * value / high, high
 
     def product(self, sums: Sums, factors: str) -> Floats:
-        """A sum of the label y, the score p or the rival's r, under the weight of a variance."""
+        """Return the sum of a product of `factors`, weighted as for a variance.
+
+        The factors are the label y, the score p and the baseline's score r.
+        """
         return sums[self._key(factors)]
 
-    def row_values(self, rows: Rows, rival: Baseline | None) -> Sequence[pl.Expr]:
-        return [rows.probability, *([rival.rows.probability] if rival else [])]
+    def row_values(self, rows: Rows, baseline: Baseline | None) -> Sequence[pl.Expr]:
+        return [rows.probability, *([baseline.rows.probability] if baseline else [])]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        """Linearise the ratio estimator, or the difference of two."""
         if not paired:
             score = np.maximum(rows.values[0], _TINY_SCORE)
             return RowTerms(rows.positive / score, rows.weighted(score))
@@ -95,34 +102,40 @@ class EventRatio(Method):
         )
         return RowTerms(own - other, rows.weight)
 
-    def _rows_behind(self, sums: Sums) -> Floats:
+    def _n_observations(self, sums: Sums) -> Floats:
         return self.sizes.rows(sums)
 
-    def _change(self, sums: Sums, rival: Baseline) -> Estimate:
-        """Each row pulls on the difference by `a y - b p + c r`."""
+    def _paired_difference(self, sums: Sums, baseline: Baseline) -> Estimate:
+        """Estimate the difference of two models' ratios by the delta method.
+
+        A row's influence is `a y - b p + c r`, in the letters of `product`.
+        """
         observed, own, other = (
             sums["positive_weight_sum"],
             sums["expected"],
-            sums["rival's expected"],
+            sums["baseline's expected"],
         )
         a, b, c = 1 / own - 1 / other, observed / own**2, observed / other**2
         y, yp, yr, pp, pr, rr = (self.product(sums, f) for f in ("y", "yp", "yr", "pp", "pr", "rr"))
         squares = a * a * y + b * b * pp + c * c * rr
         variance = squares - 2 * (a * b * yp - a * c * yr + b * c * pr)
         size = self.sizes.information(sums) + 1
-        return Estimate(observed * a, np.sqrt(_without_residue(variance, squares)), size)
+        return Estimate(observed * a, np.sqrt(without_residue(variance, squares)), size)
 
     def _paired_test(
-        self, sums: Sums, rival: Baseline, difference: Floats, level: ConfidenceLevel
+        self, sums: Sums, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
-        return student_test(self._change(sums, rival)._replace(value=difference), level)
+        return t_test(self._paired_difference(sums, baseline)._replace(value=difference), level)
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
-        """Given both sides' events, how they split is binomial: the exact test of two rates."""
+        """Run the exact conditional test of two Poisson rates (Przyborowski and Wilenski 1940).
+
+        Given both sides' events, how they split is binomial. The interval is MOVER's.
+        """
         both = self.estimate({name: own.sums[name] + other.sums[name] for name in self._additive()})
-        unit = (own.sums["expected"] + other.sums["expected"]) / both.exposure
+        dispersion = (own.sums["expected"] + other.sums["expected"]) / both.exposure
         ours, theirs = (
-            found._replace(exposure=np.minimum(found.exposure, side.sums["expected"] / unit))
+            found._replace(exposure=np.minimum(found.exposure, side.sums["expected"] / dispersion))
             for side in (own, other)
             for found in [self.estimate(side.sums)]
         )
@@ -133,21 +146,19 @@ class EventRatio(Method):
         )
         gap = ours.value - theirs.value
         z = gap / np.sqrt(both.value * (1 / ours.exposure + 1 / theirs.exposure))
-        bounds = difference_bounds(
+        bounds = mover_bounds(
             (ours.value, self.bounds(ours, level)), (theirs.value, self.bounds(theirs, level))
         )
-        return Test(
-            *bounds, mask_unless(~np.isnan(gap), np.minimum(2 * tail, 1.0)), fill_nan(z, gap)
-        )
+        return Test(*bounds, mask_unless(~np.isnan(gap), tails.two_sided(tail)), fill_nan(z, gap))
 
     def _key(self, factors: str) -> str:
         return f"{factors} w^{self.sampling.power(2)}"
 
-    def _products(self, *products: str, rival: Baseline | None = None) -> Summed:
+    def _products(self, *products: str, baseline: Baseline | None = None) -> Summed:
         def product(factors: str) -> Callable[[Rows], pl.Expr]:
             def value(rows: Rows) -> pl.Expr:
                 known = {"y": rows.positive.cast(pl.Float64), "p": rows.probability}
-                known |= {"r": rival.rows.probability} if rival else {}
+                known |= {"r": baseline.rows.probability} if baseline else {}
                 return reduce(pl.Expr.mul, (known[factor] for factor in factors))
 
             return value
@@ -157,8 +168,3 @@ class EventRatio(Method):
             self._key(f): Term(product(f), weight_power=power, is_divisor=True) for f in products
         }
         return Summed(terms, lambda sums: sums)
-
-
-def _without_residue(variance: Floats, scale: Floats) -> Floats:
-    """Raw moments leave a little rounding in place of 0."""
-    return np.where(variance > _ROUNDING * scale, variance, 0 * np.abs(variance))

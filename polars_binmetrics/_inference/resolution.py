@@ -1,4 +1,4 @@
-"""How far rounding may have moved the scores. Exact 0s and 1s give it away."""
+"""The rounding error of scores, whose step is inferred from exact 0s and 1s."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from polars_binmetrics._kernel.arrays import Floats
 
 # Two decimals, or a forest of a hundred trees.
 _COARSEST = 0.01
-# Where the density of true chances falls as their cube, those that round to p at a step of h have
-# a mean that is this many times h^2 / p below it.
-_DRIFT = 0.25
+# Where the density of true probabilities falls as their cube, those that round to p at a step of h
+# have a mean that is this many times h^2 / p below it.
+_BIAS_FACTOR = 0.25
 
 
 class Resolution(NamedTuple):
@@ -25,7 +25,10 @@ class Resolution(NamedTuple):
 
     @staticmethod
     def clues(batch: pl.DataFrame, scores: Sequence[pl.Expr]) -> Floats:
-        """Scores by ends by the least distance, and the least above 0. Batches merge by `fmin`."""
+        """Return the scores' distances from 0 and from 1: the least, and the least above 0.
+
+        The shape is (n_scores, 2 ends, 2). Batches merge by `fmin`.
+        """
         distances = [distance for score in scores for distance in (score, 1 - score)]
         least = (found for d in distances for found in (d.min(), d.filter(d > 0).min()))
         found = batch.select(value.alias(str(index)) for index, value in enumerate(least))
@@ -33,19 +36,20 @@ class Resolution(NamedTuple):
 
     @classmethod
     def of(cls, clues: Floats) -> Resolution:
+        """Infer the resolution from one score's `clues`, of shape (2, 2)."""
         return cls(*np.where(clues[:, 0] == 0, np.fmin(clues[:, 1], _COARSEST), 0.0).tolist())
 
     @property
     def mirrored(self) -> Resolution:
-        """That of 1 - score."""
+        """Return the resolution of 1 - score."""
         return Resolution(self.at_one, self.at_zero)
 
-    def drift(self, chance: pl.Expr) -> pl.Expr:
-        """How far inwards of the true chances behind it a score may lie, on average."""
-        ends = zip(self, (chance, 1 - chance), strict=True)
-        drifts = (_DRIFT * step**2 / distance.clip(step) for step, distance in ends if step)
-        return sum(drifts, start=pl.lit(0.0))
+    def bias(self, probability: pl.Expr) -> pl.Expr:
+        """Return how far towards 1/2 a rounded score may lie from its rows' true probability."""
+        ends = zip(self, (probability, 1 - probability), strict=True)
+        biases = (_BIAS_FACTOR * step**2 / distance.clip(step) for step, distance in ends if step)
+        return sum(biases, start=pl.lit(0.0))
 
-    def highest(self, chance: pl.Expr) -> pl.Expr:
-        """The highest mean chance that the rows with this score may have."""
-        return (chance + self.drift(chance)).clip(self.at_zero, 1.0)
+    def upper_bound(self, probability: pl.Expr) -> pl.Expr:
+        """Return the highest mean true probability that the rows with this score may have."""
+        return (probability + self.bias(probability)).clip(self.at_zero, 1.0)

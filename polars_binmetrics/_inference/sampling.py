@@ -1,4 +1,4 @@
-"""How the rows were drawn, which decides what counts as an observation."""
+"""The sampling design, which decides what counts as an observation."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Sampling:
         )
 
     def for_inference(self) -> Sampling:
-        """The two readings of a weight differ a hundredfold on counted data, so none is assumed."""
+        """Refuse a weight of unstated kind: the kinds' errors can differ a hundredfold."""
         if self.is_weighted and self.weight_kind is None:
             raise MissingWeightKind(
                 "an interval or test with weight needs weight_kind",
@@ -37,12 +37,12 @@ class Sampling:
 
     @property
     def repeats_rows(self) -> bool:
-        """Whether a row of weight k is k observations."""
+        """Return whether a row of weight k is k observations, as under frequency weights."""
         return self.weight_kind == "frequency"
 
     @property
     def unit(self) -> str:
-        """What `n` counts."""
+        """Return the word for what `n` counts."""
         return "observation" if self.repeats_rows else "row"
 
     @property
@@ -50,5 +50,5 @@ class Sampling:
         return self.weight_kind == "sampling"
 
     def power(self, order: int) -> int:
-        """The power of a row's weight that adds up its observations' weights to the `order`."""
+        """Return the power of a row's weight that sums its observations' weights to the `order`."""
         return order if self.has_unequal_observations else 1

@@ -1,4 +1,4 @@
-"""How many rows stand behind a value, and whether they are enough."""
+"""Sample sizes: how many observations stand behind a value, and whether they are enough."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class _LeftOut(Term):
 
 @dataclass(frozen=True)
 class Usable:
-    """Which of the kept rows a metric can use. It prints alike for metrics that use the same."""
+    """The kept rows that a metric can use. Its repr is equal for metrics that use the same."""
 
     suffix: str
     holds: Callable[[Rows], pl.Expr] = field(repr=False)
@@ -103,13 +103,13 @@ class Sizes:
         return positives + negatives
 
     def cluster_kinds(self, rows: Rows) -> dict[str, pl.Expr]:
-        """The kinds of row whose clusters are counted."""
+        """Return a mask for each kind of row whose clusters are counted."""
         classes = {"positive clusters": rows.positive, "negative clusters": ~rows.positive}
         kinds = classes | {CLUSTERS: rows.present}
         return {name: holds & self.usable.holds(rows) for name, holds in kinds.items()}
 
     def too_small(self, sums: Sums, min_per_class: int) -> Booleans:
-        """With clusters, it counts those that hold a class."""
+        """Mark the slices with too few observations, or clusters, of a class that is needed."""
         positives, negatives, _ = self.counts(sums)
         rows = positives + negatives
         if self.is_clustered:
@@ -122,7 +122,10 @@ class Sizes:
         )
 
     def information(self, sums: Sums) -> Floats:
-        """A count to which the metric's variance is roughly inverse."""
+        """Return the count to which the metric's variance is roughly inverse.
+
+        That is PN / (P + N) if it needs both classes, and otherwise the rows that it needs.
+        """
         positives, negatives, _ = self.counts(sums)
         rows = positives + negatives
         return self._needed(positives, negatives, rows, positives * negatives / rows)

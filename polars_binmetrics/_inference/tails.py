@@ -1,4 +1,4 @@
-"""Two-sided p-values for many slices at once. NaN in gives NaN out."""
+"""P-values and tail probabilities, for many slices at once. NaN in gives NaN out."""
 
 from __future__ import annotations
 
@@ -11,8 +11,16 @@ _LOG_TIE = 1e-7
 _NEGLIGIBLE_SKEW = 1e-4
 
 
+def two_sided(tail: Floats) -> Floats:
+    """Return the two-sided p-value that doubles the smaller one-sided one."""
+    return np.asarray(np.minimum(2 * tail, 1.0))
+
+
 def fisher_exact(hits: Floats, size: Floats, other_hits: Floats, other_size: Floats) -> Floats:
-    """The probability of the tables with these margins that are no likelier than this one."""
+    """Return the two-sided p-value of Fisher's exact test of two proportions.
+
+    It is the probability of the tables with these margins that are no likelier than this one.
+    """
     known = (size > 0) & (other_size > 0) & np.isfinite(hits + other_hits)
     hits, size, other_size = hits[known], size[known], other_size[known]
     total, all_hits = size + other_size, hits + other_hits[known]
@@ -39,7 +47,10 @@ def fisher_exact(hits: Floats, size: Floats, other_hits: Floats, other_size: Flo
 
 
 def _log_probability(tables: Floats) -> Floats:
-    """Of each 2 by 2 table given its margins; -inf if a cell is negative. Cells are the rows."""
+    """Return the hypergeometric log probability of 2 by 2 tables, of shape (4, n_tables).
+
+    It is -inf if a cell is negative.
+    """
     from scipy.special import gammaln
 
     a, b, c, d = tables
@@ -48,10 +59,10 @@ def _log_probability(tables: Floats) -> Floats:
 
 
 def _lower_tail(tables: Floats) -> Floats:
-    """The probability of a first cell this small or smaller, for cells at or below the mode.
+    """Return the hypergeometric CDF of the first cell, which must be at or below its mode.
 
-    Each table's probability follows from its neighbour's. SciPy's `hypergeom.cdf` can take
-    milliseconds a table.
+    `tables` has shape (4, n_tables). Each table's probability follows from its neighbour's. SciPy's
+    `hypergeom.cdf` can take milliseconds a table.
     """
     term = np.exp(_log_probability(tables))
     tail, taken = term.copy(), 0
@@ -66,60 +77,70 @@ def _lower_tail(tables: Floats) -> Floats:
 
 
 def sign_test(wins: Floats, losses: Floats) -> Floats:
-    """The exact binomial test of even odds: on discordant pairs, McNemar's."""
+    """Return the two-sided p-value of the exact sign test.
+
+    On discordant pairs, this is the exact form of McNemar's (1947) test.
+    """
     from scipy.stats import binom
 
-    return np.asarray(np.minimum(2 * binom.cdf(np.minimum(wins, losses), wins + losses, 0.5), 1.0))
+    return two_sided(binom.cdf(np.minimum(wins, losses), wins + losses, 0.5))
 
 
 def normal_test(z: Floats) -> Floats:
+    """Return the two-sided p-value of a standard normal statistic."""
     from scipy.special import ndtr
 
     return np.asarray(2 * ndtr(-np.abs(z)))
 
 
 def normal_z(p_value: Floats) -> Floats:
-    """The inverse of `normal_test`."""
+    """Return the absolute standard normal statistic that has this two-sided p-value."""
     from scipy.special import ndtri
 
     return np.asarray(np.abs(ndtri(p_value / 2)))
 
 
-def student_test(t: Floats, df: Floats) -> Floats:
+def t_p_value(t: Floats, df: Floats) -> Floats:
+    """Return the two-sided p-value of Student's t statistic."""
     from scipy.special import stdtr
 
     return np.asarray(2 * stdtr(df, -np.abs(t)))
 
 
-def skewed_test(z: Floats, skewness: Floats) -> Floats:
-    """A gamma tail on the side that `skewness` lengthens, and never less than the normal tail.
+def gamma_p_value(z: Floats, skewness: Floats) -> Floats:
+    """Return the two-sided p-value of a skewed statistic, by the Pearson type III approximation.
 
-    On its short side the gamma has a hard end, beyond which any slice would get a p-value of 0.
+    The gamma tail is used on the side that `skewness` lengthens, and is never less than the normal
+    tail. On its short side the gamma has a hard end, beyond which any slice would get a p-value of
+    0.
     """
     from scipy.special import gammaincc, ndtr
 
     is_long = (z * skewness > 0) & (np.abs(skewness) > _NEGLIGIBLE_SKEW)
     shape = 4 / np.where(is_long, skewness, 1.0) ** 2
     gamma = np.where(is_long, gammaincc(shape, shape + np.abs(z) * np.sqrt(shape)), 0.0)
-    return np.asarray(np.minimum(2 * np.maximum(gamma, ndtr(-np.abs(z))), 1.0))
+    return two_sided(np.maximum(gamma, ndtr(-np.abs(z))))
 
 
 def binomial_tail(hits: Floats, misses: Floats, share: Floats | float) -> Floats:
-    """One-sided: the chance of this many hits or more. Counts may be fractions."""
+    """Return the binomial upper tail, P(X >= hits) in hits + misses trials.
+
+    The incomplete beta function lets counts be fractions.
+    """
     from scipy.special import betainc
 
     return np.where(hits <= 0, 1.0, betainc(hits, misses.clip(0) + 1, np.clip(share, 0, 1)))
 
 
 def poisson_tail(count: Floats, mean: Floats) -> Floats:
-    """One-sided: the chance of this count or more. It may be a fraction."""
+    """Return the Poisson upper tail, P(X >= count). The count may be a fraction."""
     from scipy.special import gammainc
 
     return np.where(count <= 0, 1.0, gammainc(count, mean))
 
 
-def f_tail(chi_squared: Floats, parts: int, df: Floats | float) -> Floats:
-    """Of a chi-squared with `parts` degrees of freedom, over a variance with `df`."""
+def f_tail(chi_squared: Floats, numerator_df: int, df: Floats | float) -> Floats:
+    """Return the p-value of the F test of a chi-squared whose scale was estimated on `df`."""
     from scipy.special import fdtrc
 
-    return np.asarray(fdtrc(parts, np.minimum(df, 1e9), chi_squared / parts))
+    return np.asarray(fdtrc(numerator_df, np.minimum(df, 1e9), chi_squared / numerator_df))

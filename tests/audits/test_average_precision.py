@@ -8,9 +8,9 @@ from sklearn.metrics import average_precision_score
 
 import polars_binmetrics as binm
 from benchmarks import precision_error_rates as simulation
-from polars_binmetrics._inference import poisson, precision, runs
-from polars_binmetrics._inference.precision_influence import variance_and_bias
-from polars_binmetrics._inference.replicates import RowReplicates
+from polars_binmetrics._inference import average_precision, poisson
+from polars_binmetrics._inference.average_precision import variance_and_bias
+from polars_binmetrics._inference.resampling import RowReplicates
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._metrics.request import request
@@ -29,7 +29,7 @@ STEP = 1e-4
 
 @pytest.fixture
 def always_delta(monkeypatch):
-    monkeypatch.setattr(precision, "MANY_POSITIVES", 0)
+    monkeypatch.setattr(average_precision, "MANY_POSITIVES", 0)
 
 
 def weights_and_squares(weighting):
@@ -100,7 +100,7 @@ def test_a_slicing_with_slices_on_both_sides_agrees_with_the_bootstrap(audit, op
     found = audit(frame, "new", "y", **shared)
     with simulation.always_bootstrapped():
         expected = audit(frame, "new", "y", **shared)
-    assert found["n_positive"].min() < precision.MANY_POSITIVES < found["n_positive"].max()
+    assert found["n_positive"].min() < average_precision.MANY_POSITIVES < found["n_positive"].max()
     assert found["value"].equals(expected["value"])
     assert widths(found) == pytest.approx(widths(expected), rel=0.12)
 
@@ -144,7 +144,7 @@ def test_a_slice_without_positives_leaves_the_clustered_gaps_of_the_others_alone
         binm.gaps(rows, "new", "y", slices=["part"], cluster_by="user", **AP)
         for rows in (frame, pl.concat([frame, barren]))
     )
-    assert alone["n_positive"].max() >= precision.MANY_POSITIVES
+    assert alone["n_positive"].max() >= average_precision.MANY_POSITIVES
     assert widths(beside)[:2] == pytest.approx(widths(alone))
 
 
@@ -183,7 +183,7 @@ def test_the_scale_of_sampling_weights_gives_nearly_the_same_bounds(scale):
 @pytest.mark.parametrize("counts", [[1, 1.7, 5, 16, 17, 1e6], [0.3, 1, 40]])
 def test_a_factor_has_the_moments_of_a_mean_of_poisson_counts(counts):
     counts, rng = np.array(counts, float), np.random.default_rng(0)
-    factors = poisson.of_many_observations(counts)(rng, (100_001, len(counts)))
+    factors = poisson.mean_count_sampler(counts)(rng, (100_001, len(counts)))
     standard = (factors - 1) * np.sqrt(counts)
     assert standard.mean(axis=0) == pytest.approx(0, abs=0.01)
     assert standard.std(axis=0) == pytest.approx(1, abs=0.015)
@@ -212,7 +212,7 @@ def test_runs_drawn_at_their_mean_counts_give_the_values(monkeypatch, metric, we
         seen.append((self.cells, sums := draw(self, random, count)))
         return sums
 
-    monkeypatch.setattr(poisson, "of_many_observations", at_means)
+    monkeypatch.setattr(poisson, "mean_count_sampler", at_means)
     monkeypatch.setattr(RowReplicates, "draw", recorded)
     options = {"metrics": [metric], "slices": ["part"], "resamples": 2, **weighting}
     found = binm.compare(frame, "new", "y", baseline="old", **options)
@@ -228,7 +228,7 @@ def test_runs_drawn_at_their_mean_counts_give_the_values(monkeypatch, metric, we
 def test_resampled_runs_vary_as_resampled_rows_do(monkeypatch, audit, weighting):
     frame = rare_events(2000)
     merged = audit(frame, "new", "y", **AP, **weighting)
-    monkeypatch.setattr(runs, "_SHORTEST_MEAN_LENGTH", np.inf)
+    monkeypatch.setattr(poisson, "_SHORTEST_MEAN_LENGTH", np.inf)
     by_row = audit(frame, "new", "y", **AP, **weighting)
     assert not merged.equals(by_row)
     assert widths(merged) == pytest.approx(widths(by_row), rel=0.1)

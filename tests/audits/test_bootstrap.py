@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import norm
 
 import polars_binmetrics as binm
-from polars_binmetrics._inference import poisson, precision, runs
-from polars_binmetrics._inference.resampling import Spread
+from polars_binmetrics._inference import average_precision, poisson
+from polars_binmetrics._inference.resampling import RunningMoments
 from polars_binmetrics._inference.scales import Scale
 from polars_binmetrics._metrics.catalog import ENTRIES
 from tests.audits.samples import (
@@ -30,22 +30,22 @@ class Recorded:
     """Notes the counts that the bootstrap draws, and has it draw one for every row."""
 
     def __init__(self, monkeypatch):
-        self.draws, draw = [], poisson.of_single_observations
+        self.draws, draw = [], poisson.draw_single_counts
 
         def recorded(*arguments):
             self.draws.append(draw(*arguments))
             return self.draws[-1]
 
-        monkeypatch.setattr(poisson, "of_single_observations", recorded)
-        monkeypatch.setattr(runs, "_SHORTEST_MEAN_LENGTH", np.inf)
-        monkeypatch.setattr(precision, "MANY_POSITIVES", np.inf)
+        monkeypatch.setattr(poisson, "draw_single_counts", recorded)
+        monkeypatch.setattr(poisson, "_SHORTEST_MEAN_LENGTH", np.inf)
+        monkeypatch.setattr(average_precision, "MANY_POSITIVES", np.inf)
 
 
 def se_of(found):
     """Of a result's rows, from their intervals on the metric's stretched scale."""
     low, high = binm.catalog().filter(name=found["metric"][0]).select("min", "max").row(0)
     scale, (value, bound) = Scale(low, high), found.select("value", "ci_high").to_numpy().T
-    return (scale.stretch(bound) - scale.stretch(value)) / scale.slope(value) / norm.ppf(0.975)
+    return (scale.link(bound) - scale.link(value)) / scale.derivative(value) / norm.ppf(0.975)
 
 
 ROW_METRICS = [
@@ -120,7 +120,7 @@ def test_the_two_kinds_of_weight(metric):
 def test_blocks_merge_to_the_moments_of_the_defined_replicates():
     values = np.random.default_rng(0).normal(5, 2, (2, 40))
     values[0, ::7], values[1, 10:] = np.nan, np.inf
-    found = Spread.of(values.T[:9]).merged(Spread.of(values.T[9:])).se_and_mean(40)
+    found = RunningMoments.of(values.T[:9]).merged(RunningMoments.of(values.T[9:])).se_and_mean(40)
     assert found[:, 0] == pytest.approx((np.nanstd(values[0], ddof=1), np.nanmean(values[0])))
     assert np.isnan(found[:, 1]).all()
 

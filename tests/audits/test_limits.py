@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import polars_binmetrics as binm
-from polars_binmetrics._inference import precision
+from polars_binmetrics._inference import average_precision
 from polars_binmetrics._kernel.totals import RankedCounts
 from tests.audits.samples import predictions
 
@@ -27,7 +27,7 @@ def test_an_id_as_a_slice_is_called_out_first_and_its_slices_are_not_resampled(m
         original(self, rows, factors)
 
     monkeypatch.setattr(RankedCounts, "__init__", recorded)
-    monkeypatch.setattr(precision, "MANY_POSITIVES", float("inf"))
+    monkeypatch.setattr(average_precision, "MANY_POSITIVES", float("inf"))
     options = {"metrics": ["average_precision"], "confidence": 0.95, "resamples": 100}
     with pytest.warns(
         UserWarning, match="3,000 of the 3,000 slices of 'id' are too small"

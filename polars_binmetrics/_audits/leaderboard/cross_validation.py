@@ -1,4 +1,4 @@
-"""What the ids say about a cross-validation: whether its folds test a case more than once."""
+"""The ratio of test to training rows in a cross-validation, whose folds may repeat a case."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from polars_binmetrics._errors import InputNote, InvalidInput, NullIds, listed
 from polars_binmetrics._study.engine import Engine
 
 FOLD, ROW_ID = "fold", "row_id"
-"""Private names."""
+"""These are the columns' private names."""
 NUMBER_THE_FOLDS = (
     "give each round's folds their own numbers, such as fold=pl.struct('round', 'fold')"
 )
@@ -19,7 +19,10 @@ class RecurringClusters(InputNote):
 
 
 def ratio_of_test_to_training(engine: Engine, folds: int) -> float:
-    """Return a fold's mean number of cases over that of all other cases, which it trained on."""
+    """Return the ratio of test to training rows in Nadeau and Bengio's (2003) correction.
+
+    It is a fold's mean number of cases over that of all other cases, which it trained on.
+    """
     if ROW_ID not in engine.inputs.sources:
         if "cluster" in engine.inputs.sources:
             _warn_of_recurring_clusters(engine, folds)

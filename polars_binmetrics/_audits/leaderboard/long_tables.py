@@ -1,4 +1,4 @@
-"""From a row per model and case to a column per model."""
+"""Pivoting a long table, with a row per model and case, to a column per model."""
 
 from __future__ import annotations
 
@@ -34,7 +34,10 @@ class FewPairedRows(InputNote):
 def widened(
     inputs: Inputs, rows: pl.LazyFrame, threshold: IntoThresholds
 ) -> tuple[Inputs, pl.LazyFrame]:
-    """`threshold` may be a mapping by model, whose names are only known here."""
+    """Pivot a long table to one score column for each model, refusing rows that do not pair.
+
+    `threshold` may be a mapping by model, whose names are only known here.
+    """
     if inputs.score_count != 1:
         raise InvalidInput(
             f"a long table has one score column, but score names {inputs.score_count}",
@@ -49,8 +52,8 @@ def widened(
             f"{_MOST_MODELS:,}",
             "check that model and row_id are not swapped",
         )
-    if isinstance(threshold, Mapping) and (strangers := [n for n in threshold if n not in names]):
-        raise InvalidInput(f"threshold names {listed(strangers)}; the models are {listed(names)}")
+    if isinstance(threshold, Mapping) and (unknown := [n for n in threshold if n not in names]):
+        raise InvalidInput(f"threshold names {listed(unknown)}; the models are {listed(names)}")
     # In repeated cross-validation a model scores a case once in each of several folds.
     keys = [ids, Encoded.of(long[FOLD])] if FOLD in long.columns else [ids]
     case, cases = numbered(keys, long.height)
@@ -63,10 +66,10 @@ def widened(
     shared = long.drop(_SCORE, MODEL)
     wide = shared[positions.max(axis=0, initial=NOBODY)]
     for column in shared:
-        if len(odd := column.ne_missing(wide[column.name][case]).arg_true()):
+        if len(differing := column.ne_missing(wide[column.name][case]).arg_true()):
             subject = "label " * (column.name == "label") + repr(inputs.column(column.name).name)
             raise InvalidInput(
-                f"the models disagree on {subject} for row_id {long[ROW_ID][odd[0]]!r}",
+                f"the models disagree on {subject} for row_id {long[ROW_ID][differing[0]]!r}",
                 "an id must stand for the same case in every model",
             )
     scores = long.select(_SCORE)
@@ -96,7 +99,7 @@ def _refuse_repeats(long: pl.DataFrame, models: Encoded, case: Integers) -> None
 def _refuse_different_folds(
     inputs: Inputs, models: Encoded, ids: Encoded, folds_of_id: Integers
 ) -> None:
-    """A model may lack some of a case's folds, as long as another has them all."""
+    """Refuse a case whose folds differ between models, unless one model has them all."""
     pair, pairs = numbered([ids, models], len(ids.codes))
     most = np.zeros_like(folds_of_id)
     np.maximum.at(most, pairs[:, 0], np.bincount(pair))
@@ -108,6 +111,7 @@ def _refuse_different_folds(
 
 
 def _check_pairing(inputs: Inputs, models: Encoded, case: Integers) -> None:
+    """Refuse ids that pair no rows or would need too much memory, and warn if they pair few."""
     if not len(case):
         return
     count, models_of_case = len(models.values), np.bincount(case)

@@ -1,4 +1,4 @@
-"""Testing every model against each slice's leader, paired on rows. Arrays are models by slices."""
+"""Paired tests of every model against each slice's leader."""
 
 from __future__ import annotations
 
@@ -32,30 +32,34 @@ def against_leaders(
     difference: Floats,
     level: ConfidenceLevel,
 ) -> Test:
-    """For the slices that `study` was last asked about."""
+    """Run `compare`'s paired test of each model against the leader, in the study's slices.
+
+    `leader` has shape (n_slices,). `difference` and the result have shape (n_models, n_slices). The
+    slices are those that `study` was last asked about.
+    """
     first = measures[0]
     if type(first.method) is DeLong and first.rows.cluster is None and study.holds_rows:
-        (found,) = study.ask([_AucGaps(measures, leader, difference, level)])
+        (found,) = study.ask([_DeLongAgainstLeaders(measures, leader, difference, level)])
         return Test(*(column.to_numpy().reshape(difference.shape) for column in found))
     tests, slices = np.full((len(Test._fields), *difference.shape), np.nan), study.slices
     for index, slicing in enumerate(slices.slicings):
         span = slice(*slices.offsets[index : index + 2])
-        for ahead in np.unique(leader[span]).tolist():
-            is_led = leader[span] == ahead
+        for leading in np.unique(leader[span]).tolist():
+            is_led = leader[span] == leading
             # The other slices have no rows then, so they are not resampled.
             inside = pl.lit(True) if is_led.all() else looked_up(slices.keys_of(index), is_led)
-            behind = [model for model in range(len(measures)) if model != ahead]
-            pairs = ([measures[model], measures[ahead]] for model in behind)
+            trailing = [model for model in range(len(measures)) if model != leading]
+            pairs = ([measures[model], measures[leading]] for model in trailing)
             masked = ([side.where(inside) for side in pair] for pair in pairs)
-            questions = [Comparison(own, rival, level.confidence) for own, rival in masked]
-            for model, answer in zip(behind, study.on([slicing]).ask(questions), strict=True):
+            questions = [Comparison(own, baseline, level.confidence) for own, baseline in masked]
+            for model, answer in zip(trailing, study.on([slicing]).ask(questions), strict=True):
                 tests[:, model, span][:, is_led] = answer[Test._fields].to_numpy()[is_led].T
     return Test(*tests)
 
 
 @dataclass(frozen=True, eq=False)
-class _AucGaps:
-    """DeLong's test in one sweep a model, however many different models lead a slice."""
+class _DeLongAgainstLeaders:
+    """DeLong's paired test in one sweep a model, however many different models lead a slice."""
 
     measures: Sequence[Measure]
     leader: Integers
@@ -72,9 +76,9 @@ class _AucGaps:
         return [Job(self.measure.rows, [self.measure.method.sizes.plan])]
 
     def answer(self, results: Results) -> pl.DataFrame:
-        """Model after model."""
+        """Return a row for each model and slice, model after model."""
         first, evidence = self.measure, results.evidence(self.measure)
-        each = [self._gains(evidence, *slicing) for slicing in evidence.slicings()]
+        each = [self._paired_sums(evidence, *slicing) for slicing in evidence.slicings()]
         sums = concat_sums(part for model in zip(*each, strict=True) for part in model)
         test = first.method.paired(
             replace(evidence, sums=sums),
@@ -84,7 +88,8 @@ class _AucGaps:
         )
         return pl.DataFrame(test._asdict())
 
-    def _gains(self, evidence: Evidence, slicing: int, span: slice) -> list[Sums]:
+    def _paired_sums(self, evidence: Evidence, slicing: int, span: slice) -> list[Sums]:
+        """Return each model's sums against the leaders' placement values, in one slicing."""
         slices, threads = evidence.sliced.slice_of_rows(slicing), pl.thread_pool_size()
         ranked = partial(
             evidence.sliced.held.ranked,
@@ -92,11 +97,11 @@ class _AucGaps:
             count=span.stop - span.start,
             numbered=True,
         )
-        leader_of_row, theirs = self.leader[span][slices], np.zeros(len(slices))
-        for ahead in np.unique(self.leader[span]).tolist():
-            placed = placements_of(ranked(self.measures[ahead].rows), threads)
-            np.copyto(theirs, placed, where=leader_of_row == ahead)
+        leader_of_row, baseline = self.leader[span][slices], np.zeros(len(slices))
+        for leading in np.unique(self.leader[span]).tolist():
+            placements = placements_of(ranked(self.measures[leading].rows), threads)
+            np.copyto(baseline, placements, where=leader_of_row == leading)
         sweep = PairedSweep(self.measure.rows, self.measure.method.sampling)
         return in_parallel(
-            lambda m: sweep.against(ranked(m.rows), theirs, 1), self.measures, threads
+            lambda m: sweep.against(ranked(m.rows), baseline, 1), self.measures, threads
         )

@@ -1,4 +1,4 @@
-"""Ranking models in each slice, and saying which are behind. Arrays are models by slices."""
+"""Ranking models in each slice, with a verdict on each. Arrays have shape (n_models, n_slices)."""
 
 from __future__ import annotations
 
@@ -29,13 +29,13 @@ _DECIMALS = 12
 
 
 def _value(measure: Measure) -> FromSums:
-    """Without the counts of rows, which all models share."""
+    """Ask for a model's value alone, without the counts of rows that all models share."""
     request = measure.request
     return FromSums(measure, [request.plan], lambda sums: {"value": request.value(sums)})
 
 
 def standings(study: Study, metrics: Sequence[MetricLike], level: ConfidenceLevel) -> pl.DataFrame:
-    """Rows by slice, then by metric, then best first."""
+    """Return the leaderboard, ordered by slice, then by metric, then best first."""
     if len(study.models) < 2:
         raise InvalidInput(
             f"a leaderboard needs two models or more, but there is only {study.models[0].name!r}",
@@ -53,7 +53,10 @@ def standings(study: Study, metrics: Sequence[MetricLike], level: ConfidenceLeve
 
 
 def _scored_by_all(study: Study) -> pl.Expr:
-    """Names only the scores that are some row's first null, since every model's sums repeat it."""
+    """Return the mask of the rows that every model scored.
+
+    It names only the scores that are some row's first null, since every model's sums repeat it.
+    """
     columns = [f"score {model.position}" for model in study.models]
 
     def read(batch: pl.DataFrame) -> set[str]:
@@ -65,13 +68,14 @@ def _scored_by_all(study: Study) -> pl.Expr:
         return found
 
     with naming_read_failures():
-        patchy = study.engine.gather(read, lambda parts: set().union(*parts), columns)
-    return pl.all_horizontal(True, *(pl.col(c).is_not_null() for c in columns if c in patchy))
+        with_nulls = study.engine.gather(read, lambda parts: set().union(*parts), columns)
+    return pl.all_horizontal(True, *(pl.col(c).is_not_null() for c in columns if c in with_nulls))
 
 
 def _ranked(
     study: Study, measures: Sequence[Measure], level: ConfidenceLevel, folded: _Folded | None
 ) -> pl.DataFrame:
+    """Rank the models by one metric, and test each against the leader."""
     described, *answers = study.ask([Values(measures[0]), *map(_value, measures)])
     entry = measures[0].request.entry
     is_small: Booleans = described["too_small"].to_numpy(writable=True)
@@ -80,9 +84,9 @@ def _ranked(
         if folded is not None:
             by_fold, folds = folded.values(measures)
             value = folds.mean(by_fold)
-            is_small |= folds.used < 2
-        lag = (-value if entry.direction == "higher" else value).round(_DECIMALS)
-        order = np.argsort(lag, axis=0, kind="stable")
+            is_small |= folds.n_used < 2
+        loss = (-value if entry.direction == "higher" else value).round(_DECIMALS)
+        order = np.argsort(loss, axis=0, kind="stable")
         leader, slices = order[0], np.arange(value.shape[1])
         difference = value - value[leader, slices]
         if folded is not None:
@@ -92,21 +96,21 @@ def _ranked(
             test = against_leaders(study, measures, leader, difference, level)
 
     is_leader = np.arange(len(measures))[:, None] == leader
-    # Any model could have come out on top, so every pair is a chance of a false finding.
-    n_tests = comb(len(measures), 2) * np.count_nonzero(~is_small)
+    # Any model could have come out on top, so Bonferroni's correction counts every pair.
+    n_tests = comb(len(measures), 2) * int(np.count_nonzero(~is_small))
     p_adjusted = mask_unless(~is_leader & ~is_small, bonferroni(test.p_value, n_tests))
-    is_worse = (p_adjusted < 1 - level.confidence) & (lag > lag[leader, slices])
+    is_worse = (p_adjusted < 1 - level.confidence) & (loss > loss[leader, slices])
     is_best = is_leader & (is_worse | is_leader).all(axis=0)
-    is_unplaced = is_small | np.isnan(value)
+    is_unranked = is_small | np.isnan(value)
     verdict = np.select(
-        [is_unplaced, is_best, is_worse], ["too small", "best", "worse"], "contender"
+        [is_unranked, is_best, is_worse], ["too small", "best", "worse"], "contender"
     )
     width = entry.high - entry.low
     low, high = (
         mask_unless(~is_leader, b.clip(-width, width)) for b in (test.ci_low, test.ci_high)
     )
     columns = {
-        "rank": lag,
+        "rank": loss,
         "value": value,
         "difference": difference,
         "ci_low": low,
