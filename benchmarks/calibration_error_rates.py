@@ -31,9 +31,9 @@ def true_model(
     g = np.arange(slices).repeat(random.integers(*rows, slices, endpoint=True))
     p, u = expit(random.normal(centre, spread, len(g))), random.random(len(g))
     columns = {"g": g, "p": p, "y": u < p, "w": random.lognormal(0, 0.5, len(g))}
-    rival = expit(logit(p) + random.normal(0, 0.3, len(g)))
+    noisy = expit(logit(p) + random.normal(0, 0.3, len(g)))
     twin = expit(logit(p) + random.normal(0, 0.3, len(g)))
-    return pl.DataFrame(columns | {"rival": rival, "twin": twin, "v": random.random(len(g))})
+    return pl.DataFrame(columns | {"noisy": noisy, "twin": twin, "v": random.random(len(g))})
 
 
 def downsampled(frame: pl.DataFrame, factor: int = 5) -> pl.DataFrame:
@@ -175,7 +175,7 @@ def differences(runs: int = 40) -> Table:
         "`gaps`": lambda f: binm.gaps(f, "p", "y", **shared),
         "`gaps`, log-normal weights": lambda f: binm.gaps(f, "p", "y", **shared, **SAMPLED),
         "`compare`, two equal models": lambda f: binm.compare(
-            f, "twin", "y", baseline="rival", **shared
+            f, "twin", "y", baseline="noisy", **shared
         ),
     }
     yield [f"Runs with a false finding, of {runs}: 60 slices of 60 to 300 rows", *metrics]

@@ -2,7 +2,7 @@
 
 python -m benchmarks.precision_error_rates [PART]... [--runs N] [--only WORD]
 
-`--predictions FILE LABEL SCORE RIVAL` draws the samples from a parquet file's rows instead.
+`--predictions FILE LABEL SCORE BASELINE` draws the samples from a parquet file's rows instead.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ Scores = Callable[[Generator, NDArray[np.bool_]], NDArray[np.float64]]
 
 @dataclass(frozen=True)
 class Population:
-    """Rows with `y`, and a `score` and a `rival`. Samples are drawn from them with replacement."""
+    """Rows with `y`, a `score` and a `baseline`, from which samples are drawn with replacement."""
 
     make: Callable[[], pl.DataFrame]
     weighting: Mapping[str, str] = field(default_factory=dict)
@@ -64,8 +64,8 @@ class Population:
         swapped = pl.Series(rng.random(drawn.height) < 0.5)
         drawn = drawn.with_columns(
             g=np.arange(len(sizes)).repeat(sizes),
-            one=pl.when(swapped).then("rival").otherwise("score"),
-            two=pl.when(swapped).then("score").otherwise("rival"),
+            one=pl.when(swapped).then("baseline").otherwise("score"),
+            two=pl.when(swapped).then("score").otherwise("baseline"),
         )
         if self.weighting.get("weight_kind") == "frequency":
             return drawn.group_by(drawn.columns, maintain_order=True).len("w")
@@ -73,13 +73,13 @@ class Population:
 
 
 def synthetic(prevalence: float, scores: Scores, weight: Scores | None = None) -> pl.DataFrame:
-    """The rival has the same score on half of the rows, and one drawn afresh on the others."""
+    """The baseline has the same score on half of the rows, and one drawn afresh on the others."""
     rng = np.random.default_rng(0)
     y = rng.random(_POPULATION_ROWS) < prevalence
     score = scores(rng, y)
-    rival = np.where(rng.random(len(y)) < 0.5, score, scores(rng, y))
+    baseline = np.where(rng.random(len(y)) < 0.5, score, scores(rng, y))
     weights = {} if weight is None else {"w": weight(rng, y)}
-    return pl.DataFrame({"y": y, "score": score, "rival": rival, **weights})
+    return pl.DataFrame({"y": y, "score": score, "baseline": baseline, **weights})
 
 
 def logistic(rng: Generator, y: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -123,8 +123,8 @@ ONLY_COVERAGE = ("2% positives", "A tenth of the negatives kept")
 """Their slices have ten times the rows, which makes hundreds of audits slow."""
 
 
-def from_file(path: str, label: str, score: str, rival: str) -> dict[str, Population]:
-    rows = pl.scan_parquet(path).select(y=pl.col(label) == 1, score=score, rival=rival)
+def from_file(path: str, label: str, score: str, baseline: str) -> dict[str, Population]:
+    rows = pl.scan_parquet(path).select(y=pl.col(label) == 1, score=score, baseline=baseline)
     return {f"{Path(path).stem}, {score}": Population(rows.drop_nulls().collect)}
 
 
@@ -275,7 +275,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--only", default="", help="the populations whose names hold this")
-    parser.add_argument("--predictions", nargs=4, metavar=("FILE", "LABEL", "SCORE", "RIVAL"))
+    parser.add_argument("--predictions", nargs=4, metavar=("FILE", "LABEL", "SCORE", "BASELINE"))
     options = parser.parse_args()
     populations = from_file(*options.predictions) if options.predictions else POPULATIONS
     chosen = {name: found for name, found in populations.items() if options.only in name}

@@ -73,11 +73,11 @@ def psi_power(random: Random) -> float:
     return (late["verdict"] == "different").mean()
 
 
-def shift_alarm(random: Random, shape: dict[str, int], **options: Any) -> bool:
+def change_point_alarm(random: Random, shape: dict[str, int], **options: Any) -> bool:
     return not binm.change_points(weeks(random, **shape), "p", "y", **WEEKLY, **options).is_empty()
 
 
-def shift_found(random: Random, share: float, expected: list[int], slack: int = 0) -> bool:
+def change_points_found(random: Random, share: float, expected: list[int], slack: int = 0) -> bool:
     last = expected[1] - 1 if len(expected) > 1 else 29
     found = binm.change_points(
         degraded(random, weeks(random, 250), share, last), "p", "y", **WEEKLY
@@ -154,7 +154,7 @@ def has_winner(random: Random, row_id: str | None = "case", **shape: Any) -> boo
 USUAL, SMALL, VISITS = {"rows": 250}, {"rows": 60, "segments": 10}, {"rows": 250, "visits": 5}
 TWENTY = {"rows": 2000, "models": 20}
 SLICED = {"rows": 8000, "models": 5, "slices": 100}
-_monitor, _shift = partial(partial, monitor_alarm), partial(partial, shift_alarm)
+_monitor, _change_points = partial(partial, monitor_alarm), partial(partial, change_point_alarm)
 _worse = partial(partial, board_has, verdict="worse")
 _best = partial(partial, board_has, verdict="best")
 
@@ -169,17 +169,17 @@ SCENARIOS: dict[str, Callable[[Random], float]] = {
     "monitor false: psi, clusters": _monitor(shape=VISITS, metrics="psi", **BY_USER),
     "monitor power: noise weeks flagged": monitor_power,
     "monitor power: psi, odds doubled": psi_power,
-    "change_points false: roc_auc": _shift(shape=USUAL),
-    "change_points false: small": _shift(shape={"rows": 20, "segments": 50}),
-    "change_points false: 365 periods": _shift(shape={"rows": 20, "count": 365}),
-    "change_points false: log_loss": _shift(shape=SMALL, metric="log_loss"),
-    "change_points false: weights": _shift(shape=USUAL, **SAMPLING),
-    "change_points false: clusters": _shift(shape=VISITS, **BY_USER),
-    "change_points power: noise, exact": partial(shift_found, share=1.0, expected=[20]),
+    "change_points false: roc_auc": _change_points(shape=USUAL),
+    "change_points false: small": _change_points(shape={"rows": 20, "segments": 50}),
+    "change_points false: 365 periods": _change_points(shape={"rows": 20, "count": 365}),
+    "change_points false: log_loss": _change_points(shape=SMALL, metric="log_loss"),
+    "change_points false: weights": _change_points(shape=USUAL, **SAMPLING),
+    "change_points false: clusters": _change_points(shape=VISITS, **BY_USER),
+    "change_points power: noise, exact": partial(change_points_found, share=1.0, expected=[20]),
     "change_points power: a quarter noise": partial(
-        shift_found, share=0.25, expected=[20], slack=2
+        change_points_found, share=0.25, expected=[20], slack=2
     ),
-    "change_points power: dip, exact": partial(shift_found, share=1.0, expected=[20, 24]),
+    "change_points power: dip, exact": partial(change_points_found, share=1.0, expected=[20, 24]),
     "impact_ratios false: 2 groups": partial(adverse, rates=[0.3] * 2, rows=100),
     "impact_ratios false: 20 groups": partial(adverse, rates=[0.3] * 20, rows=200),
     "impact_ratios false: 300 groups": partial(adverse, rates=[0.3] * 300, rows=40),

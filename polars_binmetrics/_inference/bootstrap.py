@@ -38,8 +38,7 @@ from polars_binmetrics._reductions.counts import Counts, read_counts
 from polars_binmetrics._reductions.sums import Summed, Term
 
 Statistics = Callable[[slice, Sequence[Sums]], Sequence[Floats]]
-"""It maps a slicing's span, and each model's replicated sums, to (n_replicates, n_slices) arrays.
-"""
+"""It maps a slicing's span and each model's replicated sums to (n_replicates, n_slices) arrays."""
 # The design effect sets only the degrees of freedom, so it may be rough.
 _RESAMPLES_FOR_EFFECT = 200
 
@@ -102,10 +101,9 @@ class Bootstrap(Method):
             sizes = self._contrast(evidence, others)
             first, second = own.estimate.se**2, other.estimate.se**2
             # Shared clusters make the gap's variance differ from the sum of the two sides'.
-            covariance_factor = fill_nan(
-                mask_unless(first * second > 0, gap_se**2 / (first + second)), 1.0
-            )
-            weight = fill_nan(mask_unless(first * second > 0, first / (first + second)), 1.0)
+            unshared = mask_unless(first * second > 0, first + second)
+            covariance_factor = fill_nan(gap_se**2 / unshared, 1.0)
+            weight = fill_nan(first / unshared, 1.0)
             correction = (
                 weight * sizes.own.bias_correction + (1 - weight) * sizes.other.bias_correction
             )
@@ -191,14 +189,11 @@ class Bootstrap(Method):
         """
         if not self._has_cells or (ids := evidence.rows.cluster) is None:
             return
-        for request, rows in [
-            Baseline(self.request, evidence.rows),
-            *([baseline] if baseline else []),
-        ]:
+        model = Baseline(self.request, evidence.rows)
+        for request, rows in [model, baseline] if baseline else [model]:
             for margin in required_margins(request):
-                parts = each_slicing(
-                    evidence, ids, [evidence.rows], [cell_indicator(request, rows, margin)]
-                )
+                in_margin = cell_indicator(request, rows, margin)
+                parts = each_slicing(evidence, ids, [evidence.rows], [in_margin])
                 yield ClusteredVariance.concat(
                     ClusterInfluences(part.cells, RowTerms(None, part.weighted(part.values[0]))).own
                     for _, part in parts
@@ -214,9 +209,7 @@ class Bootstrap(Method):
         """
         sizeable = own.estimate._replace(value=mask_unless(~own.too_small, own.estimate.value))
         side = self._mean_of_others(evidence, own, others)
-        large_only = self._mean_of_others(
-            evidence, own._replace(estimate=sizeable), others
-        ).estimate
+        large_only, *_ = self._mean_of_others(evidence, own._replace(estimate=sizeable), others)
         bias = side.estimate.value - large_only.value + large_only.bias
         biased = side.estimate._replace(se=np.fmax(side.estimate.se, large_only.se), bias=bias)
         return Side(biased, side.sums, side.too_small | np.isnan(large_only.value))
@@ -283,14 +276,13 @@ class Bootstrap(Method):
             for power in (1, self.sampling.power(2))
         )
         cells = JOINT_CELLS if baseline else [(cell,) for cell in Counts._fields]
+        requests = [self.request, baseline.request] if baseline else [self.request]
         parts = [
             {
                 name: [index for index, joint in enumerate(cells) if joint[side] == cell]
                 for cell, name in zip(Counts._fields, confusion_terms(request), strict=True)
             }
-            for side, request in enumerate(
-                [self.request, *([baseline.request] if baseline else [])]
-            )
+            for side, request in enumerate(requests)
         ]
         return CellReplicates(weight_sums, squares, parts)
 
@@ -299,11 +291,9 @@ class Bootstrap(Method):
         return self.request.counts_formula is not None
 
     def _cells(self, baseline: Baseline | None, power: int) -> dict[str, Term]:
-        return (
-            joint_terms(self.request, baseline, power)
-            if baseline
-            else confusion_terms(self.request, power)
-        )
+        if baseline is None:
+            return confusion_terms(self.request, power)
+        return joint_terms(self.request, baseline, power)
 
     def _cell_plans(self, baseline: Baseline | None) -> list[Plan]:
         if not (self._has_cells and isinstance(plan := self.request.plan, Summed)):

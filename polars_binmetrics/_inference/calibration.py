@@ -113,12 +113,10 @@ class RatioTest:
     ) -> pl.Expr:
         """Return p^events * (1 - p)^nonevents, for the highest p that rounding allows a class."""
         score, resolution = rows.probability, self.resolution
-        probability = (
-            resolution.upper_bound(score)
-            if is_positive
-            else resolution.mirrored.upper_bound(1 - score)
-        )
-        return probability**events * (1 - probability) ** nonevents
+        if not is_positive:
+            score, resolution = 1 - score, resolution.mirrored
+        p = resolution.upper_bound(score)
+        return p**events * (1 - p) ** nonevents
 
     def _key(self, is_positive: bool, events: int, nonevents: int) -> str:
         return f"probability of {is_positive} {events} {nonevents} {self.resolution}"
@@ -154,9 +152,8 @@ class SlopeTest:
         free, null = method.plan.fit(sums), self._null.fit(sums)
         deviance = 2 * (null.loss - free.loss).clip(0) * free.unit
         if self._moments:
-            deviance *= (
-                fill_nan(1 - self._rounding_bias(sums) / np.abs(free.slope - 1), 0.0).clip(0) ** 2
-            )
+            unexplained = 1 - self._rounding_bias(sums) / np.abs(free.slope - 1)
+            deviance *= fill_nan(unexplained, 0.0).clip(0) ** 2
         df = _DF_PER_EVENT * method.sizes.information(sums)
         if method.sampling.has_unequal_observations:  # Rao and Scott's correction
             unit = free.scatter / free.information * free.unit

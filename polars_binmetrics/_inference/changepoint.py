@@ -139,6 +139,7 @@ class Series:
         return [(total / weight, weight) for total, weight in (here - first, last - here)]
 
     def _best_in_each_segment(self, changes: Booleans, min_z: float) -> Booleans:
+        """Mark each segment's period of the largest CUSUM statistic, if that exceeds `min_z`."""
         strength = np.where(changes, 0.0, np.abs(self.step_z(changes)))
         segment, highest = self._segment_numbers(changes), np.zeros(len(changes))
         np.maximum.at(highest, segment, strength)

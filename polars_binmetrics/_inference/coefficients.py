@@ -142,6 +142,7 @@ class Wald(Method):
         return self.scale.gap_test(own.estimate, other.estimate, level)
 
     def _sides(self, evidence: Evidence, others: ReferenceGroups) -> tuple[Side, Side]:
+        """Return the slices' fits and their reference groups': a partner's, or a refit."""
         rest, partners = self._fits_of_the_rest(evidence, others), others.partners
         fits = {
             name: np.where(

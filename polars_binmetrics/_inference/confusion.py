@@ -91,6 +91,7 @@ class _Binomial(NamedTuple):
 
 
 def _binomials(side: ConfusionSample) -> list[_Binomial]:
+    """Factor a confusion matrix into binomials: the base rate twice, recall and FPR."""
     rows = side.positives + side.negatives
     return [
         _Binomial(side.positives / rows, rows),

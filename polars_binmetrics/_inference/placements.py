@@ -77,12 +77,7 @@ class PlacementCollector:
         self.found = np.zeros(len((rows if isinstance(rows, Sample) else rows.sample).positive))
 
     def visit(self, steps: SweptCounts) -> None:
-        ranked = steps.rows.ranked
-        if ranked.sample.weight is None and ranked.tied is None:
-            for placed in pairs.class_placements(steps):
-                self.found[placed.rows] = placed.values
-        else:
-            self.found[ranked.rows] = pairs.row_placements(steps)
+        pairs.store_placements(steps, self.found)
 
 
 def placements_of(rows: Sample | Ranked, threads: int) -> Floats:
@@ -144,7 +139,10 @@ class PairedSweep:
 
 
 def _unweighted_sums(steps: SweptCounts, baseline: Floats) -> Sums:
-    """Add up `PairedSweep.per_row` one class at a time, which needs no masks."""
+    """Add up `PairedSweep.per_row` one class at a time, which needs no masks.
+
+    Without weights, models that rank alike have the same placement values to the bit.
+    """
     sums = {}
     for label, rows, offsets, values in pairs.class_placements(steps):
         gain = np.subtract(baseline.take(rows), values, out=values)

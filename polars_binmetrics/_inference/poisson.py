@@ -31,12 +31,12 @@ _QUANTILES = 2**16
 _LARGEST_TABLED_MEAN = 16
 # NumPy refuses far larger means, and at this one a count varies by a part in thirty million.
 _LARGEST_MEAN = 1e15
+# A run costs more to find and to draw than a row, so shorter ones save little time.
+_SHORTEST_MEAN_LENGTH = 4
 
 Factors = NDArray[Any]
 """The factor on each unit's weight, of shape (n_replicates, n_units)."""
 Draw = Callable[[np.random.Generator, tuple[int, int]], Factors]
-# A run costs more to find and to draw than a row, so shorter ones save little time.
-_SHORTEST_MEAN_LENGTH = 4
 
 
 def effective_counts(weight_sums: Floats, squares: Floats) -> Floats:

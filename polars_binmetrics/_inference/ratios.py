@@ -54,15 +54,14 @@ class EventRatio(Method):
         """Return the ratio, its linearised standard error, and its exposure over the dispersion."""
         value, expected = self.request.value(sums), sums["expected"]
         y, p, yp, pp = (self.product(sums, factors) for factors in ("y", "p", "yp", "pp"))
-        squared_residuals = without_residue(y - 2 * value * yp + value**2 * pp, y)
+        # The residual sum of squares of the ratio estimator.
+        rss = without_residue(y - 2 * value * yp + value**2 * pp, y)
         if self.sampling.has_unequal_observations:
-            squared_residuals = mask_unless(is_representable(p), squared_residuals)
+            rss = mask_unless(is_representable(p), rss)
         typical = fill_nan(y / sums["positive_weight_sum"], p / expected)
         events = sums["positive_weight_sum"] / typical
-        dispersion = (squared_residuals / typical + _PRIOR_EVENTS * typical) / (
-            events + _PRIOR_EVENTS
-        )
-        se, rows = np.sqrt(squared_residuals) / expected, self._n_observations(sums)
+        dispersion = (rss / typical + _PRIOR_EVENTS * typical) / (events + _PRIOR_EVENTS)
+        se, rows = np.sqrt(rss) / expected, self._n_observations(sums)
         return Estimate(value, se, rows, exposure=expected / dispersion)
 
     def bounds(

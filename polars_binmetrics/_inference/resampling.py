@@ -32,6 +32,8 @@ _BLOCKS_PER_THREAD = 8
 
 
 class Replicates(Protocol):
+    """A source of bootstrap replicates."""
+
     @property
     def cells(self) -> int:
         """Return the length of the longest array that one replicate takes."""

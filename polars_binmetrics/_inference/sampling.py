@@ -11,6 +11,8 @@ from polars_binmetrics._rows.weights import WeightKind
 
 @dataclass(frozen=True)
 class Sampling:
+    """The kind of weight that rows have, and whether they were drawn in clusters."""
+
     is_weighted: bool = False
     weight_kind: WeightKind | None = None
     is_clustered: bool = False

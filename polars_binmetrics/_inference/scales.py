@@ -41,6 +41,7 @@ class Scale:
         return isinf(self.low) and isinf(self.high)
 
     def link(self, value: Floats) -> Floats:
+        """Apply the link function: the logit, the log or the identity."""
         if self._is_whole_line:
             return value
         if isinf(self.high):
@@ -50,6 +51,7 @@ class Scale:
         return np.log((value - self.low) / (self.high - value))
 
     def inverse(self, transformed: Floats) -> Floats:
+        """Apply the inverse of the link function."""
         if self._is_whole_line:
             return transformed
         if isinf(self.high):

@@ -55,8 +55,7 @@ def class_placements(steps: SweptCounts) -> Iterator[ClassPlacements]:
     the same bits faster.
     """
     ranked = steps.rows.ranked
-    is_plain = ranked.sample.weight is None and ranked.tied is None
-    by_step = None if is_plain else row_placements(steps)
+    by_step = None if _has_no_weights_or_ties(steps) else row_placements(steps)
     for label, other, is_member in (("tp", "fp", ranked.positive), ("fp", "tp", ~ranked.positive)):
         positions, offsets = np.flatnonzero(is_member), steps.rows.classes[label].offsets
         if by_step is not None:
@@ -75,6 +74,19 @@ def class_placements(steps: SweptCounts) -> Iterator[ClassPlacements]:
         yield ClassPlacements(label, ranked.rows.take(positions), offsets, values)
 
 
+def store_placements(steps: SweptCounts, out: Floats) -> None:
+    """Write each row's placement value to its position in the sample, in `out`."""
+    if _has_no_weights_or_ties(steps):
+        for placements in class_placements(steps):
+            out[placements.rows] = placements.values
+    else:
+        out[steps.rows.ranked.rows] = row_placements(steps)
+
+
 def misordered(steps: CumulativeCounts) -> Floats:
-    """Return each step's positives times their placement value. The sum over P is 1 - AUC."""
+    """Return each step's positives times their placement value, which sum to P * (1 - AUC)."""
     return steps.at("tp") * positives_placement(steps)
+
+
+def _has_no_weights_or_ties(steps: SweptCounts) -> bool:
+    return steps.rows.ranked.sample.weight is None and steps.rows.ranked.tied is None

@@ -38,7 +38,7 @@ def weights_and_squares(weighting):
 
 
 def derivatives(score, weight):
-    """The first and second of scikit-learn's value with respect to each weight, numerically."""
+    """Differentiate scikit-learn's value numerically by each weight, once and twice."""
     y, scores = TINY["y"].to_numpy(), TINY[score].to_numpy()
 
     def value(weights):
@@ -59,13 +59,13 @@ def widths(found):
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
 def test_the_delta_method_agrees_with_numeric_derivatives(weighting):
     weight, squares = weights_and_squares(weighting)
-    (first, second), (rival, _) = derivatives("new", weight), derivatives("old", weight)
+    (first, second), (baseline, _) = derivatives("new", weight), derivatives("old", weight)
     found = binm.evaluate(TINY, "new", "y", **AP, **weighting)
     assert se_of(found) == pytest.approx(np.sqrt(squares @ first**2), rel=1e-6)
 
     paired = binm.compare(TINY, "new", "y", baseline="old", min_per_class=1, **AP, **weighting)
     n, positives, difference, p_value = paired["n", "n_positive", "difference", "p_value"].row(0)
-    statistic = abs(difference) / np.sqrt(squares @ (first - rival) ** 2)
+    statistic = abs(difference) / np.sqrt(squares @ (first - baseline) ** 2)
     assert p_value == pytest.approx(2 * t.sf(statistic, positives * (n - positives) / n), rel=1e-6)
 
     rows = Sample(

@@ -27,7 +27,7 @@ def width(frame, metric, **options):
 
 
 class Recorded:
-    """Notes the counts that the bootstrap draws, and has it draw one for every row."""
+    """A recorder of the bootstrap's counts, which makes it draw one for every row."""
 
     def __init__(self, monkeypatch):
         self.draws, draw = [], poisson.draw_single_counts
@@ -42,7 +42,7 @@ class Recorded:
 
 
 def se_of(found):
-    """Of a result's rows, from their intervals on the metric's stretched scale."""
+    """Recover the standard errors from a result's intervals, on the metric's link scale."""
     low, high = binm.catalog().filter(name=found["metric"][0]).select("min", "max").row(0)
     scale, (value, bound) = Scale(low, high), found.select("value", "ci_high").to_numpy().T
     return (scale.link(bound) - scale.link(value)) / scale.derivative(value) / norm.ppf(0.975)

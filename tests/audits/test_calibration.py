@@ -23,8 +23,8 @@ def sharpened(power, frame=FRAME):
 
 
 def test_columns_order_and_adjustment():
-    found = binm.calibration(FRAME, ["p", "rival"], "y", slices=["g"], bands=[0.1])
-    plain = binm.evaluate(FRAME, ["p", "rival"], "y", slices=["g"], metrics=[RATIO, SLOPE])
+    found = binm.calibration(FRAME, ["p", "noisy"], "y", slices=["g"], bands=[0.1])
+    plain = binm.evaluate(FRAME, ["p", "noisy"], "y", slices=["g"], metrics=[RATIO, SLOPE])
     assert found.columns == [
         *plain.columns,
         "ci_low",
@@ -37,11 +37,11 @@ def test_columns_order_and_adjustment():
     assert found[16:].select("slice", "model", "metric").rows() == [
         (f"band={band}", model, RATIO)
         for band in ("[0, 0.1]", "(0.1, 1]")
-        for model in ("p", "rival")
+        for model in ("p", "noisy")
     ]
-    assert found["n"][16:18].to_list() == [(FRAME[model] <= 0.1).sum() for model in ("p", "rival")]
+    assert found["n"][16:18].to_list() == [(FRAME[model] <= 0.1).sum() for model in ("p", "noisy")]
     for metric, tests in ((RATIO, 6), (SLOPE, 4)):
-        family = found.filter(model="rival", metric=metric)
+        family = found.filter(model="noisy", metric=metric)
         assert family["p_adjusted"].min() == pytest.approx(min(1, tests * family["p_value"].min()))
 
 
@@ -100,8 +100,8 @@ def test_frequency_weights_are_repeated_rows():
     frame = FRAME.with_columns(k=pl.row_index() % 3)
     copies = frame[np.arange(frame.height).repeat(frame["k"].to_numpy())]
     options = {"slices": ["g"], "bands": [0.2]}
-    found = binm.calibration(frame, "rival", "y", weight="k", weight_kind="frequency", **options)
-    assert_frame_equal(found, binm.calibration(copies, "rival", "y", **options))
+    found = binm.calibration(frame, "noisy", "y", weight="k", weight_kind="frequency", **options)
+    assert_frame_equal(found, binm.calibration(copies, "noisy", "y", **options))
 
 
 @pytest.mark.parametrize("cluster_by", [None, pl.row_index() // 3])
@@ -117,8 +117,8 @@ def test_scaling_sampling_weights_changes_nothing(cluster_by):
 
 def test_copies_in_one_cluster_are_no_more_evidence():
     once = FRAME.with_row_index()
-    plain = binm.calibration(once, "rival", "y")
-    copied = binm.calibration(pl.concat([once] * 5), "rival", "y", cluster_by="index")
+    plain = binm.calibration(once, "noisy", "y")
+    copied = binm.calibration(pl.concat([once] * 5), "noisy", "y", cluster_by="index")
     assert copied["n_clusters"].to_list() == [once.height] * 2
     assert copied["p_value"].log().to_list() == pytest.approx(
         plain["p_value"].log().to_list(), rel=0.2
@@ -128,8 +128,8 @@ def test_copies_in_one_cluster_are_no_more_evidence():
 def test_the_ratio_runs_in_partitions_and_the_slope_is_refused_by_name():
     frame = simulation.rounded(FRAME).with_columns(pl.when(pl.col("v") > 0.1).then("p"))
     options = {"slices": ["g"], "bands": [0.1], "metrics": [RATIO], **SAMPLED}
-    found = binm.calibration(frame.lazy(), ["p", "rival"], "y", memory_limit="64MB", **options)
-    assert_frame_equal(found, binm.calibration(frame, ["p", "rival"], "y", **options))
+    found = binm.calibration(frame.lazy(), ["p", "noisy"], "y", memory_limit="64MB", **options)
+    assert_frame_equal(found, binm.calibration(frame, ["p", "noisy"], "y", **options))
     with pytest.raises(ValueError, match=f"{SLOPE} needs .* cannot run in pieces"):
         binm.calibration(frame, "p", "y", memory_limit="64MB")
     with pytest.raises(ValueError, match=f"values for {SLOPE} need .* cannot run in pieces"):

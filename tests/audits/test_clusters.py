@@ -26,7 +26,7 @@ def balanced(clusters=40):
 
 
 def obuchowski_covariance(frame, first, second):
-    """Of two scores' AUCs, term by term as in Obuchowski (1997)."""
+    """Return the covariance of two scores' AUCs, term by term as in Obuchowski (1997)."""
     user, y = frame["user"].to_numpy(), frame["y"].to_numpy()
     ids = np.unique(user)
     m, n = (np.array([np.sum(rows & (user == i)) for i in ids]) for rows in (y, ~y))

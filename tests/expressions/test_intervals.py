@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import polars_binmetrics as binm
+from polars_binmetrics._inference.placements import placements_of
+from polars_binmetrics._kernel import sweep
+from polars_binmetrics._kernel.ranking import Sample
 from tests.expressions import oracles
 from tests.expressions.calls import CATALOG, assert_same, calls, close, row
 from tests.expressions.frames import arrays, frames, sample
@@ -46,7 +49,7 @@ def fields(value, se=None, low=None, high=None):
 
 
 def standard_error(variance):
-    """With the oracle's own rounding residue taken for the 0 that it stands for."""
+    """The oracle's own rounding residue is taken for the 0 that it stands for."""
     return None if variance is None else sqrt(variance) * (variance > 1e-25)
 
 
@@ -101,6 +104,20 @@ def test_scores_that_rank_alike_have_no_p_value(kind):
     frame = sample(500).with_columns(other=(pl.col("score") * 16).cast(pl.Int8), w="other")
     found = frame.select(SCORE.compare_auc("y", baseline="other", **weighting(kind))).item()
     assert found == {"difference": 0, "se": 0, "ci_low": None, "ci_high": None, "p_value": None}
+
+
+@pytest.mark.parametrize("block_rows", [64, 10_000])
+def test_placement_values_by_position_equal_those_by_step_to_the_bit(block_rows, monkeypatch):
+    monkeypatch.setattr(sweep, "BLOCK_ROWS", block_rows)
+    rng, offsets = np.random.default_rng(0), np.array([0, 20, 50, 600])
+    score, y = rng.normal(size=600), rng.random(600) < 0.3
+    by_position, by_step = (
+        placements_of(Sample(score, y, weight, offsets), 2) for weight in (None, np.ones(600))
+    )
+    assert by_position.tolist() == by_step.tolist()
+    assert by_position[50:][y[50:]] == pytest.approx(
+        (score[50:][~y[50:]] > score[50:][y[50:], np.newaxis]).mean(axis=1)
+    )
 
 
 @KINDS

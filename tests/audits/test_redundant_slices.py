@@ -51,12 +51,12 @@ def test_each_fault_is_listed_once(faults, expected, seed):
 
 
 @EACH_SEED
-def test_a_single_fault_has_no_echo_at_depth_three(seed):
+def test_a_single_fault_has_no_redundant_slice_at_depth_three(seed):
     assert findings([(A == 0, 0.7)], seed, depth=3) == ["a=0"]
 
 
 @EACH_SEED
-def test_correlated_and_nested_features_do_not_echo(seed):
+def test_correlated_and_nested_features_give_no_redundant_slice(seed):
     features = ["a", "like_a", "within_a", "b"]
     assert findings([(A == 0, 0.7)], seed, features) == ["a=0"]
     assert findings([(pl.col("within_a") == 4, 0.6)], seed, features) == ["within_a=4"]
