@@ -168,16 +168,26 @@ def test_a_constant_score_has_the_error_of_the_share_of_positives():
     assert se_of(binm.evaluate(frame, "s", "y", **AP)) == pytest.approx((0.25 * 0.75 / 800) ** 0.5)
 
 
-@pytest.mark.parametrize("scale", [1e-200, 1e-100, 1e100, 1e200])
-def test_the_scale_of_sampling_weights_gives_nearly_the_same_bounds(scale):
+@pytest.mark.parametrize("scale", [1e-59, 1e59])
+def test_the_scale_of_sampling_weights_does_not_move_the_bounds(scale):
     frame, options = predictions(), {"weight_kind": "sampling", **AP}
     for audit, more in ((binm.evaluate, {}), (binm.compare, {"baseline": "old"})):
         plain, scaled = (
             audit(frame, "new", "y", weight=pl.col("w") * factor, **options, **more)["ci_low"][0]
             for factor in (1.0, scale)
         )
-        # Weights too extreme to square are bootstrapped.
-        assert scaled == pytest.approx(plain, abs=0.01 if abs(np.log10(scale)) > 150 else 1e-9)
+        assert scaled == pytest.approx(plain, abs=1e-9)
+
+
+def test_a_slice_of_weights_too_small_to_square_is_bootstrapped():
+    frame = pl.concat(
+        predictions().with_columns(pl.col("w") * factor, copy=copy)
+        for copy, factor in enumerate([1.0, 1e-200])
+    )
+    options = {"slices": ["copy"], "weight": "w", "weight_kind": "sampling", **AP}
+    found = binm.evaluate(frame, "new", "y", **options).filter(slice_by="copy")
+    assert found["ci_method"].to_list() == ["delta", "bootstrap"]
+    assert found["ci_low"][1] == pytest.approx(found["ci_low"][0], abs=0.01)
 
 
 @pytest.mark.parametrize("counts", [[1, 1.7, 5, 16, 17, 1e6], [0.3, 1, 40]])
