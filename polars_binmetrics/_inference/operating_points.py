@@ -50,7 +50,7 @@ class _StepCounts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Constraint:
+class _Inequality:
     """The hypothesis that a proportion of two cells is at least `bound`."""
 
     share: Proportion
@@ -58,8 +58,8 @@ class _Constraint:
     shift: float
 
     @property
-    def opposite(self) -> _Constraint:
-        return _Constraint(self.share.complement, 1 - self.bound, self.shift)
+    def opposite(self) -> _Inequality:
+        return _Inequality(self.share.complement, 1 - self.bound, self.shift)
 
     def normal(self, cells: _StepCounts) -> dict[str, Floats]:
         """Return the unit normal of the boundary plane among the counts' roots, by cell."""
@@ -115,7 +115,7 @@ def _bounds(steps: CumulativeCounts, point: OperatingPoint, z: float, squares: b
     A false-positive rate's bounds are those of specificity.
     """
     objective, limited, limit = point.goal
-    constraint = _Constraint(limited, limit, _LIMIT_SHIFT)
+    constraint = _Inequality(limited, limit, _LIMIT_SHIFT)
     constraint = constraint.opposite if limited == threshold.fpr else constraint
     share = objective.complement if objective == threshold.fpr else objective
     inclusive, exclusive = _step_counts(steps, squares)
@@ -127,7 +127,7 @@ def _bounds(steps: CumulativeCounts, point: OperatingPoint, z: float, squares: b
     def highest(
         share: Proportion,
         cells: _StepCounts,
-        constraint: _Constraint,
+        constraint: _Inequality,
         violation: Floats,
         among: Booleans,
     ) -> Floats:
@@ -171,13 +171,13 @@ def _step_counts(steps: CumulativeCounts, squares: bool) -> tuple[_StepCounts, _
 
 
 def _highest_feasible(
-    share: Proportion, cells: _StepCounts, constraint: _Constraint, violation: Floats, z: float
+    share: Proportion, cells: _StepCounts, constraint: _Inequality, violation: Floats, z: float
 ) -> Floats:
     """Bisect for the highest `share` of any counts within `z` that also meet the constraint."""
     low, high, other = np.zeros(len(violation)), np.ones(len(violation)), constraint.normal(cells)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        wanted = _Constraint(share, middle, _VALUE_SHIFT)
+        wanted = _Inequality(share, middle, _VALUE_SHIFT)
         own = wanted.violation(cells)
         correlation = sum(
             slope * other.get(cell, 0.0) for cell, slope in wanted.normal(cells).items()
