@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._kernel.arrays import Floats, Integers, lengths_of
-from polars_binmetrics._kernel.threads import in_parallel, row_spans
+from polars_binmetrics._kernel.threads import in_parallel, row_spans, threads_calling_polars
 from polars_binmetrics._reductions.samples import array_of
 from polars_binmetrics._reductions.sums import Term
 from polars_binmetrics._rows.guards import byte
@@ -18,6 +18,7 @@ from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.slices import Numbering
 
 _BITS = 8
+# Short, since all the terms of a block are held at once.
 _BLOCK_ROWS = 65_536
 # The rows' slice numbers are held for this many slicings at once.
 _SLICINGS_AT_ONCE = 16
@@ -31,7 +32,7 @@ class Adder:
     """
 
     def __init__(self, jobs: Sequence[Job], terms: Sequence[Mapping[str, Term]]) -> None:
-        """`terms` are those to add up, for each job."""
+        """Prepare to add up `terms`, which has those of each job."""
         self._checked = [job.checked_rows for job in jobs]
         self._names = [list(named) for named in terms]
         each = [(j.rows, t) for j, named in zip(jobs, terms, strict=True) for t in named.values()]
@@ -50,7 +51,7 @@ class Adder:
         return sum(map(len, self._names))
 
     def sums(self, rows: pl.DataFrame, numbering: Numbering) -> Floats:
-        """Terms by slices. Fails if the rows hold a bad value."""
+        """Return the sums as terms by slices, and fail if the rows hold a bad value."""
         counts, found = lengths_of(numbering.slices.offsets).tolist(), []
         for first in range(0, len(counts), _SLICINGS_AT_ONCE):
             own = counts[first : first + _SLICINGS_AT_ONCE]
@@ -58,7 +59,7 @@ class Adder:
             # A block's sums must stay small beside its rows.
             spans = row_spans(rows.height, max(_BLOCK_ROWS, 4 * sum(own))) or [slice(0, 0)]
             add = partial(self._of_block, rows, slicings)
-            codes, sums = zip(*in_parallel(add, spans, pl.thread_pool_size()), strict=True)
+            codes, sums = zip(*in_parallel(add, spans, threads_calling_polars()), strict=True)
             for checked, code in zip(self._checked, np.max(codes, axis=0).tolist(), strict=True):
                 checked.guard.raise_for(code)
             with np.errstate(all="ignore"):

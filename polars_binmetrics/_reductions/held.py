@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.grouping import Grouping
 from polars_binmetrics._kernel.ranking import Ranked, Sample
-from polars_binmetrics._reductions.fitted import grouped_sample
 from polars_binmetrics._reductions.samples import array_of, id_codes, sample_of
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.columns import expression_key
@@ -37,37 +36,37 @@ class HeldRows:
         return self._ids[str(ids)]
 
     def kept(self, rows: Rows) -> Booleans | None:
-        """Whether each row is kept; None if all are."""
+        """Mark the rows that are kept; None if all are."""
         if rows not in self._kept:
             found = self.frame.select(rows.kept.fill_null(False)).to_series()
             self._kept[rows] = None if found.all() else found.to_numpy()
         return self._kept[rows]
 
     def groups(self, rows: Rows, group_of_row: Integers, count: int) -> Integers:
-        """Each row's group, or `count` if it is not kept."""
+        """Return each row's group, or `count` if it is not kept."""
         if (kept := self.kept(rows)) is None:
             return group_of_row
         return np.where(kept, group_of_row, np.min_scalar_type(count).type(count))
 
     def ranked(self, rows: Rows, group_of_row: Integers, count: int, *, numbered: bool) -> Ranked:
-        """The kept rows of groups below `count`. Their numbers are positions in the frame."""
+        """Rank the kept rows of groups below `count`. Their numbers are positions in the frame."""
         ranking, groups = self._ranking(rows), self.groups(rows, group_of_row, count)
         if count == 1 and not groups.any():
             return ranking
         return ranking.regrouped(groups, count, numbered=numbered)
 
     def columns(self, rows: Rows) -> tuple[Floats, Booleans, Floats | None]:
-        """The probabilities, labels and weights of all rows, kept or not."""
+        """Return the probabilities, labels and weights of all rows, kept or not."""
         weight = None if rows.weight is None else self.array(rows.weight.fill_null(0.0))
         scores = self.array(rows.probability.fill_null(0.0))
         return scores, self.array(rows.positive.fill_null(False)), weight
 
     def listed(self, rows: Rows, group_of_row: Integers, count: int) -> Sample:
-        """The kept rows of groups below `count`, unsorted within each."""
-        return grouped_sample(*self.columns(rows), self.groups(rows, group_of_row, count), count)
+        """Return the kept rows of groups below `count`, unsorted within each."""
+        return SliceLists(self, lambda: group_of_row, count, 1).sample(rows, 1)
 
     def sample(self, rows: Rows) -> Sample:
-        """All rows as one group, with zeros in place of nulls."""
+        """Return all rows as one group, with zeros in place of nulls."""
         weight = None if rows.weight is None else self._filled(rows.weight)
         if (key := str(rows.positive)) not in self._labels:
             self._labels[key] = array_of(self._filled(rows.positive))
@@ -81,7 +80,7 @@ class HeldRows:
         return _key(rows) in self._rankings
 
     def _ranking(self, rows: Rows) -> Ranked:
-        """Of all rows. Those that are not kept may stand anywhere."""
+        """Rank all rows, once for each score. Those that are not kept may stand anywhere."""
         key = _key(rows)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._rankings:
@@ -90,16 +89,15 @@ class HeldRows:
 
 
 class SliceLists:
-    """Lists the rows of one slicing for any model. They share the order and the listed labels."""
+    """Lists the rows of one slicing for any model. Those that keep all rows share the order."""
 
     def __init__(
         self, held: HeldRows, numbers: Callable[[], Integers], count: int, threads: int
     ) -> None:
-        """`numbers` gives each row's slice, of `count`."""
+        """Hold a slicing of `count` slices, where `numbers` gives each row's."""
         self.held, self._numbers, self.count, self._threads = held, numbers, count, threads
         self._slice_of_row: Integers | None = None
-        self._grouping: Grouping | None = None
-        self._labels: dict[str, Booleans] = {}
+        self._shared: tuple[Rows | str, Grouping, Booleans] | None = None
         self._lock = threading.Lock()
 
     @property
@@ -111,25 +109,22 @@ class SliceLists:
 
     def sample(self, rows: Rows, threads: int) -> Sample:
         """Return the kept rows of each slice, unsorted."""
+        whole, has_all = self.held.sample(rows), self.held.kept(rows) is None
+        if has_all and self.count == 1:
+            return whole
         with self._lock:
-            if self._grouping is None and self.count != 1:
-                self._grouping = Grouping.of(self.slice_of_row, self.count, self._threads)
-        whole, kept, grouping = self.held.sample(rows), self.held.kept(rows), self._grouping
-        if grouping is None:
-            if kept is None:
-                return whole
-            grouping = Grouping(np.flatnonzero(kept), np.array([0, np.count_nonzero(kept)]))
-        elif kept is not None:
-            grouping = grouping.where(kept)
-        labels = self._labels if kept is None else {}
-        if (key := str(rows.positive)) not in labels:
-            labels[key] = grouping.listed(whole.positive, threads)
+            key = str(rows.positive) if has_all else rows
+            if self._shared is None or self._shared[0] != key:
+                groups = self.held.groups(rows, self.slice_of_row, self.count)
+                grouping = Grouping.of(groups, self.count, self._threads)
+                self._shared = key, grouping, grouping.listed(whole.positive, self._threads)
+            _, grouping, positive = self._shared
         weight, values = (
             None if column is None else grouping.listed(column, threads)
             for column in (whole.weight, whole.values)
         )
         scores = grouping.listed(whole.scores, threads)
-        return Sample(scores, labels[key], weight, grouping.offsets, values)
+        return Sample(scores, positive, weight, grouping.offsets, values)
 
 
 def _key(rows: Rows) -> str:

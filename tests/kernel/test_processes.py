@@ -57,6 +57,21 @@ def test_queries_from_several_threads(block_rows):
         assert_frame_equal(found, results[0])
 
 
+def test_an_audit_inside_callbacks_that_hold_all_of_polars_threads():
+    code = """
+import polars as pl, polars_binmetrics as binm
+
+def rows_of_the_audit(group):
+    models, options = ["linear", "forest"], {"slices": ["channel"], "metrics": ["roc_auc", "brier"]}
+    return binm.evaluate(group.struct.unnest(), models, "y", **options).height
+
+rows = binm.demo_data(280_000).with_columns(part=pl.row_index() % 4)
+audited = pl.struct(pl.all()).map_batches(rows_of_the_audit, pl.Int64, returns_scalar=True)
+print(rows.group_by("part").agg(rows=audited)["rows"].sum())
+"""
+    assert int(in_new_python(code)) == 4 * 16
+
+
 @needs_posix
 def test_forked_and_spawned_children_after_the_kernel_has_run():
     """Polars' own threads do not survive a fork, so the parent runs only the kernel before it."""
@@ -90,13 +105,14 @@ import polars_binmetrics as binm
 from polars_binmetrics._kernel import ranking, sweep
 from tests.kernel.samples import grouped_rows
 
-def slow_sort(values, threads):
-    blocks.append(values)
-    if blocks[0] is values:
+def slow_sort(sample, groups, *arguments, sort=ranking.Sample.score_ranges, **options):
+    blocks.append(groups)
+    if blocks[0] is groups:
         os.kill(os.getpid(), signal.SIGINT)
     time.sleep(0.01)
+    return sort(sample, groups, *arguments, **options)
 
-sweep.BLOCK_ROWS, ranking.sort_in_parallel = 2, slow_sort
+sweep.BLOCK_ROWS, ranking.Sample.score_ranges = 2, slow_sort
 rows, auc = grouped_rows("smooth", [2] * 1000).lazy(), binm.score("s").roc_auc("y")
 for query in (rows.group_by("g").agg(auc), rows.select(auc.over("g"))):
     for engine in ("in-memory", "streaming"):
