@@ -168,7 +168,8 @@ def test_a_constant_score_has_the_error_of_the_share_of_positives():
     assert se_of(binm.evaluate(frame, "s", "y", **AP)) == pytest.approx((0.25 * 0.75 / 800) ** 0.5)
 
 
-@pytest.mark.parametrize("scale", [1e-59, 1e59])
+@pytest.mark.filterwarnings("ignore:.*so all were multiplied by")
+@pytest.mark.parametrize("scale", [1e-200, 1e-100, 1e100, 1e200])
 def test_the_scale_of_sampling_weights_does_not_move_the_bounds(scale):
     frame, options = predictions(), {"weight_kind": "sampling", **AP}
     for audit, more in ((binm.evaluate, {}), (binm.compare, {"baseline": "old"})):

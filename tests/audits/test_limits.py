@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
 from polars_binmetrics._inference import average_precision
@@ -75,8 +76,6 @@ def test_no_message_lists_more_than_ten_values(options):
 @pytest.mark.parametrize(
     ("audit", "weight", "kind", "message"),
     [
-        (binm.diagnose, 1e-200, "sampling", "largest sampling weight 'w' is 1e-200"),
-        (binm.gaps, 1e200, "sampling", r"largest sampling weight 'w' is 1e\+200"),
         (binm.gaps, 1e200, "frequency", r"frequency weight 'w' adds up to 1e\+202"),
         (binm.evaluate, 2**62, "frequency", r"frequency weights add up to 4.52e\+20"),
     ],
@@ -87,9 +86,19 @@ def test_weights_that_would_overflow_are_named(audit, weight, kind, message):
         audit(frame, "new", "y", slices=["g"], weight="w", weight_kind=kind)
 
 
-def test_values_alone_take_any_weight():
-    frame, options = predictions(100).with_columns(w=1e-200), {"metrics": "roc_auc"}
-    found = binm.evaluate(frame, "new", "y", weight="w", weight_kind="sampling", **options)
-    assert found["value"][0] == pytest.approx(
-        binm.evaluate(frame, "new", "y", **options)["value"][0]
-    )
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+@pytest.mark.parametrize("audit", [binm.evaluate, binm.gaps, binm.diagnose])
+def test_extreme_sampling_weights_are_rescaled_with_a_warning(audit, weight):
+    frame = binm.demo_data(3000).with_columns(pl.col("boosted") ** 2)
+    options = {"slices": ["channel"], "weight": "w", "weight_kind": "sampling"}
+    plain = audit(frame.with_columns(w=1.0), "boosted", "y", **options)
+    with pytest.warns(UserWarning, match=re.escape(f"largest sampling weight 'w' is {weight:g}")):
+        found = audit(frame.with_columns(w=weight), "boosted", "y", **options)
+    assert plain.height > 0
+    assert_frame_equal(found, plain)
+
+
+def test_extreme_sampling_weights_are_refused_for_a_metric_in_their_units():
+    frame, metric = predictions(100).with_columns(w=1e200), binm.metric("precision_at_top", k=10)
+    with pytest.raises(ValueError, match=r"weight 'w' is 1e\+200, .* for a metric with k"):
+        binm.evaluate(frame, "new", "y", metrics=[metric], weight="w", weight_kind="sampling")
