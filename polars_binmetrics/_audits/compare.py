@@ -84,4 +84,4 @@ def compare(
     study = open_study("compare", frame, columns, settings, ["paired"], memory_limit, client)
     *models, base = study.models
     questions = [q for model in models for q in study.comparisons(model, base, confidence)]
-    return study.table(study.judged(questions, rule)).drop(WORKING_COLUMNS, strict=False)
+    return study.table(study.with_verdicts(questions, rule)).drop(WORKING_COLUMNS, strict=False)

@@ -87,5 +87,7 @@ def gaps(
     study = open_study("gaps", frame, columns, settings, ["gap"], memory_limit, client).sliced()
     check_reference(reference, keys_in(study.slicings))
     against = partial(named_reference, reference=reference or {})
-    answers = study.judged([Gaps(m, confidence, against) for m in study.all_measures()], rule)
+    answers = study.with_verdicts(
+        [Gaps(m, confidence, against) for m in study.all_measures()], rule
+    )
     return study.table(answers).filter(~pl.col("is_reference")).drop(WORKING_COLUMNS)

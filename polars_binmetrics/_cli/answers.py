@@ -64,7 +64,7 @@ def answers_to(flags: Flags, source: Files, client: Any) -> Answers:
     small_slices = untested_in(study.slices, study.ask(values))
     outcomes = [rule.check(study, questions) for rule, questions in required.items()]
     holm = DecisionRule(level, "holm", min_difference=0.0)
-    comparison = study.table(study.judged(comparisons, holm)) if comparisons else None
+    comparison = study.table(study.with_verdicts(comparisons, holm)) if comparisons else None
     impact = protected_impact(study, models, favorable, level) if flags.protected else None
 
     note("Diagnosing")

@@ -9,7 +9,7 @@ import numpy as np
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
 from polars_binmetrics._diagnosis.measuring import DUE, slopes
-from polars_binmetrics._study.calibration import SLOPE
+from polars_binmetrics._metrics.calibration import SLOPE
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Values
 from polars_binmetrics._study.study import Study

@@ -20,7 +20,7 @@ from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.separation import AucDifferences
 from polars_binmetrics._diagnosis.signs import Signs
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
-from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
+from polars_binmetrics._inference.critical_values import ConfidenceLevel, DesignEffect
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._study.questions import Gaps
 from polars_binmetrics._study.references import the_rest

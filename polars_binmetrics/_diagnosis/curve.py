@@ -9,7 +9,7 @@ import numpy as np
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._kernel import newton
 from polars_binmetrics._kernel.arrays import Booleans, Floats
-from polars_binmetrics._kernel.logistic import logit, misses
+from polars_binmetrics._kernel.logistic import logistic_terms, logit
 from polars_binmetrics._reductions.arithmetic import fill_nan
 
 KNOTS = 4
@@ -71,7 +71,7 @@ class _RidgeLogLoss:
     def newton_step(self, coefficients: Floats) -> newton.NewtonStep:
         basis, beta, weight = self.basis, coefficients[:, 0], self.positives + self.negatives
         log_odds, shrinkage = basis @ beta, self.penalty * beta
-        error, variance, positive_loss = misses(log_odds)
+        error, variance, positive_loss = logistic_terms(log_odds)
         loss = weight @ positive_loss + self.negatives @ log_odds + shrinkage @ beta / 2
         gradient = shrinkage - basis.T @ (self.positives * error - self.negatives * (1 - error))
         hessian = (basis.T * variance * weight) @ basis + np.diag(self.penalty)

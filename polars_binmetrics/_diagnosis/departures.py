@@ -11,7 +11,7 @@ import numpy as np
 from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
 from polars_binmetrics._diagnosis.lines import Lines
-from polars_binmetrics._inference.level import COUNT_SLACK
+from polars_binmetrics._inference.critical_values import COUNT_SLACK
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import fill_nan
 

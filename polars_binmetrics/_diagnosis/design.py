@@ -39,7 +39,7 @@ class _Effect:
     def answer(self, results: Results) -> pl.DataFrame:
         others = None if self.against is None else self.against(results.slices)
         evidence = results.evidence(self.measure)
-        effect, df = self.measure.method.dependence(evidence, others)
+        effect, df = self.measure.method.design_effect(evidence, others)
         found = results.described(self.measure, effect=np.asarray(effect), df=df)
         has_enough = pl.col("n_clusters") >= evidence.min_per_class
         return found.select(pl.when(has_enough).then(pl.col("effect", "df")))

@@ -15,7 +15,7 @@ from polars_binmetrics._diagnosis.separation import Separation
 from polars_binmetrics._diagnosis.slice_histograms import SliceHistograms
 from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._study.calibration import RATIO
+from polars_binmetrics._metrics.calibration import RATIO
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Measure
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_binmetrics._kernel.logistic import misses
+from polars_binmetrics._kernel.logistic import logistic_terms
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
 
@@ -21,7 +21,10 @@ def of_ranking(positives: float, negatives: float, auc: float, reference: float)
 
     def loss(distance: float) -> float:
         margin, prior = distance * (_NODES + distance / 2), np.log(positives / negatives)
-        each = positives * misses(margin + prior)[2] + negatives * misses(margin - prior)[2]
+        each = (
+            positives * logistic_terms(margin + prior)[2]
+            + negatives * logistic_terms(margin - prior)[2]
+        )
         return float(each @ _WEIGHTS / _WEIGHTS.sum())
 
     if not (positives > 0 and negatives > 0 and auc < reference):

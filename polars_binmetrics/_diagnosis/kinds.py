@@ -6,7 +6,7 @@ from polars_binmetrics._diagnosis.contrasts import Contrasts
 from polars_binmetrics._diagnosis.examination import AUC, Lead
 from polars_binmetrics._diagnosis.findings import Kind
 from polars_binmetrics._diagnosis.separation import AucDifferences
-from polars_binmetrics._study.calibration import RATIO, SLOPE
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 
 # Unadjusted thresholds for naming the kind of a fault that is already significant.
 KIND_Z, _KIND_P = 3.0, 0.01

@@ -11,7 +11,7 @@ from polars_binmetrics._diagnosis.curve import Curve
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._kernel import logistic
 from polars_binmetrics._kernel.arrays import Floats, offsets_of
-from polars_binmetrics._kernel.logistic import Fit, misses
+from polars_binmetrics._kernel.logistic import LogisticFit, logistic_terms
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._reductions.arithmetic import fill_nan
 
@@ -45,7 +45,7 @@ class Lines:
 
     @cached_property
     def probability(self) -> Floats:
-        return misses(-self.log_odds)[0]
+        return logistic_terms(-self.log_odds)[0]
 
     @cached_property
     def _weight_sum(self) -> Floats:
@@ -105,10 +105,10 @@ class Lines:
     @cached_property
     def loss(self) -> Floats:
         """The summed log loss under the curve itself."""
-        losses = misses(self.log_odds)[2], misses(-self.log_odds)[2]
+        losses = logistic_terms(self.log_odds)[2], logistic_terms(-self.log_odds)[2]
         return np.asarray((self.positives * losses[0] + self.negatives * losses[1]).sum(-1))
 
-    def fit(self, *, free_slope: bool) -> Fit:
+    def fit(self, *, free_slope: bool) -> LogisticFit:
         weight = np.concatenate([self.positives, self.negatives], axis=1)
         is_used, bins = weight > 0, self.positives.shape[1]
         positive = np.broadcast_to(np.arange(2 * bins) < bins, weight.shape)

@@ -17,7 +17,7 @@ from polars_binmetrics._diagnosis.overall import CHANCE, ECE
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.regressions import comparison
 from polars_binmetrics._kernel.logistic import has_logit
-from polars_binmetrics._study.calibration import RATIO, SLOPE
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._study.questions import Gaps, Measure, Values
 from polars_binmetrics._study.study import Study
 

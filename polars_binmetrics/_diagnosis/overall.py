@@ -17,7 +17,7 @@ from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._study.calibration import RATIO, SLOPE
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 
 ECE, CHANCE = "ece", 0.5
 INVERTED = 0.45

@@ -13,7 +13,7 @@ from polars_binmetrics._diagnosis.examination import Examination, Lead
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._diagnosis.onsets import before_each, from_each
 from polars_binmetrics._diagnosis.regions import Region
-from polars_binmetrics._study.calibration import RATIO, SLOPE
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._study.references import the_rest
 
 # A part holds the whole fault if the other rows would show this chi-squared, were they alike, and

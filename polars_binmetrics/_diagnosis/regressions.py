@@ -16,8 +16,8 @@ from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._metrics.calibration import RATIO
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
-from polars_binmetrics._study.calibration import RATIO
 from polars_binmetrics._study.questions import Comparison, FromSums
 from polars_binmetrics._study.references import the_rest
 
@@ -120,7 +120,7 @@ def _drops(exam: Examination, aside: Sequence[Region]) -> Drops:
     n_tests = np.where(np.arange(len(drop)) == 0, 2, 2 * (~np.isnan(p_value[1:])).sum())
     p_adjusted, p_beyond = (
         exam.adjusted(bonferroni(p / 2, n_tests), 1)
-        for p in (p_value, np.maximum(p_value, tails.normal_test(z_beyond)))
+        for p in (p_value, np.maximum(p_value, tails.normal_p_value(z_beyond)))
     )
     z = mask_unless(~np.isnan(p_value), -z)
     return Drops(

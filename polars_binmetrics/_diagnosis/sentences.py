@@ -9,7 +9,7 @@ from typing import Any
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._diagnosis.overall import INVERTED
-from polars_binmetrics._study.calibration import RATIO, SLOPE
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._wording import counted
 
 _NAMES = {AUC: "AUC", SLOPE: "calibration slope", RATIO: "ratio of observed to expected positives"}

@@ -12,9 +12,9 @@ from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
 from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import Estimate
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.cumulative import ListedCounts, Running
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
@@ -51,7 +51,7 @@ class AucDifferences:
         gap = np.abs(self.difference)
         beyond = share_beyond(gap, self.allowance)
         z = np.fmin(np.abs(self.z), tails.normal_z(self.p_value))
-        p_value = np.fmax(self.p_value, tails.normal_test(z * beyond)) / 2
+        p_value = np.fmax(self.p_value, tails.normal_p_value(z * beyond)) / 2
         return Signs(
             strength=fill_nan(self.z**2, 0.0),
             p_value=mask_unless(~np.isnan(self.p_value), p_value),

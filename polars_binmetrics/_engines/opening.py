@@ -14,7 +14,7 @@ from polars_binmetrics._engines.memory import MemoryEngine
 from polars_binmetrics._engines.out_of_core import OutOfCoreEngine
 from polars_binmetrics._errors import MOST_LISTED, ClustersInPartitions, NotInPartitions
 from polars_binmetrics._inference.method import Method, Purpose
-from polars_binmetrics._inference.methods import method_of
+from polars_binmetrics._inference.registry import method_of
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._metrics.request import MetricLike, requests
 from polars_binmetrics._reductions.swept import Swept

@@ -142,7 +142,7 @@ class RangeWithTotals:
         if self.tie is None:
             for steps in self._steps(partition, numbered=True, only_positives=True):
                 found = np.empty(partition.height)
-                found[steps.rows.ranked.rows] = pairs.row_placements(steps)
+                pairs.store_placements(steps, found)
                 yield found
             return
         for index, carry in enumerate(self._carries()):

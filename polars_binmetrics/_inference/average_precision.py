@@ -28,9 +28,9 @@ from polars_binmetrics._kernel import arrays
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._kernel.sweep import Needs, SweptCounts, sweep
-from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.sums import Summed, Term
 
 MANY_POSITIVES = 100
@@ -81,12 +81,19 @@ class DeltaOrBootstrap(Bootstrap):
         return [_SQUARED_WEIGHTS] if self.sampling.has_unequal_observations else []
 
     def _uses_delta(self, evidence: Evidence) -> Booleans:
-        """Return whether each slice has enough positives for the delta method.
+        """Return whether each slice has enough positives and clusters for the delta method."""
+        has_many = self._has_many_positives(evidence.sums)
+        if evidence.rows.cluster is None:
+            return has_many
+        # One cluster cannot show how its class varies.
+        return has_many & ~self.sizes.too_small(evidence.sums, min_per_class=2)
+
+    def _has_many_positives(self, sums: Sums) -> Booleans:
+        """Return whether each slice has `MANY_POSITIVES`.
 
         Sampling weights count the positives in units of the heavier class's typical weight. Where
         one negative outweighs many positives, the precision is far from linear in it.
         """
-        sums = evidence.sums
         if not self.sampling.has_unequal_observations:
             return self.sizes.counts(sums).positives >= MANY_POSITIVES
         ours, theirs = _SQUARED_WEIGHTS.formula(sums)
@@ -104,9 +111,7 @@ class DeltaOrBootstrap(Bootstrap):
             return resampled
         variance, bias = self._delta_variance_and_bias(evidence, by_delta, baseline)
         if evidence.rows.cluster is not None:
-            # One cluster cannot show how its class varies.
-            is_seen = ~self.sizes.too_small(evidence.sums, min_per_class=2)
-            variance = mask_unless(is_seen, _uncorrected(self._variance(evidence, baseline)))
+            variance = _uncorrected(self._variance(evidence, baseline))
         se, mean = np.sqrt(variance), self.request.value(evidence.sums) + bias
         return np.where(by_delta, [zero_if_tiny(se), mean], resampled)
 
@@ -155,11 +160,13 @@ class DeltaOrBootstrap(Bootstrap):
         gain, theirs = in_parallel(
             lambda rows: influences(held.ranked(rows, slices, count, numbered=True), 1),
             [evidence.rows, baseline.rows],
-            pl.thread_pool_size(),
+            threads_calling_polars(),
         )
         gain -= theirs
         if weight is not None:
-            gain *= held.array(weight.fill_null(0.0)) ** (self.sampling.power(2) / 2)
+            # The weight of a row that is left out was not checked.
+            kept_weight = pl.when(evidence.rows.kept).then(weight).otherwise(0.0)
+            gain *= held.array(kept_weight) ** (self.sampling.power(2) / 2)
         return np.asarray(np.bincount(slices, np.square(gain, out=gain), count), np.float64)
 
 

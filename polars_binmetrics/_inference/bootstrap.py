@@ -20,10 +20,10 @@ from polars_binmetrics._inference.confusion import (
     required_margins,
 )
 from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.critical_values import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.design_effects import welch_df
 from polars_binmetrics._inference.estimate import Estimate, Interval, Test, t_test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.method import Baseline, Gap, Method, Purpose, Side
 from polars_binmetrics._inference.resampling import (
     CellReplicates,

@@ -16,8 +16,8 @@ import polars as pl
 
 from polars_binmetrics._inference import design_effects, tails
 from polars_binmetrics._inference.coefficients import Wald
+from polars_binmetrics._inference.critical_values import DesignEffect
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import DesignEffect
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.ratios import EventRatio
 from polars_binmetrics._inference.resolution import Resolution
@@ -33,7 +33,7 @@ from polars_binmetrics._rows.binary import Rows
 _DF_PER_EVENT = 2
 
 
-class NominalTest(Protocol):
+class CalibrationTest(Protocol):
     """A test of the null hypothesis that the scores are true probabilities."""
 
     def plans(self) -> Sequence[Plan]: ...
@@ -156,7 +156,7 @@ class SlopeTest:
             deviance *= fill_nan(unexplained, 0.0).clip(0) ** 2
         df = _DF_PER_EVENT * method.sizes.information(sums)
         if method.sampling.has_unequal_observations:  # Rao and Scott's correction
-            unit = free.scatter / free.information * free.unit
+            unit = free.meat / free.information * free.unit
             deviance /= _at_least_as_in_whole(unit, sums["squared weights"] / sums["weight_sum"])
         if (design_effect := _design_effect(method, evidence)) is not None:
             deviance /= design_effect.effect

@@ -46,14 +46,14 @@ class Series:
         is_searched = group_sums(self.weight, self.offsets) >= 2 * self.min_weight
         return int((self._valued_periods - 1).clip(0)[is_searched].sum())
 
-    def further_choices(self, changes: Booleans) -> Floats:
+    def n_tests_factor(self, changes: Booleans) -> Floats:
         """Return each slice's further factor on the number of tests, of shape (n_slices,).
 
         A segment between two change points was picked among pairs of periods, not among periods.
         """
         return np.where(group_sums(changes, self.offsets) > 1, self._valued_periods / 2, 1.0)
 
-    def cuts_so_far(self, changes: Booleans) -> Integers:
+    def changes_so_far(self, changes: Booleans) -> Integers:
         """Count the change points of each period's slice, up to and including its own."""
         counted = offsets_of(changes)
         return np.asarray(counted[1:] - counted[self.offsets[self._slice]])
@@ -94,14 +94,14 @@ class Series:
         Every other one moves at a time.
         """
         for parity in (0, 1):
-            moving = changes & (self.cuts_so_far(changes) % 2 == parity)
+            moving = changes & (self.changes_so_far(changes) % 2 == parity)
             fixed = changes & ~moving
             segment = self._segment_numbers(fixed)
             is_open = np.bincount(segment[moving], minlength=changes.size)[segment] > 0
             changes = fixed | (self._best_in_each_segment(fixed, 0.0) & is_open)
         return changes
 
-    def blips(self, changes: Booleans) -> Booleans:
+    def outliers(self, changes: Booleans) -> Booleans:
         """Mark the outliers: segments of one period, between steps in opposite directions."""
         (_, after), seen = self._neighbours(changes), offsets_of(self.weight > 0)
         z = np.append(self.step_z(changes), 0.0)
@@ -109,7 +109,7 @@ class Series:
         # In a zigzag only the sharpest turns count, so that each has a level to return to.
         return self.weakest(changes, found, -np.fmin(np.abs(z[:-1]), np.abs(z[after])))
 
-    def absorbing(self, outliers: Booleans, changes: Booleans) -> tuple[Series, Booleans]:
+    def absorb_outliers(self, outliers: Booleans, changes: Booleans) -> tuple[Series, Booleans]:
         """Merge each outlier into the adjacent segment of the nearer mean, which it takes on."""
         (before, _), (after, _) = self._sides(changes)
         end, own = self._neighbours(changes)[1][outliers], self.value[outliers]

@@ -12,14 +12,14 @@ import polars as pl
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import Estimate, Test, t_test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, lengths_of
-from polars_binmetrics._kernel.logistic import Fit, has_logit, logit, misses
+from polars_binmetrics._kernel.logistic import LogisticFit, has_logit, logistic_terms, logit
 from polars_binmetrics._kernel.ranking import Sample
-from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
 from polars_binmetrics._reductions.fitted import Fitted, grouped_sample
@@ -57,7 +57,7 @@ class Wald(Method):
         """
         fit = self.plan.fit(sums)
         if self.sampling.has_unequal_observations:
-            se = np.sqrt(fit.scatter) / fit.information
+            se = np.sqrt(fit.meat) / fit.information
         else:
             se = 1 / np.sqrt(fit.information) / np.sqrt(fit.unit)
         return Estimate(self.request.value(sums), se, fit.information * fit.unit)
@@ -126,9 +126,9 @@ class Wald(Method):
         is_used = has_logit(score) & (weight > 0)
         sample = grouped_sample(score, positive, weight, np.where(is_used, group, count), count)
         sums = self.plan.sums(sample, threads)
-        fit = Fit(*(field[group] for field in self.plan.fit(sums)))
+        fit = LogisticFit(*(field[group] for field in self.plan.fit(sums)))
         x, sign = logit(np.where(is_used, score, 0.5)), positive * 2.0 - 1
-        miss, variance, _ = misses(sign * (fit.intercept + fit.slope * x))
+        miss, variance, _ = logistic_terms(sign * (fit.intercept + fit.slope * x))
         centred_logit = x - fit.centre if self.plan.free_slope else 1.0
         information = fit.information * fit.unit
         share = np.maximum(variance * centred_logit**2, _TINY_SHARE) / information
@@ -158,16 +158,16 @@ class Wald(Method):
     def _fits_of_the_rest(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
         """Refit the regression on the rest of each slice's family.
 
-        Return the fields of a `Fit`, of shape (n_fields, n_slices).
+        Return the fields of a `LogisticFit`, of shape (n_fields, n_slices).
         """
-        found = np.full((len(Fit._fields), len(others.partners)), np.nan)
+        found = np.full((len(LogisticFit._fields), len(others.partners)), np.nan)
         for slicing, span in evidence.slicings():
             local, slices = others.within(span), evidence.sliced.slice_of_rows(slicing)
             sample = evidence.sliced.held.listed(evidence.rows, slices, len(local.partners))
             wanted = np.flatnonzero(local.is_rest)
             fit = partial(self._fit_without, sample, local.families)
-            fits = in_parallel(fit, wanted.tolist(), pl.thread_pool_size())
-            found[:, span.start + wanted] = np.reshape(fits, (-1, len(Fit._fields))).T
+            fits = in_parallel(fit, wanted.tolist(), threads_calling_polars())
+            found[:, span.start + wanted] = np.reshape(fits, (-1, len(LogisticFit._fields))).T
         return found
 
     def _fit_without(self, sample: Sample, families: Integers, index: int) -> Floats:

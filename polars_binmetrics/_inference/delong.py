@@ -10,8 +10,8 @@ import numpy as np
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Test, nan_if_zero, wald_bounds
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Side
 from polars_binmetrics._inference.placements import (
     PAIRED,
@@ -98,4 +98,4 @@ def z_test(difference: Floats, se: Floats, level: ConfidenceLevel) -> Test:
     """Run Wald's z test of a difference against 0, allowing for the level's design effect."""
     z = difference / nan_if_zero(se)
     bounds = wald_bounds(difference, se, level, -inf, inf)
-    return Test(*bounds, tails.normal_test(z), z).under(level)
+    return Test(*bounds, tails.normal_p_value(z), z).under(level)

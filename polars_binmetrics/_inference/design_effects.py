@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._inference.clusters import ClusteredVariance
+from polars_binmetrics._inference.critical_values import DesignEffect
 from polars_binmetrics._inference.estimate import Estimate
-from polars_binmetrics._inference.level import DesignEffect
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._inference import tails
-from polars_binmetrics._inference.level import COUNT_SLACK, ConfidenceLevel
+from polars_binmetrics._inference.critical_values import COUNT_SLACK, ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import mask_unless
 

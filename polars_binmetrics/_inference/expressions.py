@@ -7,10 +7,10 @@ import polars as pl
 
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import ClusteredVariance, ClusterInfluences
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.delong import DeLong, z_test
 from polars_binmetrics._inference.design_effects import of_value
 from polars_binmetrics._inference.estimate import Interval
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Method
 from polars_binmetrics._inference.placements import PairedSweep, PlacementCollector
 from polars_binmetrics._inference.sampling import Sampling

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import Estimate, Test, t_test, zero_if_tiny
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, group_sums, lengths_of
 
 

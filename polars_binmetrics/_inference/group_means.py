@@ -8,9 +8,9 @@ import polars as pl
 from polars_binmetrics._errors import BadValues
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
+from polars_binmetrics._inference.critical_values import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.estimate import Estimate, Moments, Test, t_test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._kernel.cells import Cells

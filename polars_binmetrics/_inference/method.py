@@ -18,10 +18,10 @@ from polars_binmetrics._inference import design_effects
 from polars_binmetrics._inference.clustered import ClusteredRows, cluster_counts, each_slicing
 from polars_binmetrics._inference.clusters import ClusteredVariance, ClusterInfluences, RowTerms
 from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.critical_values import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.design_effects import Contrast
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Interval, Test, undefined
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.placements import PairedSweep
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._inference.scales import Scale
@@ -185,7 +185,7 @@ class Method:
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
 
-    def dependence(self, evidence: Evidence, others: ReferenceGroups | None) -> DesignEffect:
+    def design_effect(self, evidence: Evidence, others: ReferenceGroups | None) -> DesignEffect:
         """Return the design effect of each slice's gap or, without `others`, of its value."""
         if others is not None:
             return self._gap_design_effect(evidence, others, *self._sides(evidence, others))

@@ -17,9 +17,9 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._inference.bootstrap import Bootstrap
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import Interval, undefined
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._kernel import arrays
 from polars_binmetrics._kernel.arrays import Booleans, Floats

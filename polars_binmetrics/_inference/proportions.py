@@ -18,6 +18,7 @@ from polars_binmetrics._inference.confusion import (
     confusion_terms,
     joint_terms,
 )
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
@@ -27,7 +28,6 @@ from polars_binmetrics._inference.estimate import (
     mover_bounds,
 )
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import Proportion

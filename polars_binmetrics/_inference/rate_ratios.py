@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import Estimate, Test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Gap, Side
 from polars_binmetrics._inference.multiplicity import bonferroni, bonferroni_alpha
 from polars_binmetrics._inference.proportions import Wilson

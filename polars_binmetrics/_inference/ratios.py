@@ -12,6 +12,7 @@ import polars as pl
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
@@ -21,7 +22,6 @@ from polars_binmetrics._inference.estimate import (
     t_test,
     without_residue,
 )
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan

@@ -18,7 +18,7 @@ from polars_binmetrics._inference.evidence import Advance, SlicedRows
 from polars_binmetrics._inference.poisson import Factors, OwnRuns, long_runs
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
-from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._kernel.totals import RankedCounts, StepRows
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
@@ -93,7 +93,7 @@ def resample(
         sums = replicates.draw(np.random.default_rng([seed, index]), sizes[index])
         return list(map(RunningMoments.of, statistics(sums)))
 
-    threads = pl.thread_pool_size()
+    threads = threads_calling_polars()
     moments: list[RunningMoments] = []
     for start in range(0, len(sizes), _BLOCKS_PER_THREAD * threads):
         indices = range(len(sizes))[start : start + _BLOCKS_PER_THREAD * threads]

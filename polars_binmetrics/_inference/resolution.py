@@ -24,7 +24,7 @@ class Resolution(NamedTuple):
     at_one: float
 
     @staticmethod
-    def clues(batch: pl.DataFrame, scores: Sequence[pl.Expr]) -> Floats:
+    def min_distances(batch: pl.DataFrame, scores: Sequence[pl.Expr]) -> Floats:
         """Return the scores' distances from 0 and from 1: the least, and the least above 0.
 
         The shape is (n_scores, 2 ends, 2). Batches merge by `fmin`.
@@ -35,9 +35,13 @@ class Resolution(NamedTuple):
         return np.asarray(found.to_numpy(), np.float64).reshape(-1, 2, 2)
 
     @classmethod
-    def of(cls, clues: Floats) -> Resolution:
-        """Infer the resolution from one score's `clues`, of shape (2, 2)."""
-        return cls(*np.where(clues[:, 0] == 0, np.fmin(clues[:, 1], _COARSEST), 0.0).tolist())
+    def of(cls, min_distances: Floats) -> Resolution:
+        """Infer the resolution from one score's `min_distances`, of shape (2, 2)."""
+        return cls(
+            *np.where(
+                min_distances[:, 0] == 0, np.fmin(min_distances[:, 1], _COARSEST), 0.0
+            ).tolist()
+        )
 
     @property
     def mirrored(self) -> Resolution:

@@ -8,6 +8,7 @@ from math import isinf
 import numpy as np
 
 from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import (
     Bounds,
     Estimate,
@@ -17,7 +18,6 @@ from polars_binmetrics._inference.estimate import (
     undefined,
     wald_bounds,
 )
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import mask_unless
 

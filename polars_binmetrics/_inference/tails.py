@@ -86,7 +86,7 @@ def sign_test(wins: Floats, losses: Floats) -> Floats:
     return two_sided(binom.cdf(np.minimum(wins, losses), wins + losses, 0.5))
 
 
-def normal_test(z: Floats) -> Floats:
+def normal_p_value(z: Floats) -> Floats:
     """Return the two-sided p-value of a standard normal statistic."""
     from scipy.special import ndtr
 

@@ -22,7 +22,7 @@ _LARGEST_EXPONENT = 700.0
 _TINY = 1e-290
 
 
-class Fit(NamedTuple):
+class LogisticFit(NamedTuple):
     """Each group's coefficients, and what the standard error of the tested one needs.
 
     That coefficient is the slope if it is free, else the intercept. All is NaN without a finite,
@@ -37,7 +37,7 @@ class Fit(NamedTuple):
     """The logit about which the estimates of the intercept and the slope are uncorrelated."""
     information: Floats
     """The Fisher information of the tested coefficient."""
-    scatter: Floats
+    meat: Floats
     """The sum of the rows' squared gradients: the meat of the sandwich estimator."""
     loss: Floats
     """The summed log loss, which is half the deviance."""
@@ -52,7 +52,7 @@ def logit(score: Floats) -> Floats:
     return np.log(score / (1 - score))
 
 
-def misses(margin: Floats) -> tuple[Floats, Floats, Floats]:
+def logistic_terms(margin: Floats) -> tuple[Floats, Floats, Floats]:
     """Return 1 - p, p(1 - p) and -log p for p = expit(margin), the probability of a row's class."""
     # In place, since fresh arrays would not stay in cache.
     could_overflow = not margin.min(initial=0) > -_LARGEST_EXPONENT
@@ -64,7 +64,7 @@ def misses(margin: Floats) -> tuple[Floats, Floats, Floats]:
     return error, variance, loss + (bounded - margin) if could_overflow else loss
 
 
-def fit(sample: Sample, *, free_slope: bool, with_errors: bool, threads: int) -> Fit:
+def fit(sample: Sample, *, free_slope: bool, with_errors: bool, threads: int) -> LogisticFit:
     """Fit each group's logistic calibration model (Cox 1958) by maximum likelihood.
 
     The model is logit P(positive) = intercept + slope * logit(score), with a slope of 1 unless it
@@ -82,7 +82,7 @@ def fit(sample: Sample, *, free_slope: bool, with_errors: bool, threads: int) ->
     done = in_parallel(of_block, small, threads)
     done += in_parallel(lambda groups: of_block(groups, threads), giants, 1)
     fits = dict(zip(small + giants, done, strict=True))
-    return Fit(*np.concatenate([fits[groups] for groups in found], axis=1))
+    return LogisticFit(*np.concatenate([fits[groups] for groups in found], axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,12 +154,12 @@ def _rows_of(sample: Sample, groups: range) -> tuple[_Logits, Floats]:
 def _fit_block(
     sample: Sample, groups: range, free_slope: bool, with_errors: bool, threads: int
 ) -> Floats:
-    """Return the fields of `Fit` as one array of shape (fields, groups)."""
+    """Return the fields of `LogisticFit` as one array of shape (fields, groups)."""
     rows, unit = _rows_of(sample, groups)
     (low, high), (other_low, other_high) = rows.range_of(1), rows.range_of(-1)
     # The maximum is finite just when the classes overlap, so separation is known before a step.
     exists = (low < other_high) & (other_low < high) if free_slope else ~np.isnan(low + other_low)
-    found = np.full((len(Fit._fields), len(groups)), np.nan)
+    found = np.full((len(LogisticFit._fields), len(groups)), np.nan)
     if not exists.any():
         return found
     rows = rows.of_groups(exists)
@@ -218,7 +218,7 @@ def _terms_at(rows: _Logits, line: Floats) -> tuple[Floats, Floats, Floats]:
     margin = rows.each(line[1]) * rows.x
     margin += rows.each(line[0])
     margin *= rows.sign
-    return misses(margin)
+    return logistic_terms(margin)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,8 @@ from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES
 from polars_binmetrics._reductions.fitted import Fitted
 
+RATIO, SLOPE = "observed_expected_ratio", "calibration_slope"
+
 
 def calibration_slope() -> Fitted:
     """Plan the slope of a logistic regression of the label on the score's logit."""

@@ -9,8 +9,8 @@ import polars as pl
 from polars_binmetrics import _options
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._inference import expressions
-from polars_binmetrics._inference.level import ConfidenceLevel
-from polars_binmetrics._inference.methods import method_of
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
+from polars_binmetrics._inference.registry import method_of
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._metrics.request import MetricLike, request
 from polars_binmetrics._namespace.base import IntoColumn, IntoThreshold, IntoWeight, Methods

@@ -13,7 +13,7 @@ import polars as pl
 from polars_binmetrics._curves.calibration import calibration_curve
 from polars_binmetrics._curves.decision import risk_thresholds
 from polars_binmetrics._curves.table import descending_thresholds
-from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.proportions import wilson_bounds
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._plot import style

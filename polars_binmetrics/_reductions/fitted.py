@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from polars_binmetrics._kernel import logistic
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._kernel.grouping import Grouping
-from polars_binmetrics._kernel.logistic import Fit
+from polars_binmetrics._kernel.logistic import LogisticFit
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._rows.binary import Check
@@ -27,10 +27,12 @@ class Fitted:
 
     @property
     def names(self) -> list[str]:
-        return [f"{'free' if self.free_slope else 'offset'} fit {name}" for name in Fit._fields]
+        return [
+            f"{'free' if self.free_slope else 'offset'} fit {name}" for name in LogisticFit._fields
+        ]
 
-    def fit(self, sums: Sums) -> Fit:
-        return Fit(*(sums[name] for name in self.names))
+    def fit(self, sums: Sums) -> LogisticFit:
+        return LogisticFit(*(sums[name] for name in self.names))
 
     def formula(self, sums: Sums) -> Floats:
         found = self.fit(sums)

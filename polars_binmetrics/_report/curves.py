@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._binning.histogram import Histogram
-from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.proportions import wilson_bounds
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._report.evidence import ReportEvidence

@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.overall import ECE
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._report.evidence import ReportEvidence, can_answer
-from polars_binmetrics._study.calibration import RATIO, SLOPE
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Measure, Values

@@ -12,8 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_binmetrics._inference.contrasts import ReferenceGroups
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Method, Purpose
 from polars_binmetrics._inference.sizes import CLUSTERS
 from polars_binmetrics._kernel.arrays import Floats

@@ -14,7 +14,7 @@ import polars as pl
 
 from polars_binmetrics._errors import InvalidInput, MostlyTooSmall
 from polars_binmetrics._inference.evidence import Advance, Evidence
-from polars_binmetrics._inference.methods import method_of
+from polars_binmetrics._inference.registry import method_of
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import group_sums, lengths_of
 from polars_binmetrics._metrics.request import MetricLike
@@ -164,10 +164,12 @@ class Study:
                 self._answers |= {question: question.answer(results) for question in new}
         return [self._answers[question] for question in questions]
 
-    def judged(self, questions: Sequence[Question], rule: DecisionRule) -> list[pl.DataFrame]:
+    def with_verdicts(
+        self, questions: Sequence[Question], rule: DecisionRule
+    ) -> list[pl.DataFrame]:
         """Return the answers to tests with verdicts, adjusting each answer as one family."""
         answers = zip(self.ask(questions), questions, strict=True)
-        return [rule.judged(answer, q.measure.request.entry) for answer, q in answers]
+        return [rule.with_verdicts(answer, q.measure.request.entry) for answer, q in answers]
 
     def table(self, answers: Sequence[pl.DataFrame]) -> pl.DataFrame:
         """Stack the answers beside the slices' names, ordered by slice and then by answer."""

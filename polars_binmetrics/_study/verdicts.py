@@ -46,7 +46,7 @@ class DecisionRule:
         if self.min_difference is not None:
             _options.non_negative("min_difference", self.min_difference)
 
-    def judged(self, tested: pl.DataFrame, entry: Entry) -> pl.DataFrame:
+    def with_verdicts(self, tested: pl.DataFrame, entry: Entry) -> pl.DataFrame:
         """Add `p_adjusted` and `verdict`, given `difference`, `p_value` and `either_small`."""
         verdict = self.verdict(entry, pl.col("p_adjusted"))
         return self.with_p_adjusted(tested).with_columns(verdict=verdict)

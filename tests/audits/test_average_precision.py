@@ -148,10 +148,12 @@ def test_a_slice_without_positives_leaves_the_clustered_gaps_of_the_others_alone
     assert widths(beside)[:2] == pytest.approx(widths(alone))
 
 
-def test_positives_that_one_cluster_holds_give_no_bounds():
+def test_positives_that_one_cluster_holds_are_bootstrapped():
     frame = predictions().with_columns(user=pl.int_range(pl.len()) * (1 - pl.col("y")))
     found = binm.evaluate(frame, "new", "y", cluster_by="user", **AP)
-    assert found["ci_low", "ci_method"].row(0) == (None, "delta")
+    low, high, method = found["ci_low", "ci_high", "ci_method"].row(0)
+    assert method == "bootstrap"
+    assert high - low > 0.9
 
 
 def test_rankings_that_cannot_vary_have_no_bounds():
@@ -255,3 +257,33 @@ def test_coverage_and_false_alarms_on_both_sides_of_the_switch(monkeypatch, posi
         found = audit(frame, resamples=60)
         assert 0.005 < (found["p_value"] < 0.05).mean() < 0.085
         assert not simulation.has_finding(found)
+
+
+def _four_slices():
+    """The model is blind in slice 0, and slice 3 holds only positives."""
+    rng, g = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [1000, 1000, 1000, 150])
+    y = (rng.random(len(g)) < 0.3) | (g == 3)
+    score, blind = rng.normal(size=(2, len(g)))
+    columns = {"s": score + 2 * y * (g > 0), "blind": blind, "y": y, "g": g}
+    return pl.DataFrame(columns).with_row_index()
+
+
+def test_a_slice_of_one_class_leaves_the_clustered_tests_of_the_others():
+    options = {"slices": ["g"], "metrics": "average_precision", "resamples": 100}
+    found = binm.gaps(_four_slices(), "s", "y", cluster_by=pl.col("index") // 5, **options)
+    assert found["verdict"][0] == "worse"
+    assert found["p_value"][0] < 1e-10
+
+
+@pytest.mark.parametrize("stray", [float("nan"), -1.0, float("inf")])
+def test_the_weight_of_an_unlabelled_row_does_not_reach_the_paired_test(stray):
+    is_labelled = pl.col("index") > 0
+    frame = _four_slices().with_columns(
+        y=pl.when(is_labelled).then("y"), w=pl.when(is_labelled).then(1.0).otherwise(stray)
+    )
+    options = {"metrics": "average_precision", "weight": "w", "weight_kind": "frequency"}
+    found, expected = (
+        binm.compare(rows, "s", "y", baseline="blind", **options)["ci_low"][0]
+        for rows in (frame, frame.filter(is_labelled))
+    )
+    assert found == pytest.approx(expected)

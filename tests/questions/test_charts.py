@@ -66,7 +66,7 @@ def test_forest_draws_ratios_boards_and_calibration():
     verdict = (
         pl.when(pl.col("value") < 0.2).then(pl.lit("overpredicts")).otherwise(pl.lit("calibrated"))
     )
-    judged = ratios.with_columns(p_value=0.1, p_adjusted=0.1, verdict=verdict)
-    drawn = svg(binm.plot.forest(judged))
+    with_verdicts = ratios.with_columns(p_value=0.1, p_adjusted=0.1, verdict=verdict)
+    drawn = svg(binm.plot.forest(with_verdicts))
     assert "1 is calibrated" in drawn and "overpredicts" in drawn
     assert "Periods are missing in between" in drawn

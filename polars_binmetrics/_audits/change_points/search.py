@@ -16,8 +16,8 @@ from polars_binmetrics._errors import InputNote
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.changepoint import Series
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
-from polars_binmetrics._inference.level import ConfidenceLevel
-from polars_binmetrics._inference.multiplicity import bonferroni
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
+from polars_binmetrics._inference.multiplicity import bonferroni, bonferroni_alpha
 from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
 from polars_binmetrics._reductions.samples import column_of
@@ -103,14 +103,14 @@ class _ChangePointSearch:
                 "choose another length of period, or bring more rows",
             ).warn()
         n_splits = max(series.splits, 1)
-        critical_z = tails.normal_z(np.array((1 - self.rule.confidence) / n_splits))
+        critical_z = tails.normal_z(np.array(bonferroni_alpha(1 - self.rule.confidence, n_splits)))
         least_z = np.full(len(series.noise), _SCREENING_SHARE * critical_z)
         with np.errstate(all="ignore"):
             is_change = series.proposed()
             while True:
                 is_change = series.pruned(is_change, least_z)
-                if (outliers := series.blips(is_change)).any():
-                    series, is_change = series.absorbing(outliers, is_change)
+                if (outliers := series.outliers(is_change)).any():
+                    series, is_change = series.absorb_outliers(outliers, is_change)
                     # An outlier's rows stay in the tests, and must not make a weak step pass.
                     least_z[self.parts.whole[outliers]] = critical_z
                     continue
@@ -131,8 +131,8 @@ class _ChangePointSearch:
         has several change points.
         """
         is_dated = self.parts.value.is_not_null().to_numpy()
-        segment = np.where(is_dated, series.cuts_so_far(is_change), NOBODY)
-        n_tests = n_splits * series.further_choices(is_change)
+        segment = np.where(is_dated, series.changes_so_far(is_change), NOBODY)
+        n_tests = n_splits * series.n_tests_factor(is_change)
         slicings, offsets = [], self.by_period.offsets
         for index, slicing in enumerate(self.study.slicings):
             own = looked_up(

@@ -13,7 +13,7 @@ from polars_binmetrics._audits.leaderboard.long_tables import MODEL, widened
 from polars_binmetrics._audits.leaderboard.standings import standings
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput, NotInPartitions
-from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._metrics.request import MetricLike, requests
 from polars_binmetrics._rows.columns import single_column

@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.delong import DeLong
 from polars_binmetrics._inference.estimate import Test
 from polars_binmetrics._inference.evidence import Evidence
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.method import Baseline, Purpose
 from polars_binmetrics._inference.placements import PairedSweep, placements_of
 from polars_binmetrics._kernel.arrays import Floats, Integers
-from polars_binmetrics._kernel.threads import in_parallel
+from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.swept import concat_sums
 from polars_binmetrics._study.engine import Job
@@ -90,7 +90,7 @@ class _DeLongAgainstLeaders:
 
     def _paired_sums(self, evidence: Evidence, slicing: int, span: slice) -> list[Sums]:
         """Return each model's sums against the leaders' placement values, in one slicing."""
-        slices, threads = evidence.sliced.slice_of_rows(slicing), pl.thread_pool_size()
+        slices, threads = evidence.sliced.slice_of_rows(slicing), threads_calling_polars()
         ranked = partial(
             evidence.sliced.held.ranked,
             group_of_row=slices,

@@ -12,8 +12,8 @@ import polars as pl
 from polars_binmetrics._audits.leaderboard.cross_validation import FOLD, ratio_of_test_to_training
 from polars_binmetrics._audits.leaderboard.paired_tests import against_leaders
 from polars_binmetrics._errors import InvalidInput, NullIds
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.folds import Folds
-from polars_binmetrics._inference.level import ConfidenceLevel
 from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Booleans, Floats, group_of
 from polars_binmetrics._metrics.request import MetricLike

@@ -143,7 +143,7 @@ def monitored(
         test = rows_at(answers[index], tested).select(
             "ci_low", "ci_high", "p_value", pl.col("either_small").fill_null(True)
         )
-        table = own_rule.judged(table.hstack(test), measure.request.entry).with_columns(
+        table = own_rule.with_verdicts(table.hstack(test), measure.request.entry).with_columns(
             verdict=pl.when(pl.Series(overlaps[period_of]))
             .then(pl.lit("reference"))
             .otherwise("verdict")

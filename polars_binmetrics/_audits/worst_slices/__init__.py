@@ -96,7 +96,7 @@ def worst_slices(
     refuse_untested(settings.named or ())
     whole = open_study("worst_slices", frame, columns, settings, ["gap"], memory_limit, client)
     study, measures = whole.sliced(), whole.all_measures()
-    answers = study.judged([Gaps(measure, confidence) for measure in measures], rule)
+    answers = study.with_verdicts([Gaps(measure, confidence) for measure in measures], rule)
     found = [
         study.table([answer])[distinct_findings(study, measure, answer, rule, top)]
         for measure, answer in zip(measures, answers, strict=True)

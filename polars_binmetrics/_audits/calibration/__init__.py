@@ -9,10 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._audits.calibration.verdicts import (
+    CalibrationQuestion,
+    CalibrationRule,
+    resolutions,
+)
 from polars_binmetrics._binning.edges import named
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput, NotInPartitions
 from polars_binmetrics._inference.multiplicity import Adjustment
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._metrics.request import requests
 from polars_binmetrics._reductions.bins import InnerEdges, checked_edges, fixed_edges
 from polars_binmetrics._rows.weights import WeightKind
@@ -22,13 +28,6 @@ from polars_binmetrics._study.arguments import (
     IntoScores,
     IntoSlices,
     Settings,
-)
-from polars_binmetrics._study.calibration import (
-    RATIO,
-    SLOPE,
-    AgainstOne,
-    CalibrationJudge,
-    resolutions,
 )
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.slicings import Key, Slicing, keys_in
@@ -97,7 +96,7 @@ def calibration(
     >>> found.select(pl.col("value").round(2), "verdict").rows()
     [(0.82, 'overpredicts'), (0.56, 'overconfident')]
     """
-    rule = CalibrationJudge(tolerance, confidence, adjust)
+    rule = CalibrationRule(tolerance, confidence, adjust)
     edges = None if bands is None else checked_edges("bands", bands)
     wanted = [RATIO, SLOPE] if metrics is None else metrics
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
@@ -105,17 +104,17 @@ def calibration(
     columns = Columns(score, label, slices, depth, None, weight, pos_label, cluster_by)
     study = open_study("calibration", frame, columns, settings, ["interval"], memory_limit, client)
     questions = [
-        [AgainstOne(measure, confidence, resolution) for measure in study.measures(model)]
+        [CalibrationQuestion(measure, confidence, resolution) for measure in study.measures(model)]
         for model, resolution in zip(study.models, resolutions(study.engine), strict=True)
     ]
     if edges is not None:
         return _with_bands(study, questions, edges, rule)
     asked = [question for of_model in questions for question in of_model]
     answers = zip(study.ask(asked), asked, strict=True)
-    return study.table([rule.judged(answer, _metric(q)) for answer, q in answers])
+    return study.table([rule.with_verdicts(answer, _metric(q)) for answer, q in answers])
 
 
-def _metric(question: AgainstOne) -> str:
+def _metric(question: CalibrationQuestion) -> str:
     return question.measure.request.entry.name
 
 
@@ -136,9 +135,9 @@ def _check_metrics(settings: Settings, edges: InnerEdges | None, *, in_partition
 
 def _with_bands(
     study: Study,
-    questions: Sequence[Sequence[AgainstOne]],
+    questions: Sequence[Sequence[CalibrationQuestion]],
     edges: InnerEdges,
-    rule: CalibrationJudge,
+    rule: CalibrationRule,
 ) -> pl.DataFrame:
     """Test each model on its own bands too, adjusted together with the shared slices."""
     if any(key.name == BAND for key in keys_in(study.slicings)):
@@ -150,7 +149,7 @@ def _with_bands(
             table = own.table([answer]).with_row_index("position")
             has_band = band.is_not_null() & pl.lit(_metric(question) == RATIO)
             shown = table.filter((pl.col("slice_by") != BAND) | has_band)
-            tables.append(rule.judged(shown, _metric(question)))
+            tables.append(rule.with_verdicts(shown, _metric(question)))
     order = band.to_physical(), pl.when(band.is_null()).then("position")
     return pl.concat(tables).sort(order, maintain_order=True).drop("position")
 

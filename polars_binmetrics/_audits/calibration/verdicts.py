@@ -10,25 +10,25 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._inference.calibration import NominalTest, RatioTest, SlopeTest
+from polars_binmetrics._inference.calibration import CalibrationTest, RatioTest, SlopeTest
 from polars_binmetrics._inference.coefficients import Wald
-from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.multiplicity import Adjustment, adjusted, checked_adjustment
 from polars_binmetrics._inference.ratios import EventRatio
 from polars_binmetrics._inference.resolution import Resolution
 from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.engine import Engine, Job
 from polars_binmetrics._study.questions import Measure, Results
 
-RATIO, SLOPE = "observed_expected_ratio", "calibration_slope"
 _FINDINGS = {RATIO: ("overpredicts", "underpredicts"), SLOPE: ("overconfident", "underconfident")}
 """Each pair has the verdict for a value below the tolerated range, then for one above it."""
 
 
 @dataclass(frozen=True)
-class AgainstOne:
+class CalibrationQuestion:
     """This question tests whether the observed/expected ratio or the calibration slope is 1.
 
     The answer has an interval and an unadjusted p-value. The study's first slicing must be the
@@ -42,7 +42,7 @@ class AgainstOne:
     """It compares no slice with others, and many tiny slices are no mistake here."""
 
     @property
-    def _test(self) -> NominalTest:
+    def _test(self) -> CalibrationTest:
         method = self.measure.method
         if isinstance(method, Wald):
             return SlopeTest(method, self.resolution)
@@ -61,7 +61,7 @@ class AgainstOne:
 
 
 @dataclass(frozen=True)
-class CalibrationJudge:
+class CalibrationRule:
     """This rule gives calibration verdicts, with an equivalence margin around 1.
 
     The margin runs from 1 / (1 + tolerance) to 1 + tolerance. A finding is significant and lies
@@ -77,7 +77,7 @@ class CalibrationJudge:
         _options.confidence_level(self.confidence)
         checked_adjustment(self.adjust)
 
-    def judged(self, answer: pl.DataFrame, metric: str) -> pl.DataFrame:
+    def with_verdicts(self, answer: pl.DataFrame, metric: str) -> pl.DataFrame:
         """Add `p_adjusted` and `verdict`. The ratio is tested at any size."""
         is_small, value = pl.col("too_small"), pl.col("value")
         p_value = pl.col("p_value") if metric == RATIO else pl.when(~is_small).then("p_value")
@@ -104,7 +104,7 @@ def resolutions(engine: Engine) -> list[Resolution]:
     scores = [score.numeric("score").expr.cast(pl.Float64) for score in engine.inputs.scores]
     columns = [score.meta.root_names()[0] for score in scores]
     with naming_read_failures():
-        found = engine.gather(partial(Resolution.clues, scores=scores), _least, columns)
+        found = engine.gather(partial(Resolution.min_distances, scores=scores), _least, columns)
     return list(map(Resolution.of, found))
 
 
