@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from importlib.util import resolve_name
 from pathlib import Path
@@ -91,6 +92,13 @@ def test_layer_imports_only_earlier_layers(layer):
         if imported_layer(name) in later
     ]
     assert upward == []
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(source.read_text(encoding="utf-8")) for source in SOURCES)
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    uses = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in uses.items() if count > 1] == []
 
 
 def test_import_loads_neither_scipy_nor_an_extra():
