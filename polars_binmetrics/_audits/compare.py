@@ -50,6 +50,9 @@ def compare(
     Both are measured on the rows where both have a score. Arguments that are not listed here
     are those of `evaluate`.
 
+    The tests are paired: DeLong's for the AUC, McNemar's for a proportion such as recall, a t test
+    for a mean loss, and the bootstrap for most others.
+
     Parameters
     ----------
     baseline

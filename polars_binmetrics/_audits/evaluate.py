@@ -45,6 +45,9 @@ def evaluate(
     """
     Compute metrics for each model, overall and on each slice.
 
+    Intervals are DeLong's for the AUC, Wilson's for a proportion, Student's t for a mean loss, and
+    the bootstrap's for most others.
+
     Parameters
     ----------
     frame

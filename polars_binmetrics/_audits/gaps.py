@@ -54,6 +54,9 @@ def gaps(
     The rest is all other rows; for a ranking metric, the other slices' row-weighted mean.
     Arguments that are not listed here are those of `evaluate`.
 
+    The tests are of two samples: Fisher's exact test for a proportion, and a t or z test for most
+    others, with DeLong's variance for the AUC.
+
     Parameters
     ----------
     reference

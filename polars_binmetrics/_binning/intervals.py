@@ -29,7 +29,7 @@ class Intervals:
     """Named bins that close on the right, except below a value that has a bin of its own."""
 
     def __init__(self, cuts: Sequence[CutPoint], extremes: pl.Series) -> None:
-        """`extremes` has the cuts' dtype, and any infinity that the column has."""
+        """Name the bins. `extremes` has the cuts' dtype, and any infinity that the column has."""
         self._is_float = extremes.dtype.is_float()
         opening = "[-inf" if self._is_float and -inf in extremes else "(-inf"
         self.names: list[str] = []

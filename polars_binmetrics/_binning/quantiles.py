@@ -168,6 +168,7 @@ def rounded_distribution(batches: Batches, rows: Rows, scale: pl.Expr) -> Distri
 
 
 def _rounded_frequencies(batches: Batches, rows: Rows, scale: pl.Expr) -> pl.DataFrame:
+    """Return the frequency table of `scale` rounded to a few digits, with each class's weight."""
     weight = 1.0 if rows.weight is None else rows.weight
     columns = {
         "value": scale.round_sig_figs(_ROUNDED_DIGITS),

@@ -87,6 +87,7 @@ def _streamed(
     finish: Callable[[Floats], pl.Series],
     dtype: pl.DataType,
 ) -> pl.Expr:
+    """Compute the confusion matrix at each threshold from sums that Polars streams."""
     selects = [pl.lit(False), *(Threshold(t).selects(rows) for t in thresholds), pl.lit(True)]
 
     def in_band(rows: Rows, band: int, positive: bool) -> pl.Expr:
@@ -111,6 +112,7 @@ def _listed(
     finish: Callable[[Floats], pl.Series],
     dtype: pl.DataType,
 ) -> pl.Expr:
+    """Compute the confusion matrix at each threshold from a histogram of each group's rows."""
     score, cuts = comparable(rows.score, thresholds)
     edges, bands = Edges.closed("left", cuts.drop_nulls().reverse()), len(thresholds) + 1
     narrow = pl.UInt16() if bands <= 2**16 else pl.UInt32()

@@ -53,7 +53,7 @@ class ScoreBins:
 
     @property
     def are_probabilities(self) -> bool:
-        """Whether the scores are probabilities, which hard 0/1 predictions are not."""
+        """Return whether the scores are probabilities, which hard 0/1 predictions are not."""
         return self.limits is not None
 
     @cached_property

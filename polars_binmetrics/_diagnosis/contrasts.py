@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis import design, harm
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.departures import departure
 from polars_binmetrics._diagnosis.examination import AUC, Examination
 from polars_binmetrics._diagnosis.fits import LineGaps
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
-from polars_binmetrics._diagnosis.onsets import Onsets
+from polars_binmetrics._diagnosis.onsets import ChangePoints
 from polars_binmetrics._diagnosis.regions import Region
 from polars_binmetrics._diagnosis.separation import AucDifferences
-from polars_binmetrics._diagnosis.signs import Signs
+from polars_binmetrics._diagnosis.signs import TestResult
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
 from polars_binmetrics._inference.critical_values import ConfidenceLevel, DesignEffect
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
@@ -32,8 +32,8 @@ class Contrasts:
     aside: Sequence[Region]
     histogram: ScoreHistogram
     """Its shape is (slices, periods, bins)."""
-    curve: Curve | None
-    onsets: Onsets | None
+    curve: LinearSpline | None
+    onsets: ChangePoints | None
     """It is None to hold each slice against the rest."""
     refuted: Booleans
     """The slices whose gap in AUC did not stand up to a closer look."""
@@ -106,32 +106,32 @@ class Contrasts:
         )
 
     @property
-    def families(self) -> list[Signs]:
-        """The results of the AUC tests and, for probabilities, of the likelihood-ratio tests."""
+    def families(self) -> list[TestResult]:
+        """Return the AUC tests' results and, for probabilities, the likelihood-ratio tests'."""
         return [self.auc.signs] if self.lines is None else [self.auc.signs, self.lines.signs]
 
     @cached_property
     def is_tested(self) -> Booleans:
         return np.asarray(np.any([~np.isnan(signs.p_value) for signs in self.families], axis=0))
 
-    def p_adjusted(self, signs: Signs) -> Floats:
+    def p_adjusted(self, signs: TestResult) -> Floats:
         tests = self.is_tested if self.onsets is None else self.onsets.splits[self.is_tested]
         return self.exam.adjusted(signs.p_value, int(tests.sum()))
 
-    def _is_real(self, signs: Signs) -> Booleans:
+    def _is_real(self, signs: TestResult) -> Booleans:
         return (self.p_adjusted(signs) < self.exam.alpha) & signs.matters
 
-    def is_fault(self, signs: Signs) -> Booleans:
+    def is_fault(self, signs: TestResult) -> Booleans:
         found = self._is_real(signs) & signs.is_worse
         if signs is self.auc.signs:
             found &= ~self.refuted
         return found if self.onsets is None else found & self.onsets.lasts
 
-    def is_exception(self, signs: Signs) -> Booleans:
+    def is_exception(self, signs: TestResult) -> Booleans:
         """Find the slices that stand out by being right."""
         return self._is_real(signs) & ~signs.is_worse
 
-    def fault_strength(self, signs: Signs | None = None) -> Floats:
+    def fault_strength(self, signs: TestResult | None = None) -> Floats:
         """Return each slice's chi-squared, or 0 if it is no fault; by default in any family."""
         families = self.families if signs is None else [signs]
         return np.asarray(np.max([s.strength * self.is_fault(s) for s in families], axis=0))

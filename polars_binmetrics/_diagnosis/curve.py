@@ -21,7 +21,7 @@ _MOST_STEPS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class LinearSpline:
     """A linear spline from a score's logit to the log odds of a positive."""
 
     limits: tuple[float, float]
@@ -30,11 +30,11 @@ class Curve:
     coefficients: Floats
 
     @classmethod
-    def straight(cls, limits: tuple[float, float]) -> Curve:
+    def straight(cls, limits: tuple[float, float]) -> LinearSpline:
         """Return the identity, which is the curve of true probabilities."""
         return cls(limits, np.empty(0), np.array([0.0, 1.0]))
 
-    def fitted(self, whole: ScoreHistogram) -> Curve:
+    def fitted(self, whole: ScoreHistogram) -> LinearSpline:
         """Fit the spline to a histogram of shape (bins,) by ridge logistic regression."""
         used = whole.weight_sum > 0
         if not used.any():
@@ -46,7 +46,7 @@ class Curve:
         objective = _RidgeLogLoss(_basis(x, knots), positives, negatives, penalty)
         # The penalty makes the minimum exist, so the last point serves even if rounding hides it.
         coefficients, _ = newton.minimize(objective, np.zeros((len(penalty), 1)), _MOST_STEPS)
-        return Curve(self.limits, knots, coefficients[:, 0])
+        return LinearSpline(self.limits, knots, coefficients[:, 0])
 
     def logits(self, histogram: ScoreHistogram) -> Floats:
         """Return the logit of each bin's mean score, which fits however a bin is filled."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._inference.critical_values import COUNT_SLACK
@@ -38,23 +38,23 @@ class Departure(NamedTuple):
     slope: Floats
     """NaN if the scores are all alike."""
     slope_information: Floats
-    level_gain: Floats
-    """The deviance that the level saves."""
-    slope_gain: Floats
-    """The further deviance that the slope saves."""
+    intercept_drop: Floats
+    """The drop in deviance from the intercept."""
+    slope_drop: Floats
+    """The further drop in deviance from the slope."""
 
     @property
     def deviance(self) -> Floats:
-        return self.level_gain + self.slope_gain
+        return self.intercept_drop + self.slope_drop
 
     @property
     def base(self) -> Floats:
-        """The base rate's log odds."""
+        """Return the base rate's log odds."""
         return np.asarray(np.log(self.positives / self.negatives))
 
     @property
     def df(self) -> Floats:
-        """The F test's degrees of freedom: few events give a heavier tail than chi-squared."""
+        """Return the F test's degrees of freedom. Few events make the tail heavy."""
         return _DF_PER_INFORMATION * self.information / self.unit
 
     def log_ratio(self, like: Departure | None = None) -> Floats:
@@ -66,7 +66,7 @@ class Departure(NamedTuple):
 
     @property
     def log_slope(self) -> Floats:
-        """The log of the slope. A slope at or below 0 is as far off as can be."""
+        """Return the log of the slope. A slope at or below 0 is as far off as can be."""
         return np.asarray(np.log(self.slope.clip(1e-3)))
 
     @property
@@ -74,26 +74,29 @@ class Departure(NamedTuple):
         is_large = np.fmax(np.abs(self.log_ratio()), np.abs(self.log_slope)) > LOG_TOLERANCE
         return np.asarray(is_large & (self.deviance > _OFF * self.unit))
 
-    def is_of_slope(self, level_gain: Floats, slope_gain: Floats) -> Booleans:
-        """A wrong slope moves the ratio too, so it is named even if it costs somewhat less."""
+    def is_of_slope(self, intercept_drop: Floats, slope_drop: Floats) -> Booleans:
+        """Return whether to name the slope as the fault.
+
+        A wrong slope moves the ratio too, so it is named even if it costs somewhat less.
+        """
         is_off = np.abs(self.log_slope) > LOG_TOLERANCE
-        return np.asarray(is_off & (_SLOPE_FIRST * slope_gain > level_gain))
+        return np.asarray(is_off & (_SLOPE_FIRST * slope_drop > intercept_drop))
 
     @property
     def loss_per_row(self) -> Floats:
-        """The excess log loss of a row, less what a fit gains by chance."""
+        """Return the excess log loss of a row, less what a fit gains by chance."""
         return (self.deviance / 2 - self.unit) / (self.positives + self.negatives)
 
     @property
     def blame(self) -> Floats:
-        """The size of the error. Scaling the logits about 0 or their centre is no shift."""
+        """Return the size of the error. Scaling the logits about 0 or their centre is no shift."""
         levels = self.intercept, self.intercept + (self.slope - 1) * self.centre
         shift = np.abs(np.median([*levels, np.zeros_like(self.slope)], axis=0))
         return fill_nan(shift + np.abs(self.slope - 1), np.abs(self.level))
 
 
 def departure(
-    sides: Sequence[ScoreHistogram], curve: Curve, wanted: Booleans | None = None
+    sides: Sequence[ScoreHistogram], curve: LinearSpline, wanted: Booleans | None = None
 ) -> Departure:
     """Fit each group's logistic recalibration on all `sides`; NaN if it is not `wanted`."""
     count = len(sides[0].total)
@@ -119,7 +122,7 @@ def departure(
     return Departure(*found)
 
 
-def have_enough(histogram: ScoreHistogram, curve: Curve, min_per_class: int) -> Booleans:
+def have_enough(histogram: ScoreHistogram, curve: LinearSpline, min_per_class: int) -> Booleans:
     """Check each class's count, seen or expected: no positives where 40 were due is a fault."""
 
     def of_part(part: ScoreHistogram) -> Booleans:

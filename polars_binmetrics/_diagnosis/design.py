@@ -68,7 +68,10 @@ def of_the_whole(regions: Regions, measures: Sequence[Measure]) -> Design:
 
 
 def _design(answers: Sequence[pl.DataFrame]) -> Design:
-    """A side of one class has no AUC, and so only its level's effect."""
+    """Return the design effects of the intercept and the slope.
+
+    The slope takes the AUC's. A side of one class has no AUC, and so takes the intercept's.
+    """
     slope, level = (answers[at]["effect"].to_numpy().clip(1) for at in (0, -1))
     df = np.fmin.reduce([answer["df"].to_numpy() for answer in answers])
     return Design(level, np.where(np.isnan(slope), level, slope), df)

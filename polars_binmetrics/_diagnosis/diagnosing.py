@@ -9,11 +9,11 @@ from math import inf
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.examination import AUC, Candidate, Examination
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.measuring import measured
 from polars_binmetrics._diagnosis.overall import CHANCE, INVERTED, lack_of_skill, miscalibration
-from polars_binmetrics._diagnosis.reach import Reach
+from polars_binmetrics._diagnosis.reach import Coverage
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.regressions import with_regressions
 from polars_binmetrics._diagnosis.search import SearchResult, searched
@@ -65,12 +65,12 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
             own_baseline = None if model is baseline else baseline
             exam = Examination(regions, model, own_baseline, confidence, len(models))
             search = searched(exam)
-            leads, reach = _leads(exam, search), Reach(exam, search, sizes["too_small"][0])
-            found += [_fault(exam, lead, sizes["n"][0]) for lead in leads]
+            candidates, reach = _leads(exam, search), Coverage(exam, search, sizes["too_small"][0])
+            found += [_fault(exam, candidate, sizes["n"][0]) for candidate in candidates]
             is_tested |= search.is_tested
             left_out += reach.left_out()
             cautions += reach.cautions()
-            if not leads and (doubt := reach.doubt()):
+            if not candidates and (doubt := reach.doubt()):
                 doubts[model.name] = doubt
     found.sort(key=lambda pair: -pair[0].harm)
     schema = study.table(counts[:1]).schema | _FIGURES
@@ -82,28 +82,34 @@ def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -
     return Diagnosis(table, faults, models, tested, untested, left_out, cautions, doubts)
 
 
-def _leads(exam: Examination, search: SearchResult) -> Sequence[Lead]:
+def _leads(exam: Examination, search: SearchResult) -> Sequence[Candidate]:
     """Add the faults of the whole model. Those share their rows, so one stands for the others."""
-    leads, unskilled = search.leads, lack_of_skill(exam, search.aside)
+    candidates, unskilled = search.candidates, lack_of_skill(exam, search.aside)
     if unskilled is not None:
-        leads = [lead for lead in leads if lead.metric == AUC]
+        candidates = [candidate for candidate in candidates if candidate.metric == AUC]
     is_inverted = unskilled is not None and unskilled.size > CHANCE - INVERTED
     if exam.baseline is not None and not is_inverted:
-        leads = with_regressions(exam, leads)
-    ranking = next((lead for lead in leads if lead.region == Region(0)), unskilled)
-    leads = [lead for lead in leads if lead.region != Region(0)]
-    aside = list(dict.fromkeys([*search.aside, *(lead.region for lead in leads)]))
+        candidates = with_regressions(exam, candidates)
+    ranking = next(
+        (candidate for candidate in candidates if candidate.region == Region(0)), unskilled
+    )
+    candidates = [candidate for candidate in candidates if candidate.region != Region(0)]
+    aside = list(dict.fromkeys([*search.aside, *(candidate.region for candidate in candidates)]))
     errors = None if is_inverted else miscalibration(exam, aside)
     most = inf if unskilled else _MOST_HARM_OF_A_SYMPTOM
     if ranking and errors and errors.region == Region(0) and errors.harm < most * ranking.harm:
-        return [*leads, ranking._replace(harm=ranking.harm + errors.harm, symptom=errors)]
-    return [*leads, *filter(None, (ranking, errors))]
+        return [*candidates, ranking._replace(harm=ranking.harm + errors.harm, symptom=errors)]
+    return [*candidates, *filter(None, (ranking, errors))]
 
 
-def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, pl.DataFrame]:
-    regions, (index, start) = exam.regions, lead.region
-    row = regions.slices.described[index].hstack(measured(exam, lead))
-    row = row.with_columns(kind=pl.lit(lead.kind), p_adjusted=pl.lit(lead.p_adjusted, pl.Float64))
+def _fault(
+    exam: Examination, candidate: Candidate, observations: float
+) -> tuple[Fault, pl.DataFrame]:
+    regions, (index, start) = exam.regions, candidate.region
+    row = regions.slices.described[index].hstack(measured(exam, candidate))
+    row = row.with_columns(
+        kind=pl.lit(candidate.kind), p_adjusted=pl.lit(candidate.p_adjusted, pl.Float64)
+    )
     since = None
     if (periods := regions.periods) is not None:
         period = periods.shown(periods.observed.gather(pl.Series([start], dtype=pl.Int64)))
@@ -113,25 +119,25 @@ def _fault(exam: Examination, lead: Lead, observations: float) -> tuple[Fault, p
     sentence = summary(
         figures, since, exam.baseline.name if exam.baseline else None, unit, is_overall=not index
     )
-    if lead.symptom is not None:
-        sentence = with_symptom(sentence, measured(exam, lead.symptom).row(0, named=True))
-    aside = map(regions.holds, lead.aside)
+    if candidate.symptom is not None:
+        sentence = with_symptom(sentence, measured(exam, candidate.symptom).row(0, named=True))
+    aside = map(regions.holds, candidate.aside)
     counted = ~pl.any_horizontal(aside) if figures["is_partial"] else pl.lit(True)
     fault = Fault(
         model=exam.model,
-        kind=lead.kind,
+        kind=candidate.kind,
         slice=index,
         label=figures["slice"],
         period=figures.get("period"),
-        holds=regions.holds(lead.region) & counted,
+        holds=regions.holds(candidate.region) & counted,
         counted=counted,
         metric=figures["metric"],
         value=figures["value"],
         reference_value=figures["reference_value"],
         observations=figures["n"],
         share=figures["n"] / observations,
-        p_adjusted=lead.p_adjusted,
-        harm=lead.harm,
+        p_adjusted=candidate.p_adjusted,
+        harm=candidate.harm,
         summary=sentence,
     )
     return fault, row.with_columns(summary=pl.lit(sentence))

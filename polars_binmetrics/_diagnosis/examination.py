@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from polars_binmetrics._diagnosis.bins import ScoreBins
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.findings import Kind
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.separation import Separation
@@ -22,7 +22,7 @@ from polars_binmetrics._study.questions import Measure
 AUC = "roc_auc"
 
 
-class Lead(NamedTuple):
+class Candidate(NamedTuple):
     """A fault as it was found, on the rows that were not yet set aside."""
 
     region: Region
@@ -30,11 +30,11 @@ class Lead(NamedTuple):
     metric: str
     p_adjusted: float
     size: float
-    """It is comparable between leads of one metric."""
+    """It is comparable between candidates of one metric."""
     harm: float
     aside: Sequence[Region]
     """What was set aside when it was found."""
-    symptom: Lead | None = None
+    symptom: Candidate | None = None
     """A further fault of the same rows, which is mentioned but not listed."""
 
 
@@ -56,7 +56,7 @@ class Examination:
 
     @property
     def measures(self) -> list[Measure]:
-        """The AUC and, for probabilities, the ratio."""
+        """Return the AUC and, for probabilities, the observed/expected ratio."""
         return list(map(self.measure, [AUC] if self.straight is None else [AUC, RATIO]))
 
     @cached_property
@@ -67,9 +67,9 @@ class Examination:
         )
 
     @cached_property
-    def straight(self) -> Curve | None:
-        """The identity curve, or None unless the scores are probabilities."""
-        return None if self.bins.limits is None else Curve.straight(self.bins.limits)
+    def straight(self) -> LinearSpline | None:
+        """Return the identity curve, or None unless the scores are probabilities."""
+        return None if self.bins.limits is None else LinearSpline.straight(self.bins.limits)
 
     @cached_property
     def histograms(self) -> SliceHistograms:

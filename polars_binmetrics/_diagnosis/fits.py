@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.departures import (
     LOG_TOLERANCE,
     Departure,
@@ -16,7 +16,7 @@ from polars_binmetrics._diagnosis.departures import (
 )
 from polars_binmetrics._diagnosis.design import Design
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
-from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
+from polars_binmetrics._diagnosis.signs import TestResult, clears, share_beyond
 from polars_binmetrics._inference import tails
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import fill_nan
@@ -47,7 +47,7 @@ class LineGaps:
     def of(
         cls,
         sides: tuple[ScoreHistogram, ScoreHistogram],
-        curve: Curve,
+        curve: LinearSpline,
         min_per_class: int,
         overall: Departure,
         slices: Slices | None,
@@ -55,20 +55,20 @@ class LineGaps:
     ) -> LineGaps:
         wanted = np.logical_and(*(have_enough(side, curve, min_per_class) for side in sides))
         own, other = (departure([side], curve, wanted) for side in sides)
-        straight = Curve.straight(curve.limits)
+        straight = LinearSpline.straight(curve.limits)
         own_error, other_error = (departure([side], straight, wanted) for side in sides)
         both = departure(sides, curve, wanted)
         return cls(own, other, both, own_error, other_error, overall, slices, design)
 
     @cached_property
     def gains(self) -> tuple[Floats, Floats]:
-        """The drops in deviance from the intercept and from the slope, in units of weight."""
+        """Return the drops in deviance from the intercept and the slope, in units of weight."""
         own, other, both = self.own, self.other, self.both
-        level = (own.level_gain + other.level_gain - both.level_gain).clip(0)
+        level = (own.intercept_drop + other.intercept_drop - both.intercept_drop).clip(0)
         return level, (own.deviance + other.deviance - both.deviance - level).clip(0)
 
     @cached_property
-    def signs(self) -> Signs:
+    def signs(self) -> TestResult:
         own, other, both, design = self.own, self.other, self.both, self.design
         information = 1 / (1 / own.information + 1 / other.information)
         # A few rows cannot show how heavy their rare events are, so the other side speaks too.
@@ -87,7 +87,7 @@ class LineGaps:
             is_worse &= self.own_error.loss_per_row > self.other_error.loss_per_row
         else:
             is_worse &= ~self._is_less_wrong
-        return Signs(
+        return TestResult(
             strength=fill_nan(np.add(*whole), 0.0),
             p_value=tails.f_tail(level + slope, 2, df),
             size=np.sqrt(sum(self.gains) / information),
@@ -99,7 +99,10 @@ class LineGaps:
 
     @property
     def _is_less_wrong(self) -> Booleans:
-        """Whether the error lies between 0 and the rest's. A wrong slope blurs the intercept."""
+        """Return whether the error lies between 0 and the rest's.
+
+        A wrong slope blurs the intercept.
+        """
         own, other = self.own_error, self.other_error
         shares = own.log_slope / other.log_slope, own.level / other.level
         is_of_slope, is_straight = (
@@ -135,7 +138,10 @@ class LineGaps:
 
     @property
     def _apart(self) -> Floats:
-        """The base rates, in log odds. No noise accounts for a slice that has lost its events."""
+        """Return the log odds ratio of the base rates.
+
+        It is clipped, since no noise accounts for a slice that has lost its events.
+        """
         return (self.own.base - self.other.base).clip(-_WIDEST, _WIDEST)
 
     @property

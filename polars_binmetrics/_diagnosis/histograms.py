@@ -40,7 +40,7 @@ class ScoreHistogram(Histogram):
 
     @property
     def whole(self) -> ScoreHistogram:
-        """The overall slice in all periods together, from the shape (slices, periods, bins)."""
+        """Return the overall slice in all periods, from the shape (slices, periods, bins)."""
         return self[:1].map(lambda sums: sums.sum(axis=1))
 
     @property

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from polars_binmetrics._diagnosis.contrasts import Contrasts
-from polars_binmetrics._diagnosis.examination import AUC, Lead
+from polars_binmetrics._diagnosis.examination import AUC, Candidate
 from polars_binmetrics._diagnosis.findings import Kind
 from polars_binmetrics._diagnosis.separation import AucDifferences
+from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 
 # Unadjusted thresholds for naming the kind of a fault that is already significant.
@@ -14,7 +15,7 @@ KIND_Z, _KIND_P = 3.0, 0.01
 
 def lead_of(
     contrasts: Contrasts, index: int, exact: AucDifferences | None, steps: Contrasts | None
-) -> Lead:
+) -> Candidate:
     """Name the kind of a slice's fault. `exact` is its gap in AUC, if that is a drop."""
     p_values = [
         contrasts.p_adjusted(signs)[index]
@@ -35,16 +36,16 @@ def lead_of(
     kind: Kind = "ranking" if metric == AUC else "calibration"
     kind = "change" if contrasts is steps else kind
     harm = contrasts.harm(index, exact)
-    return Lead(
+    return Candidate(
         contrasts.region(index), kind, metric, float(min(p_values)), size, harm, contrasts.aside
     )
 
 
 def _began_later(static: Contrasts, steps: Contrasts, index: int, family: int) -> bool:
-    """Whether a step that the search could not prove alone accounts for a slice's fault."""
+    """Return whether a step that the search could not prove alone accounts for a slice's fault."""
     assert steps.onsets is not None
     signs, whole = steps.families[family], static.families[family]
-    is_real = signs.p_value[index] * steps.onsets.splits[index] < _KIND_P
+    is_real = bonferroni(signs.p_value[index], steps.onsets.splits[index]) < _KIND_P
     is_all = signs.size[index] >= whole.size[index]
     return bool(is_real and is_all and signs.is_worse[index] and steps.onsets.lasts[index])
 

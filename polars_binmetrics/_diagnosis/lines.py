@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._kernel import logistic
 from polars_binmetrics._kernel.arrays import Floats, offsets_of
@@ -30,7 +30,7 @@ class Lines:
     negative_squares: Floats
 
     @classmethod
-    def of(cls, histogram: ScoreHistogram, curve: Curve) -> Lines:
+    def of(cls, histogram: ScoreHistogram, curve: LinearSpline) -> Lines:
         squares = histogram.power("tp", 2), histogram.power("fp", 2)
         return cls(curve.log_odds(histogram), histogram.positives, histogram.negatives, *squares)
 
@@ -77,21 +77,23 @@ class Lines:
 
     @cached_property
     def mean_weight(self) -> Floats:
-        """The weighted mean of the weights, which is 1 except for sampling weights."""
+        """Return the weighted mean of the weights, which is 1 except for sampling weights."""
         return np.asarray((self.positive_squares + self.negative_squares).sum(-1) / self.weight_sum)
 
     @cached_property
     def unit(self) -> Floats:
-        """Rao and Scott's divisor of a deviance: the weight of the rows that move a fit most."""
+        """Return Rao and Scott's divisor of a deviance, the larger of the two coefficients'."""
         centre = (self.variances * self.log_odds).sum(-1) / self.information
-        arm, up, down = (
+        centred_logit, up, down = (
             self.log_odds - centre[..., None],
             (1 - self.probability) ** 2,
             self.probability**2,
         )
         plain = self.positives * up + self.negatives * down
         squared = self.positive_squares * up + self.negative_squares * down
-        level, slope = ((squared * a).sum(-1) / (plain * a).sum(-1) for a in (1.0, arm**2))
+        level, slope = (
+            (squared * a).sum(-1) / (plain * a).sum(-1) for a in (1.0, centred_logit**2)
+        )
         return np.asarray(np.fmax(level, slope))
 
     def padded(self) -> Lines:
@@ -104,7 +106,7 @@ class Lines:
 
     @cached_property
     def loss(self) -> Floats:
-        """The summed log loss under the curve itself."""
+        """Return the summed log loss under the curve itself."""
         losses = logistic_terms(self.log_odds)[2], logistic_terms(-self.log_odds)[2]
         return np.asarray((self.positives * losses[0] + self.negatives * losses[1]).sum(-1))
 

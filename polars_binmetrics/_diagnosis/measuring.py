@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis.bins import logit_of
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
-from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.examination import AUC, Candidate, Examination
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram, histogram_terms
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.overall import CHANCE, ECE
@@ -29,14 +29,14 @@ _LEAST_SHOWN = 0.5
 _STEPS_PER_LOGIT, _WIDEST = 1000, 30
 
 
-def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
+def measured(exam: Examination, candidate: Candidate) -> pl.DataFrame:
     """Return a row: the leading columns, `value`, `reference_value` and, for a slope, the `ratio`.
 
     If earlier findings hide the fault, their rows are left out, and `is_partial` says so.
     """
-    whole = _figures(exam, lead, ())
-    if lead.aside:
-        part = _figures(exam, lead, lead.aside)
+    whole = _figures(exam, candidate, ())
+    if candidate.aside:
+        part = _figures(exam, candidate, candidate.aside)
         gaps = [(row["value"] - row["reference_value"]).item() for row in (whole, part)]
         is_alike = whole["metric"].equals(part["metric"]) and gaps[0] is not None
         if gaps[1] and not (is_alike and gaps[0] / gaps[1] >= _LEAST_SHOWN):
@@ -44,23 +44,25 @@ def measured(exam: Examination, lead: Lead) -> pl.DataFrame:
     return whole.with_columns(is_partial=False)
 
 
-def _figures(exam: Examination, lead: Lead, aside: Sequence[Region]) -> pl.DataFrame:
-    regions, region = exam.regions, lead.region
-    measure = regions.without(exam.measure(RATIO if lead.metric == SLOPE else lead.metric), aside)
+def _figures(exam: Examination, candidate: Candidate, aside: Sequence[Region]) -> pl.DataFrame:
+    regions, region = exam.regions, candidate.region
+    measure = regions.without(
+        exam.measure(RATIO if candidate.metric == SLOPE else candidate.metric), aside
+    )
     slicing = int(regions.slices.slicing_of[region.slice])
     own_slicing = regions.study.on([regions.slices.slicings[slicing]])
-    if lead.kind == "regression":
+    if candidate.kind == "regression":
         (found,) = own_slicing.ask([comparison(exam, aside)])
         found = found.slice(region.slice - regions.span(slicing).start, 1)
         found = found.rename({"baseline_value": "reference_value"})
     elif region == Region(0):
         (found,) = own_slicing.ask([Values(measure)])
-        found = found.with_columns(reference_value=pl.lit(DUE[lead.metric]))
+        found = found.with_columns(reference_value=pl.lit(DUE[candidate.metric]))
     else:
         found = regions.contrast(region, lambda against: Gaps(measure, exam.confidence, against))
     found = found.select(*found.columns[: found.columns.index("value") + 1], "reference_value")
     found = found.with_columns(ratio=pl.lit(None, pl.Float64))
-    if lead.metric != SLOPE:
+    if candidate.metric != SLOPE:
         return found
     own, other = slopes(regions.study, measure, regions.side(region))
     other = DUE[SLOPE] if region == Region(0) else other
@@ -68,7 +70,7 @@ def _figures(exam: Examination, lead: Lead, aside: Sequence[Region]) -> pl.DataF
         # The fault lies in scores of 0 or 1, which a slope leaves out.
         shown = found.select((pl.col("value") / pl.col("reference_value")).log().abs()).item()
         is_shown = shown is not None and shown > LOG_TOLERANCE
-        return found if is_shown else _figures(exam, lead._replace(metric=ECE), aside)
+        return found if is_shown else _figures(exam, candidate._replace(metric=ECE), aside)
     return found.with_columns(
         metric=pl.lit(SLOPE),
         value=pl.lit(own, pl.Float64),
@@ -95,7 +97,7 @@ def slopes(study: Study, measure: Measure, side: pl.Expr) -> list[float | None]:
     whole, found = study.engine.gather(read, ScoreHistogram.merged, list(study.inputs.sources)), []
     for index in range(sides):
         histogram = whole[[index]][:, whole.weight_sum[index] > 0]
-        lines = Lines.of(histogram, Curve.straight((0.0, 1.0)))
+        lines = Lines.of(histogram, LinearSpline.straight((0.0, 1.0)))
         slope = lines.fit(free_slope=True).slope.item()
         found.append(None if np.isnan(slope) else slope)
     return found

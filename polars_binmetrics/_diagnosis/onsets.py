@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.separation import Separation
@@ -18,7 +18,7 @@ from polars_binmetrics._reductions.arithmetic import fill_nan
 _LEFT_OVER, _CLEARLY = 1 / 3, 3.2
 
 
-class Onsets(NamedTuple):
+class ChangePoints(NamedTuple):
     start: Integers
     lasts: Booleans
     splits: Integers
@@ -55,11 +55,13 @@ class _SplitScan(NamedTuple):
         return np.asarray(~(is_later & is_gone).any(axis=1))
 
 
-def onsets(dated: ScoreHistogram, separation: Separation, curve: Curve | None) -> Onsets:
+def onsets(
+    dated: ScoreHistogram, separation: Separation, curve: LinearSpline | None
+) -> ChangePoints:
     """Find each slice's likeliest change point, from (slices, two or more periods, bins)."""
     slices, periods = dated.total.shape
     none = np.zeros(slices, np.int64)
-    found = Onsets(start=none + 1, lasts=none > 0, splits=none)
+    found = ChangePoints(start=none + 1, lasts=none > 0, splits=none)
     # A split needs `min_per_class` observations on each side, at the very least.
     can_split = np.add(*dated.observations).sum(axis=1) >= 2 * separation.min_per_class
     for at in in_parts(np.flatnonzero(can_split), periods):
@@ -77,7 +79,9 @@ def from_each(values: Floats) -> Floats:
     return values[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
 
-def _onsets(dated: ScoreHistogram, separation: Separation, curve: Curve | None) -> Onsets:
+def _onsets(
+    dated: ScoreHistogram, separation: Separation, curve: LinearSpline | None
+) -> ChangePoints:
     sides = dated.map(before_each), dated.map(from_each)
     least = max(separation.min_per_class, 1)
     scans = [_of_auc(*sides, separation, dated.total[:, 1:] > 0)]
@@ -89,7 +93,7 @@ def _onsets(dated: ScoreHistogram, separation: Separation, curve: Curve | None) 
     split = strengths.max(axis=0).argmax(axis=1)
     stronger = strengths.max(axis=2).argmax(axis=0)
     lasts = np.choose(stronger, [scan.lasts(split) for scan in scans])
-    return Onsets(split + 1, lasts, (is_split & (dated.total[:, 1:] > 0)).sum(axis=1))
+    return ChangePoints(split + 1, lasts, (is_split & (dated.total[:, 1:] > 0)).sum(axis=1))
 
 
 def _of_auc(
@@ -105,7 +109,7 @@ def _of_auc(
     return _SplitScan(is_drop, *parts[..., None])
 
 
-def _of_lines(dated: ScoreHistogram, curve: Curve, least: int) -> _SplitScan:
+def _of_lines(dated: ScoreHistogram, curve: LinearSpline, least: int) -> _SplitScan:
     """Scan an intercept and a centred slope, each estimated by one Newton step from the curve."""
     lines = Lines.of(dated, curve)
     centre = (lines.variances * lines.log_odds).sum((1, 2)) / lines.information.sum(1)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from polars_binmetrics._diagnosis import design, harm
-from polars_binmetrics._diagnosis.curve import KNOTS, Curve
+from polars_binmetrics._diagnosis.curve import KNOTS, LinearSpline
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE, departure, have_enough
-from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.examination import AUC, Candidate, Examination
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._diagnosis.lines import Lines
 from polars_binmetrics._diagnosis.placing import placed
@@ -28,7 +28,7 @@ _SOME_SKILL, _NO_SKILL = 0.55, 0.505
 _LEAST_ERROR = 0.15
 
 
-def lack_of_skill(exam: Examination, aside: Sequence[Region]) -> Lead | None:
+def lack_of_skill(exam: Examination, aside: Sequence[Region]) -> Candidate | None:
     """Test whether the scores rank no better than chance."""
     whole = exam.histograms.without(aside).whole
     auc, _, size, *_ = exam.separation.estimate(whole)
@@ -48,10 +48,10 @@ def lack_of_skill(exam: Examination, aside: Sequence[Region]) -> Lead | None:
         return None
     weight_sums = whole.positives.sum(), whole.negatives.sum()
     cost = harm.of_ranking(*weight_sums, CHANCE, max(1 - auc.item(), _SOME_SKILL))
-    return Lead(Region(0), "ranking", AUC, p_adjusted, CHANCE - auc.item(), cost, aside)
+    return Candidate(Region(0), "ranking", AUC, p_adjusted, CHANCE - auc.item(), cost, aside)
 
 
-def miscalibration(exam: Examination, aside: Sequence[Region]) -> Lead | None:
+def miscalibration(exam: Examination, aside: Sequence[Region]) -> Candidate | None:
     if exam.straight is None:
         return None
     whole = exam.histograms.without(aside).whole
@@ -60,8 +60,8 @@ def miscalibration(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     errors = departure([whole], exam.straight)
     measures = [exam.regions.without(measure, aside) for measure in exam.measures]
     effects = design.of_the_whole(exam.regions, measures)
-    level = errors.level_gain / errors.unit / effects.level
-    slope = errors.slope_gain / errors.unit / effects.slope
+    level = errors.intercept_drop / errors.unit / effects.level
+    slope = errors.slope_drop / errors.unit / effects.slope
     df = np.fmin(effects.df, errors.df)
     error, deviance = _bent_error(whole, exam.straight)
     bent, parts = deviance / errors.unit / np.maximum(effects.level, effects.slope), KNOTS + 2
@@ -73,16 +73,16 @@ def miscalibration(exam: Examination, aside: Sequence[Region]) -> Lead | None:
     slope_matters = clears(errors.log_slope, np.sqrt(slope), LOG_TOLERANCE)
     cost = float(np.fmax(deviance, errors.deviance).item()) / 2
     if p_line < exam.alpha and (ratio_matters or slope_matters):
-        is_of_slope = errors.is_of_slope(errors.level_gain * ratio_matters, errors.slope_gain)
+        is_of_slope = errors.is_of_slope(errors.intercept_drop * ratio_matters, errors.slope_drop)
         metric = SLOPE if slope_matters and is_of_slope else RATIO
-        found = Lead(Region(0), "calibration", metric, p_line, 0.0, cost, aside)
+        found = Candidate(Region(0), "calibration", metric, p_line, 0.0, cost, aside)
         return placed(exam, exam.straight, found, (errors.deviance / (level + slope)).item())
     if p_bent < exam.alpha and clears(error, np.sqrt((bent - parts).clip(0)), _LEAST_ERROR):
-        return Lead(Region(0), "calibration", ECE, p_bent, 0.0, cost, aside)
+        return Candidate(Region(0), "calibration", ECE, p_bent, 0.0, cost, aside)
     return None
 
 
-def _bent_error(whole: ScoreHistogram, straight: Curve) -> tuple[Floats, Floats]:
+def _bent_error(whole: ScoreHistogram, straight: LinearSpline) -> tuple[Floats, Floats]:
     """Return the fitted spline's mean distance from the diagonal, and its drop in deviance."""
     said, true = (Lines.of(whole, curve) for curve in (straight, straight.fitted(whole[0])))
     rarer = np.minimum(whole.positives.sum(-1), whole.negatives.sum(-1))

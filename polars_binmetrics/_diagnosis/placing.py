@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_binmetrics._diagnosis.curve import Curve
+from polars_binmetrics._diagnosis.curve import LinearSpline
 from polars_binmetrics._diagnosis.departures import departure
-from polars_binmetrics._diagnosis.examination import Examination, Lead
+from polars_binmetrics._diagnosis.examination import Candidate, Examination
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._diagnosis.onsets import before_each, from_each
 from polars_binmetrics._diagnosis.regions import Region
@@ -21,9 +21,11 @@ from polars_binmetrics._study.references import the_rest
 _TELLING, _LEFT_WHEN_CURED = 25, 0.1
 
 
-def placed(exam: Examination, straight: Curve, lead: Lead, unit: float) -> Lead:
+def placed(
+    exam: Examination, straight: LinearSpline, candidate: Candidate, unit: float
+) -> Candidate:
     """Narrow an overall fault to a region. `unit` is the deviance of a chi-squared of 1."""
-    histogram = exam.histograms.without(lead.aside)
+    histogram = exam.histograms.without(candidate.aside)
     own = histogram.map(lambda sums: sums.sum(axis=1))
     index = _culprit(own[:1], own, own.rest(the_rest(exam.regions.slices)), straight, unit) or 0
     rows = own[[index]]
@@ -31,22 +33,22 @@ def placed(exam: Examination, straight: Curve, lead: Lead, unit: float) -> Lead:
         before, after = (histogram[[index], :-1].map(add)[0] for add in (before_each, from_each))
         split = _culprit(rows, after, before, straight, unit)
         if split is not None and _lasts(after, split, straight):
-            lead, rows = (
-                lead._replace(region=Region(index, split + 1), kind="change"),
+            candidate, rows = (
+                candidate._replace(region=Region(index, split + 1), kind="change"),
                 after[[split]],
             )
-    if not (index or lead.kind == "change"):
-        return lead
+    if not (index or candidate.kind == "change"):
+        return candidate
     errors = departure([rows], straight)
-    metric = SLOPE if errors.is_of_slope(errors.level_gain, errors.slope_gain).item() else RATIO
-    return lead._replace(region=lead.region._replace(slice=index), metric=metric)
+    metric = SLOPE if errors.is_of_slope(errors.intercept_drop, errors.slope_drop).item() else RATIO
+    return candidate._replace(region=candidate.region._replace(slice=index), metric=metric)
 
 
 def _culprit(
     whole: ScoreHistogram,
     parts: ScoreHistogram,
     others: ScoreHistogram,
-    straight: Curve,
+    straight: LinearSpline,
     unit: float,
 ) -> int | None:
     if_alike = departure([whole], straight).deviance * others.total / whole.total
@@ -56,6 +58,6 @@ def _culprit(
     return int(np.nanargmax(departure([parts], straight, is_cured).deviance))
 
 
-def _lasts(after: ScoreHistogram, split: int, straight: Curve) -> bool:
+def _lasts(after: ScoreHistogram, split: int, straight: LinearSpline) -> bool:
     later_half = np.flatnonzero(2 * after.total >= after.total[split])[-1]
     return bool(departure([after[[later_half]]], straight).is_clear.item())

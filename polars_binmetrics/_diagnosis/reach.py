@@ -16,7 +16,7 @@ class IncompleteDiagnosis(InputNote):
 
 
 @dataclass(frozen=True, eq=False)
-class Reach:
+class Coverage:
     exam: Examination
     search: SearchResult
     is_small: bool

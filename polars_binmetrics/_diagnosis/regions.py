@@ -44,7 +44,7 @@ class Regions:
 
     @cached_property
     def depths(self) -> Integers:
-        """Each slice's number of keys."""
+        """Return each slice's number of keys."""
         return np.array([len(s.keys) for s in self.slices.slicings])[self.slices.slicing_of]
 
     @cached_property
@@ -53,14 +53,14 @@ class Regions:
 
     @property
     def period_number(self) -> pl.Expr:
-        """Each row's position among the observed periods, or `period_count` without a time."""
+        """Return each row's position among the observed periods; `period_count` without a time."""
         if self.periods is None:
             return pl.lit(0)
         edges = Edges.closed("left", self.periods.observed[1:])
         return edges.number_by_search(self.periods.start, null=self.period_count)
 
     def most_segments(self, parts: int = 1) -> int:
-        """How many groups the rows can form by all slice keys, if each is cut into `parts`."""
+        """Count the groups that rows can form by all slice keys, if each is cut into `parts`."""
         return min(parts * prod(map(len, self.slices.values.values())), self.study.height)
 
     def holds(self, region: Region) -> pl.Expr:
@@ -71,7 +71,7 @@ class Regions:
         return inside & self.side(region).fill_null(False)
 
     def side(self, region: Region) -> pl.Expr:
-        """True in the region, false in what it is held against, and null elsewhere."""
+        """Return true in the region, false in its reference group, and null elsewhere."""
         if region.start is None or self.periods is None:
             return self.holds(region)
         is_later = self.periods.start >= self.periods.observed[region.start]
@@ -81,7 +81,7 @@ class Regions:
         return asked.where(~pl.any_horizontal(map(self.holds, aside))) if aside else asked
 
     def inside(self, outer: int) -> Booleans:
-        """The slices that have all of a slice's conditions, itself among them."""
+        """Mark the slices that have all of a slice's conditions, itself among them."""
         wanted = self.slices.conditions(outer)
         return np.concatenate(
             [
@@ -96,7 +96,7 @@ class Regions:
     def contrasted(
         self, slicing: int, starts: Integers | None, ask: Callable[[Against], Sequence[Question]]
     ) -> list[pl.DataFrame]:
-        """Answers with a row for each of a slicing's slices.
+        """Return answers with a row for each of a slicing's slices.
 
         Each is held against the rest or, from its period in `starts` on, against its earlier rows.
         """
@@ -124,7 +124,7 @@ def computed_key(name: str, value: pl.Expr) -> Key:
 
 
 def meeting(conditions: dict[Key, int], slicing: Slicing, codes: Integers) -> Booleans:
-    """Which of a slicing's slices meet all the conditions. None, if it lacks one of their keys."""
+    """Mark a slicing's slices that meet all conditions. If it lacks a key of theirs, none do."""
     found = np.full(len(codes), conditions.keys() <= set(slicing.keys))
     for key, column in zip(slicing.keys, codes.T, strict=True):
         if key in conditions:

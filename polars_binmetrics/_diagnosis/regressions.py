@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_binmetrics._diagnosis import harm
-from polars_binmetrics._diagnosis.examination import AUC, Examination, Lead
+from polars_binmetrics._diagnosis.examination import AUC, Candidate, Examination
 from polars_binmetrics._diagnosis.kinds import KIND_Z
 from polars_binmetrics._diagnosis.regions import Region
-from polars_binmetrics._diagnosis.search import MOST_ROUNDS, with_lead
+from polars_binmetrics._diagnosis.search import MOST_ROUNDS, with_candidate
 from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.multiplicity import bonferroni
@@ -38,10 +38,10 @@ class Drops(NamedTuple):
     positives: Floats
     negatives: Floats
 
-    def lead(self, index: int, aside: Sequence[Region]) -> Lead:
+    def candidate(self, index: int, aside: Sequence[Region]) -> Candidate:
         auc, drop = float(self.auc[index]), float(self.drop[index])
         cost = harm.of_ranking(self.positives[index], self.negatives[index], auc, auc + drop)
-        return Lead(
+        return Candidate(
             Region(index), "regression", AUC, float(self.p_adjusted[index]), drop, cost, aside
         )
 
@@ -53,35 +53,38 @@ def comparison(exam: Examination, aside: Sequence[Region] = ()) -> Comparison:
     return regions.without(found, aside)
 
 
-def with_regressions(exam: Examination, leads: Sequence[Lead]) -> list[Lead]:
-    """Relabel the leads that the baseline is free of as regressions, and add further ones."""
+def with_regressions(exam: Examination, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Relabel the candidates that the baseline is free of as regressions, and add more."""
     drops = _drops(exam, [])
-    found: list[Lead] = []
-    for lead in leads:
-        found = with_lead(found, _renamed(lead, drops), exam.regions)
+    found: list[Candidate] = []
+    for candidate in candidates:
+        found = with_candidate(found, _renamed(candidate, drops), exam.regions)
     for _ in range(MOST_ROUNDS):
-        if aside := [lead.region for lead in found]:
+        if aside := [candidate.region for candidate in found]:
             drops = _drops(exam, aside)
         if (index := _worst(drops, exam.alpha)) is None:
             break
-        found = with_lead(found, drops.lead(index, aside), exam.regions)
+        found = with_candidate(found, drops.candidate(index, aside), exam.regions)
         if index == 0:
             break
     return found
 
 
-def _renamed(lead: Lead, drops: Drops) -> Lead:
-    index = lead.region.slice
+def _renamed(candidate: Candidate, drops: Drops) -> Candidate:
+    index = candidate.region.slice
     is_new = min(drops.z[index], drops.z_beyond[index]) > KIND_Z
-    if lead.kind == "change" or lead.metric == RATIO or not is_new:
-        return lead
+    if candidate.kind == "change" or candidate.metric == RATIO or not is_new:
+        return candidate
     if drops.beyond[index] < _LEAST_IN_A_SLICE:
-        return lead
-    return lead._replace(kind="regression", metric=AUC, size=float(drops.drop[index]))
+        return candidate
+    return candidate._replace(kind="regression", metric=AUC, size=float(drops.drop[index]))
 
 
 def _worst(drops: Drops, alpha: float) -> int | None:
-    """A slice that is worse than an overall regression would make it comes before that."""
+    """Choose the slice whose drop from the baseline is the strongest finding, if any.
+
+    A slice that is worse than an overall regression would make it comes before that regression.
+    """
     is_real = (drops.p_adjusted < alpha) & (drops.drop > 0)
     is_fault = is_real & clears(drops.drop, drops.z, _LEAST_IN_A_SLICE)
     if is_real[0]:

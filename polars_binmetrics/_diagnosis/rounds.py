@@ -9,7 +9,7 @@ import numpy as np
 
 from polars_binmetrics._diagnosis import mixing
 from polars_binmetrics._diagnosis.contrasts import Contrasts
-from polars_binmetrics._diagnosis.examination import Examination, Lead
+from polars_binmetrics._diagnosis.examination import Candidate, Examination
 from polars_binmetrics._diagnosis.kinds import KIND_Z, lead_of
 from polars_binmetrics._diagnosis.onsets import onsets
 from polars_binmetrics._diagnosis.regions import Region
@@ -52,7 +52,7 @@ class Round:
         is_far_ahead = strength.max() > _EXCEPTION_LEAD * static.fault_strength().max() > 0
         return int(strength.argmax()) if is_far_ahead else None
 
-    def best(self) -> Lead | None:
+    def best(self) -> Candidate | None:
         while (choice := self._choice()) is not None:
             contrasts, index = choice
             if contrasts.onsets is not None and self._is_of_earlier_changes(contrasts, index):
@@ -69,13 +69,16 @@ class Round:
         return None
 
     def _is_of_earlier_changes(self, steps: Contrasts, index: int) -> bool:
-        """Setting a slice's later rows aside changes the mix of every slice that it overlaps."""
+        """Return whether a step comes only from removing the rows of changes already found.
+
+        Removing a slice's later rows changes the mix of every slice that it overlaps.
+        """
         inside = self.exam.regions.inside
         changed = [s for s, start in steps.aside if start is not None and not inside(s)[index]]
         return bool(changed) and not steps.without(changed).fault_strength()[index]
 
     def _culprit(self, contrasts: Contrasts, index: int) -> int:
-        """A child without which the slice has little to show, or else the slice itself.
+        """Return a child without which the slice has little to show, or else the slice itself.
 
         Wrong scores in a child also misorder its pairs with the other rows, so a parent's AUC can
         be the stronger sign.
@@ -128,7 +131,7 @@ class Round:
         return int(np.where(is_best, blame, -np.inf).argmax())
 
     def _narrowed(self, index: int) -> int:
-        """A slice within, if that is where the fault lies; or one that must be set aside first."""
+        """Return a slice within, if the fault lies there; or one that must be removed first."""
         static, regions = self.static, self.exam.regions
         inside = regions.inside(index)
         # Wrong probabilities leave the ranking within as it is, so its faults must go first.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_binmetrics._diagnosis.examination import Examination, Lead
+from polars_binmetrics._diagnosis.examination import Candidate, Examination
 from polars_binmetrics._diagnosis.regions import Region, Regions
 from polars_binmetrics._diagnosis.rounds import Round
 from polars_binmetrics._kernel.arrays import Booleans
@@ -24,7 +24,7 @@ _MOST_IN_EXCEPTIONS = 0.45
 
 
 class SearchResult(NamedTuple):
-    leads: list[Lead]
+    candidates: list[Candidate]
     aside: list[Region]
     """The faults' regions, and those that stood out by being right."""
     is_tested: Booleans
@@ -34,7 +34,7 @@ class SearchResult(NamedTuple):
 
 def searched(exam: Examination) -> SearchResult:
     count = len(exam.regions.slices)
-    leads: list[Lead] = []
+    candidates: list[Candidate] = []
     aside: list[Region] = []
     refuted, is_tested, room = np.zeros((2, count), np.bool_), np.zeros(count, np.bool_), None
     for _ in range(MOST_ROUNDS):
@@ -45,23 +45,28 @@ def searched(exam: Examination) -> SearchResult:
         if (exception := turn.exception(room)) is not None:
             aside.append(Region(exception))
             room -= weight_sums[exception]
-        elif (lead := turn.best()) is not None:
-            aside.append(lead.region)
-            leads = with_lead(leads, lead, exam.regions)
+        elif (candidate := turn.best()) is not None:
+            aside.append(candidate.region)
+            candidates = with_candidate(candidates, candidate, exam.regions)
         else:
-            return SearchResult(leads, aside, is_tested, is_complete=True)
-    return SearchResult(leads, aside, is_tested, is_complete=False)
+            return SearchResult(candidates, aside, is_tested, is_complete=True)
+    return SearchResult(candidates, aside, is_tested, is_complete=False)
 
 
-def with_lead(leads: Sequence[Lead], new: Lead, regions: Regions) -> list[Lead]:
-    """A slice that keeps sliding is one fault, and so is a parent that is as bad as its child."""
+def with_candidate(
+    candidates: Sequence[Candidate], new: Candidate, regions: Regions
+) -> list[Candidate]:
+    """Add a candidate, or merge it with one that is the same fault.
+
+    A slice that keeps sliding is one fault, and so is a parent that is as bad as its child.
+    """
     inside, kept = regions.inside(new.region.slice), []
-    for old in leads:
+    for old in candidates:
         # An overall change leaves room for a slice's own at another time.
         is_within = regions.inside(old.region.slice)[new.region.slice]
         is_within &= old.region.slice > 0 or new.region.slice == 0
         if old.kind == new.kind == "change" and is_within:
-            return [o._replace(harm=o.harm + new.harm) if o is old else o for o in leads]
+            return [o._replace(harm=o.harm + new.harm) if o is old else o for o in candidates]
         is_alike = old.metric == new.metric and new.size >= _ALIKE * old.size
         if inside[old.region.slice] and old.kind == new.kind and is_alike:
             new = new._replace(harm=old.harm + new.harm)

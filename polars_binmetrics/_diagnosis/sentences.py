@@ -73,13 +73,13 @@ def _level(row: Mapping[str, Any]) -> str:
 
 
 def _is_off(row: Mapping[str, Any]) -> bool:
-    """Whether the value lies on the same side of 1 as of its reference, and not just beside 1."""
+    """Return whether the value is on the same side of 1 as of its reference, and not close to 1."""
     value, reference = row["value"], row["reference_value"]
     return reference is None or bool((value - 1) / (value - reference or 1) > 1 / 3)
 
 
 def _told_apart(*values: float | None) -> list[str]:
-    """Two decimals, or three where those would hide most of the difference."""
+    """Format with two decimals, or three where those would hide most of the difference."""
     known = [value for value in values if value is not None]
     digits = 3 if len(known) == 2 and abs(known[0] - known[1]) < 0.05 else 2
     return [

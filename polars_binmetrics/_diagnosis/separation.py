@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis.histograms import ScoreHistogram, in_parts
-from polars_binmetrics._diagnosis.signs import Signs, clears, share_beyond
+from polars_binmetrics._diagnosis.signs import TestResult, clears, share_beyond
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.critical_values import ConfidenceLevel
@@ -47,12 +47,12 @@ class AucDifferences:
         return AucDifferences(value, difference, allowance, z, p_value, self.least)
 
     @cached_property
-    def signs(self) -> Signs:
+    def signs(self) -> TestResult:
         gap = np.abs(self.difference)
         beyond = share_beyond(gap, self.allowance)
         z = np.fmin(np.abs(self.z), tails.normal_z(self.p_value))
         p_value = np.fmax(self.p_value, tails.normal_p_value(z * beyond)) / 2
-        return Signs(
+        return TestResult(
             strength=fill_nan(self.z**2, 0.0),
             p_value=mask_unless(~np.isnan(self.p_value), p_value),
             size=gap,
@@ -108,11 +108,11 @@ class Separation:
         sweep, bins = Sweep([plan], pl.Float64()), histogram.positives.shape[-1]
 
         def running(weight_sum: Floats) -> Running:
-            through = weight_sum[:, ::-1].cumsum(axis=1)
-            above = np.pad(through[:, :-1], ((0, 0), (1, 0)))
-            return Running(above.ravel(), through.ravel(), through[:, -1])
+            inclusive = weight_sum[:, ::-1].cumsum(axis=1)
+            exclusive = np.pad(inclusive[:, :-1], ((0, 0), (1, 0)))
+            return Running(exclusive.ravel(), inclusive.ravel(), inclusive[:, -1])
 
-        weight_sums = {name: running(histogram.sums[name]) for name in sweep.needs.weight_sums}
+        weight_sums = {name: running(histogram.sums[name]) for name in sweep.needs.quantities}
         nothing = np.empty(0)
         steps = ListedCounts(
             np.arange(histogram.total.size + 1) * bins, weight_sums, nothing, nothing
@@ -123,7 +123,7 @@ class Separation:
 
 
 def _base_rate_distance(histogram: ScoreHistogram, others: ReferenceGroups) -> Floats:
-    """The root mean square, over the other side's slices, of the difference in log odds."""
+    """Return the root mean square difference in log odds from the other side's slices."""
     log_odds = np.log(histogram.positives.sum(-1) / histogram.negatives.sum(-1))
     noise = sum(1 / count for count in histogram.observations)
     weight_sum = np.where(np.isfinite(log_odds), histogram.total, 0.0)

@@ -13,7 +13,7 @@ from polars_binmetrics._reductions.arithmetic import fill_nan
 _CLEARANCE = 1.645
 
 
-class Signs(NamedTuple):
+class TestResult(NamedTuple):
     strength: Floats
     """A chi-squared, by which slices compete to explain the same rows."""
     p_value: Floats

@@ -68,13 +68,13 @@ class Budget:
         *,
         columns: int,
         terms: int = 0,
-        weight_sums: int = 0,
+        n_quantities: int = 0,
         slicings: int = 0,
     ) -> Budget:
         threads = max(min(threads, limit // _MIN_THREAD_BYTES), 1)
         batch_row = _BATCH_COLUMN_BYTES * columns + _TERM_BYTES * terms + _SLICING_BYTES * slicings
         partition_row = (
-            _PARTITION_ROW_BYTES + _WEIGHT_SUM_BYTES * weight_sums + _SLICING_BYTES * slicings
+            _PARTITION_ROW_BYTES + _WEIGHT_SUM_BYTES * n_quantities + _SLICING_BYTES * slicings
         )
         return cls(
             threads,

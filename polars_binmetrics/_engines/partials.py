@@ -31,13 +31,13 @@ class BinnedCounts(NamedTuple):
     steps: CumulativeCounts
     numbers: Integers
 
-    def subset(self, positions: Integers, weight_sums: Sequence[str]) -> BinnedCounts:
+    def subset(self, positions: Integers, quantities: Sequence[str]) -> BinnedCounts:
         """Return a copy of the bins at `positions`, which keeps no array of the partition alive."""
         spans, index = self.steps.spans(positions, positions), self.numbers[positions]
-        running = {quantity: spans.running(quantity) for quantity in weight_sums}
+        running = {quantity: spans.running(quantity) for quantity in quantities}
         return BinnedCounts(ListedCounts(spans.offsets, running, index, np.empty(0)), index)
 
-    def followed_by(self, lower: BinnedCounts, weight_sums: Sequence[str]) -> BinnedCounts:
+    def followed_by(self, lower: BinnedCounts, quantities: Sequence[str]) -> BinnedCounts:
         """Append each slice's bins of lower scores, and merge a bin that the two share."""
         order = np.argsort(np.concatenate([self.steps.group, lower.steps.group]), kind="stable")
 
@@ -48,7 +48,7 @@ class BinnedCounts(NamedTuple):
 
         index = np.concatenate([self.numbers, lower.numbers])[order]
         offsets = self.steps.offsets + lower.steps.offsets
-        sums = {quantity: running(quantity) for quantity in weight_sums}
+        sums = {quantity: running(quantity) for quantity in quantities}
         return BinnedCounts(*ListedCounts(offsets, sums, index, np.empty(0)).merged(index))
 
 
@@ -76,7 +76,7 @@ class Partial:
     def joined(self, lower: Partial, sweep: Sweep) -> Partial:
         terms, open_bins = sweep.combined(self.terms, lower.terms), {}
         for key, bins in self.open_bins.items():
-            both = bins.followed_by(lower.open_bins[key], sweep.needs.weight_sums)
+            both = bins.followed_by(lower.open_bins[key], sweep.needs.quantities)
             closed, open_bins[key] = _closed_and_open(sweep, key, both)
             terms = sweep.combined(terms, closed)
         added = self.added | {n: self.added.get(n, 0) + sums for n, sums in lower.added.items()}
@@ -129,4 +129,4 @@ def _closed_and_open(sweep: Sweep, binning: str, bins: BinnedCounts) -> tuple[Su
     is_outer = opens | np.roll(opens, -1)
     inner, outer = np.flatnonzero(~is_outer), np.flatnonzero(is_outer)
     terms = sweep.terms_of(bins.steps.spans(inner, inner), binning)
-    return terms, bins.subset(outer, sweep.needs.weight_sums)
+    return terms, bins.subset(outer, sweep.needs.quantities)

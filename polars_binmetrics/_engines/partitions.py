@@ -38,7 +38,7 @@ WeightSums = Sequence[GroupWeightSums]
 
 
 def no_weight_sums(ranking: Ranking, counts: Sequence[int]) -> WeightSums:
-    return [GroupWeightSums.none(ranking.weight_sums, count) for count in counts]
+    return [GroupWeightSums.none(ranking.quantities, count) for count in counts]
 
 
 def weight_sums_of(ranking: Ranking, counts: Sequence[int], partition: pl.DataFrame) -> WeightSums:
@@ -52,7 +52,7 @@ def weight_sums_of(ranking: Ranking, counts: Sequence[int], partition: pl.DataFr
     slices = (partition[slice_column(i)].to_numpy() for i in range(len(counts)))
     with np.errstate(all="ignore"):
         return [
-            GroupWeightSums.of(sample, *s, ranking.weight_sums)
+            GroupWeightSums.of(sample, *s, ranking.quantities)
             for s in zip(slices, counts, strict=True)
         ]
 

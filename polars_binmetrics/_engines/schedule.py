@@ -38,8 +38,8 @@ class Ranking:
         return ("tp", "fp") if self.rows.weight is None else ("tp^0", "fp^0")
 
     @property
-    def weight_sums(self) -> list[str]:
-        return list(dict.fromkeys([*self.sweep.needs.weight_sums, *self.row_counts]))
+    def quantities(self) -> list[str]:
+        return list(dict.fromkeys([*self.sweep.needs.quantities, *self.row_counts]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +63,13 @@ class Schedule:
         jobs = [Job(job.rows, [*job.plans, counted]) for job in work.jobs]
         adder = Adder(jobs, [job.terms for job in jobs])
         # Fine bins double the cumulative counts; a paired test adds one array for each slicing.
-        weight_sums = [len(r.weight_sums) * (2 if r.sweep.binnings else 1) for r in rankings]
+        n_quantities = [len(r.quantities) * (2 if r.sweep.binnings else 1) for r in rankings]
         budget = Budget.of(
             limit,
             threads,
             columns=columns,
             terms=len(adder),
-            weight_sums=max(weight_sums, default=0) + (len(work.slicings) if paired_with else 0),
+            n_quantities=max(n_quantities, default=0) + (len(work.slicings) if paired_with else 0),
             slicings=len(work.slicings),
         )
         return cls(work.slicings, work.most_slices, adder, rankings, budget)

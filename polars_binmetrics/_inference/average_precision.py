@@ -56,9 +56,10 @@ class DeltaOrBootstrap(Bootstrap):
         return pl.when(uses_delta).then(pl.lit("delta")).otherwise(pl.lit(self.name))
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        """Write the influence function as a mean over rows, with each class weighted equally.
+        """Linearise average precision for a cluster-robust variance, by its influence function.
 
-        Unlike the AUC's, it is not centred within each class: the share of positives matters.
+        Each class is weighted equally. Unlike the AUC's, the influence is not centred within each
+        class: the share of positives matters.
         """
         influence = influences(rows.by_slice(0), rows.threads)
         if paired:
@@ -234,8 +235,8 @@ def variance_and_bias(rows: Ranked, sampling: Sampling, threads: int) -> Floats:
         found = _Derivatives(steps)
         return np.array([found.variance(squares), found.bias(squares)])
 
-    weight_sums = tuple(dict.fromkeys(("tp", "fp", "tp" + squares, "fp" + squares)))
-    needs = Needs(weight_sums, only_positives=True, whole_groups=True)
+    quantities = tuple(dict.fromkeys(("tp", "fp", "tp" + squares, "fp" + squares)))
+    needs = Needs(quantities, only_positives=True, whole_groups=True)
     return np.concatenate([block.results[0] for block in sweep(rows, read, needs, threads)], axis=1)
 
 

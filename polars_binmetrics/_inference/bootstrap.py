@@ -308,6 +308,7 @@ def _min_df(sizes: Sequence[ClusteredVariance], effect: Floats | float) -> Float
 
 
 def _with_se_and_bias(side: Side, se_and_mean: Floats) -> Side:
+    """Set a side's bootstrap standard error and bias, the replicates' mean less the estimate."""
     se, mean = se_and_mean
     bias = fill_nan(mean - side.estimate.value, 0.0)
     return side._replace(estimate=side.estimate._replace(se=se, bias=bias))

@@ -36,9 +36,11 @@ _DF_PER_EVENT = 2
 class CalibrationTest(Protocol):
     """A test of the null hypothesis that the scores are true probabilities."""
 
-    def plans(self) -> Sequence[Plan]: ...
+    def plans(self) -> Sequence[Plan]:
+        """Return the plans of the sums that the test reads."""
 
-    def p_value(self, evidence: Evidence) -> Floats: ...
+    def p_value(self, evidence: Evidence) -> Floats:
+        """Return each slice's two-sided p-value."""
 
 
 @dataclass(frozen=True)
@@ -184,12 +186,13 @@ class SlopeTest:
         return np.abs((crossed - centre * bias) / (second - centre * first))
 
 
-def _at_least_as_in_whole(seen: Floats, guide: Floats) -> Floats:
-    """Return `seen`, but at least the multiple of `guide` that it is in the whole frame."""
-    return np.fmax(seen, guide * fill_nan(seen[:1] / guide[:1], 1.0))
+def _at_least_as_in_whole(estimate: Floats, guide: Floats) -> Floats:
+    """Return an estimate, but at least the multiple of `guide` that it is in the whole frame."""
+    return np.fmax(estimate, guide * fill_nan(estimate[:1] / guide[:1], 1.0))
 
 
 def _design_effect(method: Method, evidence: Evidence) -> DesignEffect | None:
+    """Return each slice's design effect (Kish 1965), or None if rows are not clustered."""
     if (found := method.cluster_variance(evidence)) is None:
         return None
     return design_effects.of_value_given_whole(*found)

@@ -25,7 +25,7 @@ _MIN_Z = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Each slice's periods that hold rows, concatenated. Arrays have shape (n_periods,).
+    """This concatenates each slice's periods that hold rows, in arrays of shape (n_periods,).
 
     A mask of `changes` marks the first period after each change point.
     """
@@ -171,5 +171,6 @@ class Series:
 
     @cached_property
     def _running(self) -> Floats:
+        """Return the cumulative sums of weighted values and of weights, within each slice."""
         terms = np.array([np.where(self.weight > 0, self.value * self.weight, 0.0), self.weight])
         return running_sums(terms, self.offsets)

@@ -38,7 +38,7 @@ class RowTerms(NamedTuple):
 
 
 class ClusteredVariance(NamedTuple):
-    """Each slice's cluster-robust variance, with the power sums of its clusters' shares."""
+    """This holds each slice's cluster-robust variance, and power sums of its clusters' shares."""
 
     variance: Floats
     squares: Floats
@@ -68,14 +68,14 @@ class ClusteredVariance(NamedTuple):
     def bias_correction(self) -> Floats:
         """Return the small-sample factor for an uncorrected sandwich or bootstrap variance.
 
-        Those are too small because large clusters shift the mean. For G equal ones it is G / (G -
-        1).
+        Those are too small because large clusters shift the mean. For G clusters of one size, the
+        factor is G / (G - 1).
         """
         return self.squares / (self.squares - 2 * self.cubes + self.squares**2)
 
 
 class ClusterInfluences:
-    """Each cluster's influence on each slice's value.
+    """This sums the influence function within clusters, for a cluster-robust variance.
 
     Residuals are divided by sqrt(1 - leverage), as in Bell and McCaffrey's (2002) CR2 estimator.
     `own` holds the resulting variance of each slice.
@@ -140,7 +140,7 @@ class ClusterInfluences:
 
 
 class LeaveOneSliceOut:
-    """Each cluster's sums over the other slices of a family.
+    """This holds each cluster's sums over the other slices of a family.
 
     The columns have shape (n_cells,), and the first is a sum of weights.
     """

@@ -66,7 +66,10 @@ class Wald(Method):
         return [rows.probability, *([baseline.rows.probability] if baseline else [])]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        """Write the coefficient as a mean over rows, weighted by their share of the information."""
+        """Linearise the coefficient for a cluster-robust variance, by its influence function.
+
+        Rows are weighted by their share of the Fisher information.
+        """
         group, count = rows.cells.group[rows.cells.of_row], rows.cells.groups
         weight = rows.weighted(np.ones(len(group)))
         found = [
@@ -139,10 +142,14 @@ class Wald(Method):
         return self.sizes.rows(sums)
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
+        """Run a two-sample t test of the coefficients, with a MOVER interval."""
         return self.scale.gap_test(own.estimate, other.estimate, level)
 
     def _sides(self, evidence: Evidence, others: ReferenceGroups) -> tuple[Side, Side]:
-        """Return the slices' fits and their reference groups': a partner's, or a refit."""
+        """Return the logistic calibration fits of a Wald test's two samples.
+
+        A reference group's fit is its partner's, or a leave-one-slice-out refit.
+        """
         rest, partners = self._fits_of_the_rest(evidence, others), others.partners
         fits = {
             name: np.where(
@@ -156,7 +163,7 @@ class Wald(Method):
         return self._side(evidence, evidence.sums), other
 
     def _fits_of_the_rest(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
-        """Refit the regression on the rest of each slice's family.
+        """Fit the logistic calibration model to each family, leaving out one slice at a time.
 
         Return the fields of a `LogisticFit`, of shape (n_fields, n_slices).
         """
@@ -171,6 +178,7 @@ class Wald(Method):
         return found
 
     def _fit_without(self, sample: Sample, families: Integers, index: int) -> Floats:
+        """Fit the logistic calibration model to the family of slice `index`, without that slice."""
         is_other = families == families[index]
         is_other[index] = False
         kept = is_other.repeat(lengths_of(sample.offsets))

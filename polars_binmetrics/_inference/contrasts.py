@@ -15,7 +15,7 @@ NOBODY, THE_REST = -1, -2
 
 @dataclass(frozen=True, eq=False)
 class ReferenceGroups:
-    """Each slice's reference group."""
+    """This names the reference group that each slice is tested against."""
 
     families: Integers
     """The number of each slice's family. A family lies within one slicing."""

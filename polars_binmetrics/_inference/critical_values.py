@@ -18,7 +18,7 @@ _WHOLE_DF_UP_TO = 1000
 
 
 class DesignEffect(NamedTuple):
-    """Each slice's design effect (Kish 1965), with the degrees of freedom of its estimate."""
+    """This holds each slice's design effect (Kish 1965) and its degrees of freedom."""
 
     effect: Floats | float
     """The variance under clustering, over the variance of independent rows."""
@@ -62,6 +62,7 @@ class ConfidenceLevel:
         return self._t(df) * np.sqrt(self.design_effect.effect)
 
     def _t(self, df: Floats) -> Floats:
+        """Return the two-sided critical value of Student's t distribution."""
         from scipy.special import stdtrit
 
         distinct, positions = np.unique(df, return_inverse=True)

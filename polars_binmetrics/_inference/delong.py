@@ -83,6 +83,7 @@ class DeLong(Method):
         return 4 * self._size(sums)
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
+        """Run a two-sample t test of two AUCs on the logit scale, with DeLong's variances."""
         return self.scale.gap_test(own.estimate, other.estimate, level)
 
     def _mean_placement(self, sums: Sums, mean: Floats, prefix: str) -> Estimate:

@@ -93,6 +93,7 @@ def welch_df(first: Floats, second: Floats, own_df: Floats, other_df: Floats) ->
 
 
 def _variance_ratio(clustered: ClusteredVariance, independent: Estimate) -> Floats:
+    """Return the cluster-robust variance over that of independent rows; NaN if that is 0."""
     return mask_unless(independent.se > 0, clustered.variance / independent.se**2)
 
 

@@ -56,7 +56,8 @@ class Test(NamedTuple):
     def under(self, level: ConfidenceLevel) -> Test:
         """Correct the test for the level's design effect, as Rao and Scott (1981) do.
 
-        The z statistic is divided by the root of the effect, and read on Student's t.
+        The z statistic, or the one that the p-value implies if that is smaller, is divided by the
+        root of the effect and read on Student's t.
         """
         if level.design_effect is None:
             return self

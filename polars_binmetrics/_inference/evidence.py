@@ -42,7 +42,7 @@ class SlicedRows:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One model's rows and sums in all slices, slicing after slicing."""
+    """This holds one model's rows and sums in all slices, slicing after slicing."""
 
     rows: Rows
     sums: Sums

@@ -12,7 +12,7 @@ from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, group_s
 
 
 class Folds(NamedTuple):
-    """Each slice's folds that hold rows, concatenated along the last axis of the values."""
+    """This lists each slice's folds that hold rows, along the last axis of the values."""
 
     offsets: Integers
     is_used: Booleans

@@ -51,7 +51,10 @@ class GroupMean(Method):
         return super().too_small(evidence) | (counted < evidence.min_per_class)
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
-        """Give each row its group's value, and a share of its group's weight."""
+        """Linearise the mean over groups for a cluster-robust variance.
+
+        Each row gets its group's value, and a share of its group's weight.
+        """
         cells = rows.subgroups()
         self._refuse_split_groups(rows, cells)
         value, weight, weight_sum = self._plan.subgroups(rows.by_subgroup(0, cells), rows.threads)
@@ -81,6 +84,7 @@ class GroupMean(Method):
             )
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
+        """Run a two-sample t test of the means over groups, on the logit scale."""
         return self.scale.gap_test(own.estimate, other.estimate, level)
 
     def _size(self, sums: Sums) -> Floats:

@@ -89,6 +89,7 @@ class Student(Method):
         return [replace(self._plan, terms=self._loss_differences(baseline).terms(2))]
 
     def estimate(self, sums: Sums) -> Estimate:
+        """Return the weighted mean loss with its standard error, by Taylor linearisation."""
         return self._moments.estimate(sums)._replace(value=self.request.value(sums))
 
     def bounds(
@@ -102,9 +103,11 @@ class Student(Method):
         return [(self._loss_differences(baseline) if baseline else self._moments).loss.value(rows)]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        """Linearise the mean loss for a cluster-robust variance: the terms are the losses."""
         return RowTerms(rows.values[0], rows.weight)
 
     def _paired_difference(self, sums: Sums, baseline: Baseline) -> Estimate:
+        """Return the mean of the rows' differences in loss, with its standard error."""
         return self._loss_differences(baseline).estimate(sums)
 
     def _paired_test(
@@ -148,6 +151,7 @@ class Student(Method):
         return _LossMoments(*next(iter(self._plan.terms.items())), self.sampling)
 
     def _loss_differences(self, baseline: Baseline) -> _LossMoments:
+        """Return the moments of each row's loss less its loss under the baseline."""
         own = self._moments
         change = Term(lambda rows: own.loss.value(rows) - own.loss.value(baseline.rows))
         return _LossMoments(f"change in {own.name}", change, self.sampling)

@@ -38,7 +38,7 @@ Purpose = Literal["value", "interval", "gap", "paired"]
 
 
 class Side(NamedTuple):
-    """One sample of a gap test: the slices, or their reference groups."""
+    """This is one sample of a two-sample test: the slices, or their reference groups."""
 
     estimate: Estimate
     sums: Sums
@@ -207,18 +207,21 @@ class Method:
     def _paired_test(
         self, sums: Sums, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
+        """Run the method's paired test. The base class has none, and gives NaN."""
         return Test.none(difference)
 
     def _has_clusters(self, evidence: Evidence) -> bool:
         return self.name is not None and self.clusters(evidence.rows) is not None
 
     def _design_effect(self, clustered: ClusteredVariance, independent: Estimate) -> DesignEffect:
+        """Return the design effect (Kish 1965) of an estimate, but at least `min_design_effect`."""
         effect, df = design_effects.of_value(clustered, independent)
         return DesignEffect(np.maximum(effect, self.min_design_effect), df)
 
     def _gap_design_effect(
         self, evidence: Evidence, others: ReferenceGroups, own: Side, other: Side
     ) -> DesignEffect:
+        """Return the design effect (Kish 1965) of each gap, from its cluster-robust variance."""
         sides = self._independent_estimate(own), self._independent_estimate(other)
         return design_effects.of_gap(self._contrast(evidence, others), *sides)
 
@@ -227,6 +230,7 @@ class Method:
         return side.estimate._replace(size=self._n_observations(side.sums))
 
     def _n_observations(self, sums: Sums) -> Floats:
+        """Return the sample size behind the variance, from which the mean cluster size follows."""
         return self._size(sums)
 
     def _influences(
@@ -260,6 +264,7 @@ class Method:
         )
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
+        """Run the method's two-sample test. The base class has none, and gives NaN."""
         return Test.none(own.estimate.value)
 
     def _sides(self, evidence: Evidence, others: ReferenceGroups) -> tuple[Side, Side]:
@@ -274,6 +279,7 @@ class Method:
         return Side(found, sums, self.too_small(replace(evidence, sums=sums)))
 
     def _size(self, sums: Sums) -> Floats:
+        """Return the effective sample size, by which a two-sample test pools variances."""
         return self.sizes.information(sums)
 
     def _weight_sum(self, sums: Sums) -> Floats:
@@ -297,6 +303,7 @@ class Method:
 
     @property
     def _must_pool_rows(self) -> bool:
+        """Return whether a reference group's value needs its rows, as neither sums nor means do."""
         return not isinstance(self.request.plan, Summed) and self.request.entry.kind != "ranking"
 
     def _mean_of_others(self, evidence: Evidence, own: Side, others: ReferenceGroups) -> Side:

@@ -53,8 +53,8 @@ def with_moments(auc: Swept, sampling: Sampling) -> Swept:
         for label, term in (("tp", _positives_moment), ("fp", _negatives_moment))
         for order in orders
     }
-    weight_sums = ("tp^0", "fp^0", "tp^2", "fp^2") if unequal else ()
-    return Swept({**auc.terms, **terms}, auc.formula, weight_sums=weight_sums, over_positives=True)
+    quantities = ("tp^0", "fp^0", "tp^2", "fp^2") if unequal else ()
+    return Swept({**auc.terms, **terms}, auc.formula, quantities=quantities, over_positives=True)
 
 
 def class_moments(sums: Sums, mean: Floats, sampling: Sampling, prefix: str = "") -> list[Moments]:
@@ -99,6 +99,7 @@ class PairedSweep:
     sampling: Sampling
 
     def sums(self, own: Sample | Ranked, baseline: Sample | Ranked, threads: int) -> Sums:
+        """Return each group's sums for DeLong's paired test, ranking by both scores."""
         return self.against(own, placements_of(baseline, threads), threads)
 
     def against(self, own: Sample | Ranked, baseline: Floats, threads: int) -> Sums:

@@ -47,13 +47,14 @@ def effective_counts(weight_sums: Floats, squares: Floats) -> Floats:
 
 def draw_single_counts(random: np.random.Generator, shape: tuple[int, int]) -> Factors:
     """Draw Poisson(1) counts by inverse transform sampling."""
-    return np.take(_table()[0], _quantiles(random, shape), mode="wrap")
+    return np.take(_table()[0], _uniform_indices(random, shape), mode="wrap")
 
 
 def mean_count_sampler(counts: Floats) -> Draw:
-    """Return a sampler of Poisson(n) / n for each n in `counts`, of shape (n_units,).
+    """Return a sampler of Poisson bootstrap weights for units of n observations: Poisson(n) / n.
 
-    A count that the table lacks takes the next lower one's shape, with its own mean and variance.
+    `counts` holds each n, with shape (n_units,). A count that the table lacks takes the next lower
+    one's shape, with its own mean and variance.
     """
     if counts.min(initial=1) < 1:
         return lambda random, shape: random.poisson(counts, shape) / counts
@@ -64,13 +65,14 @@ def mean_count_sampler(counts: Floats) -> Draw:
 
     def draw(random: np.random.Generator, shape: tuple[int, int]) -> Factors:
         # A unit's replicates lie together, so that they read one row of the table.
-        found = _table().take(starts + _quantiles(random, shape[::-1]), mode="wrap") * slope
+        found = _table().take(starts + _uniform_indices(random, shape[::-1]), mode="wrap") * slope
         return np.asarray(np.add(found, intercept, out=found).T)
 
     return draw
 
 
-def _quantiles(random: np.random.Generator, shape: tuple[int, int]) -> NDArray[np.uint16]:
+def _uniform_indices(random: np.random.Generator, shape: tuple[int, int]) -> NDArray[np.uint16]:
+    """Draw uniform 16-bit integers, which index a row of the table of Poisson quantiles."""
     size = shape[0] * shape[1]
     return random.bit_generator.random_raw(-(-size // 4)).view(np.uint16)[:size].reshape(shape)
 
@@ -86,7 +88,7 @@ def _table() -> NDArray[np.uint8]:
 
 
 class OwnRuns(NamedTuple):
-    """One ranking's runs, in the order of the rows that represent them."""
+    """This holds one ranking's runs, in the order of the rows that represent them."""
 
     is_representative: Booleans
     """Whether each row of the frame represents its run."""
@@ -147,9 +149,7 @@ def long_runs(
 
 
 def _reads_only_totals_at_positives(plan: Plan) -> bool:
-    return (
-        isinstance(plan, Swept) and plan.over_positives and not (plan.binning or plan.weight_sums)
-    )
+    return isinstance(plan, Swept) and plan.over_positives and not (plan.binning or plan.quantities)
 
 
 def _run_ids(ranked: Ranked, height: int) -> Integers:

@@ -79,9 +79,11 @@ class Wilson(Method):
     def bounds(
         self, estimate: Estimate, level: ConfidenceLevel, variant: str | None = None
     ) -> Bounds:
+        """Return Wilson's (1927) score interval, at the effective sample size."""
         return wilson_bounds(estimate.value, estimate.size, level)
 
     def row_values(self, rows: Rows, baseline: Baseline | None) -> Sequence[pl.Expr]:
+        """Return the indicators of a success, less the baseline's if any, and of a trial."""
         hits, misses = self._proportion.hits, self._proportion.misses
         value = cell_indicator(self.request, rows, hits)
         if baseline is not None:
@@ -89,6 +91,7 @@ class Wilson(Method):
         return [value, cell_indicator(self.request, rows, hits + misses)]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        """Linearise the proportion for a cluster-robust variance, as successes over trials."""
         return RowTerms(rows.values[0], rows.weighted(rows.values[1]))
 
     def paired(

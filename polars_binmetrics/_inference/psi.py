@@ -66,6 +66,8 @@ class PopulationStability(Method):
 
     @classmethod
     def of(cls, edges: Edges, sampling: Sampling) -> PopulationStability:
+        """Return the test for these bins, whose plan sums the weights in each bin."""
+
         def in_bin(rows: Rows, index: int) -> Values:
             return edges.holds(rows.score.expr, index)
 
@@ -110,11 +112,13 @@ class PopulationStability(Method):
         return [self.edges.number(rows.score.expr, null=0)]
 
     def row_terms(self, rows: ClusteredRows, *, paired: bool) -> RowTerms:
+        """Linearise the bins' contrast for a cluster-robust variance: each row's coefficient."""
         return RowTerms(self._bin_scores[rows.values[0].astype(np.intp)], rows.weight)
 
     def _largest_design_effect(
         self, evidence: Evidence, others: ReferenceGroups, sides: Sequence[Sums]
     ) -> DesignEffect:
+        """Return the largest design effect (Kish 1965) of the bins' contrasts, at least 1."""
         effects, dfs = zip(
             *(
                 design_effects.of_gap(method._contrast(evidence, others), *map(method._mean, sides))
@@ -135,11 +139,13 @@ class PopulationStability(Method):
 
     @property
     def _bin_scores(self) -> Floats:
+        """Return the contrast's coefficient for each bin, of shape (n_bins,)."""
         position = np.arange(self.edges.n_bins, dtype=np.float64)
         each = position, np.abs(position - position.mean()), position % 2
         return each[_CONTRASTS.index(self.bin_contrast)]
 
     def _shares(self, sums: Sums) -> Floats:
+        """Return each bin's share of the weight, of shape (n_bins, n_slices)."""
         weight_sums = np.array([sums[f"bin {index}"] for index in range(self.edges.n_bins)])
         return fill_nan(weight_sums / sums["weight_sum"], 0.0)
 

@@ -124,6 +124,7 @@ class EventRatio(Method):
     def _paired_test(
         self, sums: Sums, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:
+        """Run a paired t test of two models' ratios, with the delta method's standard error."""
         return t_test(self._paired_difference(sums, baseline)._replace(value=difference), level)
 
     def _gap_test(self, own: Side, other: Side, level: ConfidenceLevel) -> Test:
@@ -154,6 +155,8 @@ class EventRatio(Method):
         return f"{factors} w^{self.sampling.power(2)}"
 
     def _products(self, *products: str, baseline: Baseline | None = None) -> Summed:
+        """Plan the sums of cross-products that the ratio estimator's variance needs."""
+
         def product(factors: str) -> Callable[[Rows], pl.Expr]:
             def value(rows: Rows) -> pl.Expr:
                 known = {"y": rows.positive.cast(pl.Float64), "p": rows.probability}

@@ -119,6 +119,7 @@ class CellReplicates:
         self._sides, self.cells = sides, weight_sums.size
 
     def draw(self, random: np.random.Generator, count: int) -> list[Sums]:
+        """Draw Poisson bootstrap replicates of the confusion matrix, with one count a cell."""
         drawn = random.poisson(self._means, (count, *self._means.shape)) * self._weights
         return [
             {name: drawn[:, cells].sum(axis=1) for name, cells in side.items()}
@@ -172,6 +173,7 @@ class RowReplicates:
         self.cells = max(self._units, count) if is_summed else int(is_drawn.sum())
 
     def draw(self, random: np.random.Generator, count: int) -> list[Sums]:
+        """Draw Poisson bootstrap replicates, with one count for each row, run or cluster."""
         factors = self._draw(random, (count, self._units))
         return [side(factors) for side in self._sides]
 

@@ -22,7 +22,7 @@ class Running(NamedTuple):
 
 
 class CumulativeCounts(ABC):
-    """Each class's cumulative weight at a group's distinct scores, from the highest down.
+    """These are each class's cumulative weights at a group's distinct scores, highest first.
 
     These are the steps of its ROC curve. Arrays hold the steps of several groups end to end along
     the last axis. The quantities `tp` and `fp` are the weight of each class. `tp^2` adds up squared

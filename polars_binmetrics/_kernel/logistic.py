@@ -23,7 +23,7 @@ _TINY = 1e-290
 
 
 class LogisticFit(NamedTuple):
-    """Each group's coefficients, and what the standard error of the tested one needs.
+    """This holds each group's coefficients, and the terms of the tested one's standard error.
 
     That coefficient is the slope if it is free, else the intercept. All is NaN without a finite,
     converged fit.
@@ -215,6 +215,7 @@ def _derivatives(rows: _Logits, line: Floats, threads: int) -> Floats:
 
 
 def _terms_at(rows: _Logits, line: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each row's `logistic_terms` under its group's intercept and slope."""
     margin = rows.each(line[1]) * rows.x
     margin += rows.each(line[0])
     margin *= rows.sign

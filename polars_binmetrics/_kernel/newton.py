@@ -14,7 +14,7 @@ _FIRST_RADIUS = 16.0
 
 
 class NewtonStep(NamedTuple):
-    """What the loss, gradient and Hessian at one point give. The last axis is the problems."""
+    """This is the full Newton step from one point. The last axis is the problems."""
 
     loss: Floats
     step: Floats
@@ -28,7 +28,8 @@ class NewtonStep(NamedTuple):
 class Objective(Protocol):
     """The log losses of independent logistic regressions."""
 
-    def newton_step(self, coefficients: Floats) -> NewtonStep: ...
+    def newton_step(self, coefficients: Floats) -> NewtonStep:
+        """Return the loss and the Newton step at coefficients of shape (coefficients, problems)."""
 
     def restricted(self, wanted: Booleans) -> Objective | None:
         """Return the objective of some of the problems, or None if that would save little."""

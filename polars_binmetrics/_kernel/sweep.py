@@ -30,11 +30,12 @@ SweptCounts = RankedCounts | ContinuedCounts
 
 @dataclass(frozen=True)
 class Needs:
-    """What a reader asks of the steps. The less, the faster."""
+    """This says what a sweep must compute at each distinct score. Less is faster."""
 
-    weight_sums: tuple[str, ...] = ("tp", "fp")
+    quantities: tuple[str, ...] = ("tp", "fp")
+    """The names of the cumulative sums."""
     numbered: bool = False
-    """Each step's score, or its rows."""
+    """Whether a step's score, or its rows, will be read."""
     only_positives: bool = False
     """Steps without a positive may be left out."""
     whole_groups: bool = False
@@ -94,7 +95,7 @@ def sweep(
 
     def counted(ranked: Ranked) -> tuple[RankedCounts, GroupWeightSums]:
         steps = steps_of(ranked)
-        totals = {quantity: steps.running(quantity).total for quantity in needs.weight_sums}
+        totals = {quantity: steps.running(quantity).total for quantity in needs.quantities}
         return steps, GroupWeightSums(totals, steps.units)
 
     def read_block(groups: range, threads: int = 1) -> Block[Result]:
@@ -103,7 +104,7 @@ def sweep(
         if len(ranges) == 1:
             return Block(groups, [read(steps_of(ranges[0]))])
         steps, totals = zip(*in_parallel(counted, ranges, threads), strict=True)
-        carried = list(accumulate(totals, initial=GroupWeightSums.none(needs.weight_sums, 1)))
+        carried = list(accumulate(totals, initial=GroupWeightSums.none(needs.quantities, 1)))
         waiting = dict(enumerate(steps))
         del steps, ranges
 

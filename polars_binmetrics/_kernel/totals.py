@@ -31,18 +31,18 @@ def row_quantities(quantity: str, sample: Sample, rows: Integers) -> Floats | No
 
 @dataclass(frozen=True, eq=False)
 class GroupWeightSums:
-    """Each group's sums of weights over some rows."""
+    """This holds each group's sums of weights over some rows."""
 
     weight_sums: Mapping[str, Floats]
     units: Floats
 
     @classmethod
-    def none(cls, weight_sums: Sequence[str], groups: int) -> GroupWeightSums:
-        return cls({quantity: np.zeros(groups) for quantity in weight_sums}, np.ones(groups))
+    def none(cls, quantities: Sequence[str], groups: int) -> GroupWeightSums:
+        return cls({quantity: np.zeros(groups) for quantity in quantities}, np.ones(groups))
 
     @classmethod
     def of(
-        cls, sample: Sample, group_of_row: Integers, groups: int, weight_sums: Sequence[str]
+        cls, sample: Sample, group_of_row: Integers, groups: int, quantities: Sequence[str]
     ) -> GroupWeightSums:
         """Add up rows in any order; the sample's own offsets are not read."""
         members = {"tp": np.flatnonzero(sample.positive), "fp": np.flatnonzero(~sample.positive)}
@@ -50,7 +50,7 @@ class GroupWeightSums:
             quantity: np.bincount(
                 group_of_row[rows], row_quantities(quantity, sample, rows), groups
             )
-            for quantity in weight_sums
+            for quantity in quantities
             for rows in [members[quantity[:2]]]
         }
         units = np.ones(groups)

@@ -36,6 +36,7 @@ def net_benefit_at(counts: Counts, threshold: Floats | float) -> Floats:
 
 
 def _plan(cut: Threshold) -> tuple[Summed, CountsFormula | None]:
+    """Plan the net benefit (Vickers and Elkin 2006), with its formula if `cut` is one number."""
     if isinstance(cut.value, pl.Expr):
         return _with_own_thresholds(cut, cut.value.cast(pl.Float64)), None
     risk = checked_risk("threshold of net_benefit", cut.value)
@@ -47,6 +48,8 @@ def _plan(cut: Threshold) -> tuple[Summed, CountsFormula | None]:
 
 
 def _with_own_thresholds(cut: Threshold, risk: pl.Expr) -> Summed:
+    """Plan the net benefit where each row has a threshold probability of its own."""
+
     def gain(rows: Rows) -> pl.Expr:
         positive, selected = rows.positive.cast(pl.Float64), cut.selects(rows)
         return pl.when(selected).then(benefit(positive, 1 - positive, risk))

@@ -46,6 +46,8 @@ class Proportion:
         return Proportion(self.misses, self.hits)
 
     def split(self, counts: Counts) -> tuple[Floats, Floats]:
+        """Return the proportion's successes and failures in a confusion matrix."""
+
         def add(cells: tuple[str, ...]) -> Floats:
             first, *rest = (getattr(counts, cell) for cell in cells)
             return np.asarray(sum(rest, start=first))
@@ -87,12 +89,12 @@ class Entry:
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        """The options of `define`."""
+        """Return the options of `define`."""
         return dict(inspect.signature(self.define).parameters)
 
     @property
     def is_tested(self) -> bool:
-        """Whether it has tests. A metric biased upward in small samples has no honest interval."""
+        """Return whether it has tests. Upward bias in small samples rules out an interval."""
         return self.inference != "untested"
 
     def finished(self, value: Floats) -> Floats:

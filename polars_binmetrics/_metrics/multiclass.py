@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._metrics.probability import checked_eps, mean_of, surprise
+from polars_binmetrics._metrics.probability import checked_eps, mean_of, row_log_loss
 from polars_binmetrics._metrics.request import Request, value
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._reductions.sums import POSITIVE_WEIGHT_SUM, Summed
@@ -19,12 +19,14 @@ Average = Literal["macro", "weighted"] | None
 
 
 def multiclass_accuracy() -> Summed:
+    """Plan the weighted share of rows whose predicted class is the true one."""
     return mean_of("correct", lambda rows: as_number(rows.positive), checks=())
 
 
 def multiclass_log_loss(eps: float) -> Summed:
+    """Plan the categorical cross-entropy: the mean of -log of the true class's probability."""
     eps = checked_eps(eps)
-    return mean_of("log loss", lambda rows: surprise(rows.probability, eps), checks=())
+    return mean_of("log loss", lambda rows: row_log_loss(rows.probability, eps), checks=())
 
 
 def one_vs_rest(classes: Mapping[str, Rows], wanted: Request, average: Average) -> pl.Expr:

@@ -62,18 +62,22 @@ def _best(objective: Proportion, limited: Proportion, option: str, limit: float)
 
 
 def recall_at_fpr(*, fpr: float) -> Swept:
+    """Plan the sensitivity at a fixed specificity: the highest recall within `fpr`."""
     return _best(threshold.recall, threshold.fpr, "fpr", fpr)
 
 
 def fpr_at_recall(*, recall: float) -> Swept:
+    """Plan the lowest false-positive rate among the thresholds that reach `recall`."""
     return _best(threshold.fpr, threshold.recall, "recall", recall)
 
 
 def precision_at_recall(*, recall: float) -> Swept:
+    """Plan the interpolated precision: the highest among the thresholds that reach `recall`."""
     return _best(threshold.precision, threshold.recall, "recall", recall)
 
 
 def recall_at_precision(*, precision: float) -> Swept:
+    """Plan the highest recall among the thresholds that reach `precision`."""
     return _best(threshold.recall, threshold.precision, "precision", precision)
 
 

@@ -52,6 +52,7 @@ def expected_positives(counts: CumulativeCounts) -> Floats:
 
 
 def _miscalibration(counts: CumulativeCounts) -> Floats:
+    """Return each bin's absolute difference of observed and expected positives, for the ECE."""
     return abs(counts.at("tp") - expected_positives(counts))
 
 
@@ -59,7 +60,7 @@ def checked_eps(eps: object) -> float:
     return _options.number("eps", eps, 0, 0.5, "[)")
 
 
-def surprise(true_class_probability: Values, eps: float) -> Values:
+def row_log_loss(true_class_probability: Values, eps: float) -> Values:
     """Return each row's log loss, -log p, with p clipped to [eps, 1 - eps]."""
     return -log(true_class_probability.clip(eps, 1 - eps))
 
@@ -85,7 +86,7 @@ def log_loss(*, eps: float = DEFAULT_EPS) -> Summed:
 
     def loss(rows: AnyRows) -> Values:
         # The score of a positive and 1 less that of a negative, to the bit, without a branch.
-        return surprise(abs(as_number(rows.negative) - rows.probability), eps)
+        return row_log_loss(abs(as_number(rows.negative) - rows.probability), eps)
 
     return mean_of(f"log loss {eps}", loss)
 
@@ -110,6 +111,7 @@ def _over_base_rate(loss: Summed, base_rate_loss: Callable[[Floats, Floats], Flo
 
 
 def _skill(relative_loss: Summed) -> Summed:
+    """Plan a skill score: 1 minus the loss relative to a reference forecast's."""
     return replace(relative_loss, formula=lambda sums: 1 - relative_loss.formula(sums))
 
 
@@ -148,7 +150,7 @@ def ece(*, bins: IntoBins = 10, strategy: Strategy = "uniform") -> Plan:
             {name: _miscalibration},
             lambda sums: sums[name] / (sums["positives"] + sums["negatives"]),
             binning=binning,
-            weight_sums=_SCORE_SUMS,
+            quantities=_SCORE_SUMS,
             checks=NEEDS_PROBABILITIES,
         )
 

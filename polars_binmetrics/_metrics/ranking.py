@@ -82,14 +82,17 @@ def partial_auc(*, max_fpr: float, min_fpr: float = 0.0, standardize: bool = Tru
 
 
 def _false_discovery_rate(steps: CumulativeCounts) -> Floats:
+    """Return 1 - precision at each distinct score, or 0 where nothing is selected."""
     return share_or_zero(steps.inclusive("fp"), steps.selected)
 
 
 def _above_pr_steps(steps: CumulativeCounts) -> Floats:
+    """Return each step's area above the precision-recall curve, by the rectangle rule, times P."""
     return steps.at("tp") * _false_discovery_rate(steps)
 
 
 def _above_pr_lines(steps: CumulativeCounts) -> Floats:
+    """Return each step's area above the precision-recall curve, by the trapezoid rule, times P."""
     previous = share_or_zero(steps.exclusive("fp"), steps.exclusive_selected)
     return steps.at("tp") * (previous + _false_discovery_rate(steps)) / 2
 
@@ -134,10 +137,12 @@ def keras_auc(*, curve: str = "ROC", num_thresholds: int = 200) -> Swept:
 
 
 def _tpr_lead(steps: CumulativeCounts) -> Floats:
+    """Return TPR - FPR at each step. Its maximum is a one-sided Kolmogorov-Smirnov statistic."""
     return steps.rate("tp") - steps.rate("fp")
 
 
 def _fpr_lead(steps: CumulativeCounts) -> Floats:
+    """Return FPR - TPR just above each step, for the other one-sided statistic."""
     return steps.exclusive_rate("fp") - steps.exclusive_rate("tp")
 
 

@@ -27,10 +27,12 @@ def within_cut(steps: CumulativeCounts, cut: Floats | float, quantity: str) -> F
 def _taken(
     steps: CumulativeCounts, quantity: str, k: float | None, fraction: float | None
 ) -> Floats:
+    """Return each step's true or false positives among the top `k` rows, or the top `fraction`."""
     return within_cut(steps, k or steps.size * (fraction or 0.0), quantity)
 
 
 def _missed(steps: CumulativeCounts, k: float | None, fraction: float | None) -> Floats:
+    """Return each step's false negatives: its positives outside the top rows."""
     return steps.at("tp") - _taken(steps, "tp", k, fraction)
 
 
@@ -40,6 +42,8 @@ def lift(counts: Counts) -> Floats:
 
 
 def _at_top(formula: CountsFormula) -> Callable[..., Swept]:
+    """Return the definition of a metric at k, such as precision@k, from its confusion matrix."""
+
     def define(*, k: float | None = None, fraction: float | None = None) -> Swept:
         if (k is None) == (fraction is None):
             raise InvalidInput("pass exactly one of k and fraction")

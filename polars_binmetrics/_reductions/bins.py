@@ -60,6 +60,7 @@ def bin_count(bins: int | InnerEdges) -> int:
 
 
 def calibration_binning(bins: int | InnerEdges, strategy: Strategy) -> Binning:
+    """Return a reliability diagram's binning: at fixed edges, or of equal frequency."""
     if strategy == "uniform":
         return Binning(f"uniform {bins}", lambda counts, dtype: _fixed_index(counts, bins, dtype))
     return Binning(f"quantile {bins}", lambda counts, _: _quantile_index(counts, bin_count(bins)))

@@ -35,10 +35,12 @@ class Fitted:
         return LogisticFit(*(sums[name] for name in self.names))
 
     def formula(self, sums: Sums) -> Floats:
+        """Return the calibration slope if it is free, and otherwise the calibration intercept."""
         found = self.fit(sums)
         return found.slope if self.free_slope else found.intercept
 
     def sums(self, sample: Sample, threads: int) -> Sums:
+        """Fit each group's logistic calibration model by maximum likelihood."""
         found = logistic.fit(
             sample, free_slope=self.free_slope, with_errors=self.with_errors, threads=threads
         )

@@ -30,7 +30,7 @@ from polars_binmetrics._rows.guards import Problem
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """What the callback knows of the groups."""
+    """This holds what the callback knows of the groups."""
 
     sums: dict[str, Floats]
     scores: Sequence[pl.Series]
@@ -129,8 +129,8 @@ class _Lists:
         index = _position(problem.column, self._columns)
         is_wide_score = problem.column is self._rows.score.expr and is_wide(self._rows.dtype)
         if index is None or is_wide_score or _position(problem.column, self._own) is None:
-            marks = self.add(problem.where)
-            return lambda flat: bool(flat.columns[marks].any())
+            mask = self.add(problem.where)
+            return lambda flat: bool(flat.columns[mask].any())
 
         def occurs(flat: _Flat) -> bool:
             values = flat.columns[index].to_numpy()

@@ -36,7 +36,7 @@ class Swept:
     """A formula over per-step terms, summed or maximised over the steps.
 
     The formula also reads `positives` and `negatives`, the classes' whole weights, and the totals
-    of `weight_sums`. A term is a module's function, or a `partial` of one, so that equal terms can
+    of `quantities`. A term is a module's function, or a `partial` of one, so that equal terms can
     be told. A step of no weight must leave its result as it is: the bootstrap makes such steps.
     """
 
@@ -45,8 +45,8 @@ class Swept:
     combine: Literal["sum", "max"] = "sum"
     binning: Binning | None = None
     checks: tuple[Check, ...] = ()
-    weight_sums: tuple[str, ...] = ()
-    """Those that are read besides `tp` and `fp`."""
+    quantities: tuple[str, ...] = ()
+    """These cumulative sums are read besides `tp` and `fp`."""
     over_positives: bool = False
     """Whether steps without a positive add nothing."""
     limits: tuple[float, float] | None = None
@@ -77,11 +77,11 @@ class Sweep:
         )
         self._terms = by_name(terms, lambda one, two: one.identity == two.identity)
         self.binnings = {plan.binning.key: plan.binning for plan in plans if plan.binning}
-        weight_sums = tuple(
-            dict.fromkeys([*CLASS_TOTALS, *(m for plan in plans for m in plan.weight_sums)])
+        quantities = tuple(
+            dict.fromkeys([*CLASS_TOTALS, *(q for plan in plans for q in plan.quantities)])
         )
         self.needs = Needs(
-            weight_sums,
+            quantities,
             numbered=bool(self.binnings),
             only_positives=all(plan.over_positives for plan in plans),
             whole_groups=bool(self.binnings),
@@ -125,13 +125,13 @@ class Sweep:
 
     def totals(self, steps: CumulativeCounts) -> dict[str, Floats]:
         return self.named_totals(
-            {quantity: steps.running(quantity).total for quantity in self.needs.weight_sums}
+            {quantity: steps.running(quantity).total for quantity in self.needs.quantities}
         )
 
     def named_totals(self, totals: Sums) -> dict[str, Floats]:
         return {
             CLASS_TOTALS.get(quantity, quantity): totals[quantity]
-            for quantity in self.needs.weight_sums
+            for quantity in self.needs.quantities
         }
 
     def combined(self, terms: Sums, further: Sums) -> Sums:

@@ -84,7 +84,7 @@ class ReportEvidence:
 
     @property
     def independent_unit(self) -> str:
-        """What `too_small` counts."""
+        """Return the word for what `too_small` counts."""
         return "cluster" if self.study.sampling.is_clustered else self.unit
 
     def overall(self, model: str, metric: str = "roc_auc") -> dict[str, Any]:
@@ -118,7 +118,7 @@ class Inquiry:
 
     @property
     def questions(self) -> list[Question]:
-        """All questions but those that depend on who leads, or on the diagnosis."""
+        """Return all questions but those that depend on who leads, or on the diagnosis."""
         return [*self._values, *self._counts.values(), *self._gaps, *self._against_baseline]
 
     def evidence(self) -> ReportEvidence:

@@ -15,7 +15,7 @@ from polars_binmetrics._wording import count, counted, number
 
 
 class Check(NamedTuple):
-    """One kind of test, over all slices and models. A gap is one model on one slice."""
+    """This is one kind of test, over all slices and models. A gap is one model on one slice."""
 
     key: str
     name: str

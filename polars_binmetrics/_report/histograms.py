@@ -115,7 +115,7 @@ def _binned(
 
 @dataclass(frozen=True, eq=False)
 class _BatchReader:
-    """It holds no rows, so that it can be sent to a worker."""
+    """This reduces a batch to histograms. It holds no rows, so that it can be sent to a worker."""
 
     models: Sequence[Model]
     grids: Sequence[Grid]

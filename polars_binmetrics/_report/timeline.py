@@ -21,7 +21,7 @@ MOST_PERIODS = 2000
 
 
 class Track(NamedTuple):
-    """One line of a chart: a metric on the rows of a model for which `holds` is true."""
+    """This is one line of a chart: a metric on the rows of a model for which `holds` is true."""
 
     model: Model
     metric: str

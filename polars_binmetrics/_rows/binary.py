@@ -54,7 +54,7 @@ class Rows:
 
     @cached_property
     def score(self) -> Column:
-        """The score as numbers, in its own dtype."""
+        """Return the score as numbers, in its own dtype."""
         return self.source.numeric("score")
 
     @property
@@ -75,7 +75,7 @@ class Rows:
 
     @cached_property
     def present(self) -> pl.Expr:
-        """Rows without a null."""
+        """Mark the rows without a null."""
         if self.mask is not None:
             return self.mask
         present = self.source.expr.is_not_null() & self.label.expr.is_not_null()
@@ -95,7 +95,7 @@ class Rows:
 
     @property
     def highest_code(self) -> pl.Expr:
-        """The aggregation that `guard.raise_for` reads."""
+        """Return the aggregation that `guard.raise_for` reads."""
         return self.guard.codes(self.present).max()
 
     def clustered_by(self, ids: pl.Expr | None) -> Rows:

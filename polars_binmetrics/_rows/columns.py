@@ -29,7 +29,7 @@ class Column:
 
     @cached_property
     def is_stored(self) -> bool:
-        """Whether it is a column of the frame, which has a value for each row of a group."""
+        """Return whether it is a column of the frame, which has a value for each row of a group."""
         return self.expr.meta.is_column()
 
     @property

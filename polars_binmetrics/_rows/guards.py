@@ -22,13 +22,13 @@ class Problem(NamedTuple):
     cause: str
     remedy: str
     error: type[BadValues] = BadValues
-    is_bad: Callable[[Values], Values] = lambda marks: marks
+    is_bad: Callable[[Values], Values] = lambda mask: mask
     """Marks the bad values of `column`, which by default is Boolean and marks them itself."""
 
     @property
     def where(self) -> pl.Expr:
-        marks: pl.Expr = self.is_bad(self.column)
-        return marks
+        mask: pl.Expr = self.is_bad(self.column)
+        return mask
 
 
 class Guard:

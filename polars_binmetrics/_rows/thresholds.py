@@ -52,7 +52,7 @@ class Threshold:
 
     @property
     def key(self) -> str:
-        """A text that is equal for equal thresholds, so that metrics share their counts."""
+        """Return a text that is equal for equal thresholds, so that metrics share their counts."""
         if isinstance(self.value, pl.Expr):
             return expression_key(self.value)
         return repr(self.value)

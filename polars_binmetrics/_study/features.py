@@ -60,7 +60,10 @@ def _all_cuts(distribution: Distribution) -> Integers:
 
 
 def _fine_ranks(distribution: Distribution) -> list[int]:
-    """Share four bins by size among the ranges between common values, if those values hold most."""
+    """Return the ranks of further cuts, if a few common values hold most rows.
+
+    The ranges between those values share four bins by size.
+    """
     common = common_values(distribution, _BINS)
     ends, counts = distribution.cumulative[common], distribution.weight[common]
     starts = np.concatenate([[0], ends])

@@ -50,7 +50,7 @@ def test_the_demo_has_two_faults_whose_figures_the_other_audits_confirm():
     assert binm.plot.forest(found).to_dict()
 
 
-def test_a_change_has_its_period_and_the_figures_of_both_stretches(broken):
+def test_a_change_has_its_period_and_the_figures_of_both_segments(broken):
     found = binm.diagnose(broken, "linear", "y", slices=SLICES, **MONTHLY)
     assert found.columns == [*LEADING, *OWN, "period"]
     (row,) = found.to_dicts()

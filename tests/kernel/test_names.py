@@ -44,7 +44,7 @@ def test_swept_terms():
     def plan(weight_sum, combine="sum"):
         return Swept({"x": partial(weight_sum_at, weight_sum=weight_sum)}, dict, combine)
 
-    assert Sweep([plan("tp"), plan("tp")], pl.Float64()).needs.weight_sums == ("tp", "fp")
+    assert Sweep([plan("tp"), plan("tp")], pl.Float64()).needs.quantities == ("tp", "fp")
     for other in (plan("fp"), plan("tp", "max")):
         with refused():
             Sweep([plan("tp"), other], pl.Float64())

@@ -66,6 +66,9 @@ def calibration(
     tested at any size, even where `too_small`. Arguments that are not listed here are those of
     `evaluate`; nothing is resampled.
 
+    The ratio's test bounds the tails of the Poisson binomial distribution. The slope's is a
+    likelihood-ratio test in the logistic calibration model (Cox 1958).
+
     Parameters
     ----------
     bands

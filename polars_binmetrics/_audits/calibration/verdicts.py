@@ -54,6 +54,7 @@ class CalibrationQuestion:
         return [Job(self.measure.rows, [self.measure.method.sizes.plan, *self._test.plans()])]
 
     def answer(self, results: Results) -> pl.DataFrame:
+        """Return each slice's value and interval, and the p-value of the test that it is 1."""
         measure, evidence = self.measure, results.evidence(self.measure)
         value, _, low, high = measure.method.interval(evidence, ConfidenceLevel(self.confidence))
         p_value = self._test.p_value(evidence)

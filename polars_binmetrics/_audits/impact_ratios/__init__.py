@@ -53,6 +53,8 @@ def impact_ratios(
     It needs no label, and counts every scored row. Arguments that are not listed here are those
     of `gaps`.
 
+    These are adverse impact ratios, judged by the four-fifths rule and Fisher's exact test.
+
     Parameters
     ----------
     favorable

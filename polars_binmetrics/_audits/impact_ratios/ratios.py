@@ -90,6 +90,7 @@ class ImpactRatios:
         return [job_of(self.measure, total, *self.measure.method.gap_plans())]
 
     def answer(self, results: Results) -> pl.DataFrame:
+        """Pick each slicing's reference, and run Fisher's exact test of every rate against it."""
         measure, slices = self.measure, results.slices
         sums, slicing = results.evidence(measure).sums, slices.slicing_of
         rate, weight_sum = measure.request.value(sums), sums["weight_sum"]

@@ -62,7 +62,7 @@ def distinct_findings(
 class _Retest:
     """This repeats slices' two-sample tests without the rows of other slices.
 
-    `n_tests` is each slice's Bonferroni factor, with shape (n_slices,).
+    `n_tests` is the factor by which each slice's first p-value was adjusted, of shape (n_slices,).
     """
 
     study: Study
@@ -120,7 +120,7 @@ class _Retest:
     def _against_parents(
         self, ancestors: Sequence[int], indices: Sequence[int], removed: Sequence[int]
     ) -> list[int]:
-        """Return the slices that are worse than the rest of every parent.
+        """Return the slices whose two-sample test against the rest of every parent is a finding.
 
         A parent is the slice with one key left free. One parent would not do, since its bad part
         may be all of another fault. A parent outside the ancestors is passed over if it has too few
@@ -146,6 +146,7 @@ class _Retest:
         return self.measure.where(~is_removed)
 
     def _verdicts(self, indices: Sequence[int], questions: Sequence[Gaps]) -> list[pl.Series]:
+        """Run the two-sample tests again, with Bonferroni's correction by `n_tests`."""
         slices = self.study.slices
         slicings, position = np.unique(slices.slicing_of[list(indices)], return_inverse=True)
         study = self.study.on([self.study.slicings[slicing] for slicing in slicings])
