@@ -49,7 +49,7 @@ def gains_table(rows: Rows, bins: int, *, with_counts: bool) -> pl.Expr:
         lengths = bins * (lengths_of(steps.offsets) > 0)
         filled = np.flatnonzero(lengths)
         groups, fractions = filled.repeat(bins), np.tile(np.arange(1, bins + 1) / bins, len(filled))
-        cuts = fractions * (steps.running("tp").total + steps.running("fp").total)[groups]
+        cuts = fractions * (steps.group_total("tp") + steps.group_total("fp"))[groups]
         reached = steps.search(steps.selected, groups, cuts * (1 - _CUT_SLACK))
         last = steps.spans(reached, reached)
         tp, fp = (

@@ -18,8 +18,8 @@ from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.slices import Numbering
 
 _BITS = 8
-# Short, since all the terms of a block are held at once.
-_BLOCK_ROWS = 65_536
+# All the terms of a block are held at once, so the more are floats, the shorter it is.
+_BLOCK_ROWS, _BLOCK_FLOATS = 65_536, 524_288
 # The rows' slice numbers are held for this many slicings at once.
 _SLICINGS_AT_ONCE = 16
 _SHORTEST_RUN = 1_024
@@ -57,7 +57,8 @@ class Adder:
             own = counts[first : first + _SLICINGS_AT_ONCE]
             slicings = [(numbering.slice_of_rows(i), count) for i, count in enumerate(own, first)]
             # A block's sums must stay small beside its rows.
-            spans = row_spans(rows.height, max(_BLOCK_ROWS, 4 * sum(own))) or [slice(0, 0)]
+            size = max(_BLOCK_ROWS, _BLOCK_FLOATS // (len(self._floats) + 1), 4 * sum(own))
+            spans = row_spans(rows.height, size) or [slice(0, 0)]
             add = partial(self._of_block, rows, slicings)
             codes, sums = zip(*in_parallel(add, spans, threads_calling_polars()), strict=True)
             for checked, code in zip(self._checked, np.max(codes, axis=0).tolist(), strict=True):

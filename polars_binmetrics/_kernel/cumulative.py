@@ -54,10 +54,14 @@ class CumulativeCounts(ABC):
         """Return the sum over each step's own rows."""
         return self.inclusive(quantity) - self.exclusive(quantity)
 
+    def group_total(self, quantity: str) -> Floats:
+        """Return the sum over all rows, once for each group."""
+        return self.running(quantity).total
+
     def total(self, quantity: str) -> Floats:
         """Return the sum over all rows of each step's group."""
         if quantity not in self._totals:
-            self._totals[quantity] = self.per_step(self.running(quantity).total)
+            self._totals[quantity] = self.per_step(self.group_total(quantity))
         return self._totals[quantity]
 
     def rate(self, quantity: str) -> Floats:

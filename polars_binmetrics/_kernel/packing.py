@@ -84,9 +84,14 @@ class Packing(NamedTuple):
         if self.lost_bits:
             out >>= self.dtype(self.lost_bits)
         out <<= self.dtype(self.row_bits + 1)
-        if self.row_bits:
-            out |= np.arange(2 * first_row, 2 * (first_row + len(out)), 2, dtype=self.dtype)
-        out |= positive
+        if not self.row_bits:
+            out |= positive
+            return
+        # The low bits are put together in a narrow dtype, and widened once.
+        stop = 2 * (first_row + len(out))
+        numbers = np.arange(2 * first_row, stop, 2, dtype=np.min_scalar_type(stop))
+        numbers |= positive
+        out |= numbers
 
     def add_groups(self, packed: Integers, offsets: Integers) -> None:
         if len(offsets) > 2:

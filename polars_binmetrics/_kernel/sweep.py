@@ -95,7 +95,7 @@ def sweep(
 
     def counted(ranked: Ranked) -> tuple[RankedCounts, GroupWeightSums]:
         steps = steps_of(ranked)
-        totals = {quantity: steps.running(quantity).total for quantity in needs.quantities}
+        totals = {quantity: steps.group_total(quantity) for quantity in needs.quantities}
         return steps, GroupWeightSums(totals, steps.units)
 
     def read_block(groups: range, threads: int = 1) -> Block[Result]:

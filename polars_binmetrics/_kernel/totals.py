@@ -181,6 +181,22 @@ class RankedCounts(ScoredCounts):
         """Return each group's sum over the scores above these rows."""
         return np.zeros(len(self.offsets) - 1)
 
+    def counts_rows(self, quantity: str) -> bool:
+        """Tell whether each row adds 1, so that positions give the sums without adding up."""
+        is_weighted = self._factors is not None or self.rows.ranked.sample.weight is not None
+        return not is_weighted and not quantity.endswith("score")
+
+    def at(self, quantity: str) -> Floats:
+        if not self.counts_rows(quantity):
+            return super().at(quantity)
+        _, before, after = self.rows.classes[quantity[:2]]
+        return (after - before).astype(np.float64)
+
+    def group_total(self, quantity: str) -> Floats:
+        if not self.counts_rows(quantity):
+            return super().group_total(quantity)
+        return arrays.lengths_of(self.rows.classes[quantity[:2]].offsets).astype(np.float64)
+
     def _running(self, quantity: str) -> Running:
         label, sample = quantity[:2], self.rows.ranked.sample
         offsets, before, after = self.rows.classes[label]
@@ -222,6 +238,13 @@ class ContinuedCounts(ScoredCounts):
 
     def carried(self, quantity: str) -> Floats:
         return self._carry.before.weight_sums[quantity]
+
+    def at(self, quantity: str) -> Floats:
+        is_count = self._steps.counts_rows(quantity)
+        return self._steps.at(quantity) if is_count else super().at(quantity)
+
+    def group_total(self, quantity: str) -> Floats:
+        return self._carry.whole.weight_sums[quantity]
 
     def _running(self, quantity: str) -> Running:
         own = self._steps.running(quantity)

@@ -43,7 +43,7 @@ def negatives_placements(steps: CumulativeCounts) -> tuple[Floats, Floats, Float
 
 def row_placements(steps: SweptCounts) -> Floats:
     """Return each row's placement value in ranked order, of shape (n_rows,)."""
-    total, (_, at, below) = steps.running("tp").total, negatives_placements(steps)
+    total, (_, at, below) = steps.group_total("tp"), negatives_placements(steps)
     first = (total - steps.carried("tp")) / total
     return steps.rows.per_row(positives_placement(steps), (first, at, below))
 
@@ -61,7 +61,7 @@ def class_placements(steps: SweptCounts) -> Iterator[ClassPlacements]:
         if by_step is not None:
             values = by_step.take(positions)
         else:
-            total = steps.running(other).total
+            total = steps.group_total(other)
             start = steps.rows.classes[other].offsets[:-1] - steps.carried(other)
             values = np.arange(len(positions), dtype=np.float64)
             if label == "tp":  # the negatives above

@@ -125,7 +125,7 @@ class Sweep:
 
     def totals(self, steps: CumulativeCounts) -> dict[str, Floats]:
         return self.named_totals(
-            {quantity: steps.running(quantity).total for quantity in self.needs.quantities}
+            {quantity: steps.group_total(quantity) for quantity in self.needs.quantities}
         )
 
     def named_totals(self, totals: Sums) -> dict[str, Floats]:

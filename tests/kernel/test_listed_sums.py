@@ -47,6 +47,7 @@ def test_an_audits_sums_are_the_same_from_lists_and_in_blocks(monkeypatch, slice
     options = {"slices": slices, "weight": weight}
     whole = binm.evaluate(ROWS, "score", "y", metrics=METRICS, **options)
     monkeypatch.setattr(sums, "_BLOCK_ROWS", 70)
+    monkeypatch.setattr(sums, "_BLOCK_FLOATS", 0)
     monkeypatch.setattr(sums, "_SLICINGS_AT_ONCE", 2)
     monkeypatch.setattr(memory, "_BATCH_ROWS", 110)
     found = binm.evaluate(ROWS, "score", "y", metrics=["roc_auc", *METRICS], **options)
