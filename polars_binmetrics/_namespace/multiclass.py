@@ -73,7 +73,8 @@ class MulticlassMethods(Methods):
 
         The mean of `-log(probability of the true class)`. The receiver holds one probability per
         class, as a List, Array or Struct. A row fails the query if its sum misses 1 by more than
-        0.01, and by more than rounding to its two, three or four decimals explains.
+        0.01, and by more than rounding to its two, three or four decimals explains. Its zeros
+        together explain at most 0.05.
 
         Parameters
         ----------

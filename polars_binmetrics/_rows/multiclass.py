@@ -19,6 +19,8 @@ from polars_binmetrics._rows.weights import checked_weight
 _SUM_TOLERANCE = 0.01
 # How far Float32 may move a probability that was rounded to a few decimals.
 _FLOAT32_ERROR = 1e-7
+# Without a cap, a row that keeps only its top classes would pass as a rounded one.
+_MOST_ROUNDED_TO_ZERO = 0.05
 
 
 def checked_classes(classes: object) -> list[Any] | None:
@@ -104,9 +106,10 @@ def _misses_one(probabilities: pl.Expr) -> pl.Expr:
     )
     half_unit = probabilities.list.eval(pl.coalesce(*half_units, 0.0)).list.min()
     excess, length = probabilities.list.sum() - 1, probabilities.list.len()
+    zeros = probabilities.list.count_matches(0.0)
     # A zero cannot have been rounded up.
-    rounded = length - (excess > 0) * probabilities.list.count_matches(0.0)
-    explained = (half_unit * rounded).clip(lower_bound=_SUM_TOLERANCE)
+    in_zeros = (excess < 0) * (half_unit * zeros).clip(upper_bound=_MOST_ROUNDED_TO_ZERO)
+    explained = (half_unit * (length - zeros) + in_zeros).clip(lower_bound=_SUM_TOLERANCE)
     return excess.abs() > explained + _FLOAT32_ERROR
 
 

@@ -15,6 +15,7 @@ from polars_binmetrics._source.files.scans import Part
 from polars_binmetrics._source.files.table import Files
 from polars_binmetrics._source.naming import readable, slice_labels
 from polars_binmetrics._source.opening import open_shared, open_source
+from polars_binmetrics._source.period_times import calendar_time
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.reference import is_reference
 from polars_binmetrics._source.source import Source
@@ -28,6 +29,7 @@ __all__ = [
     "Reading",
     "Source",
     "Uses",
+    "calendar_time",
     "is_reference",
     "names_in",
     "naming_read_failures",

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics._errors import WrongType
-from polars_binmetrics._source.source import Columnwise
+from polars_binmetrics._source.source import ColumnwiseSource
 
 
-class ArrowTable(Columnwise):
+class ArrowTable(ColumnwiseSource):
     def __init__(self, table: Any) -> None:
         super().__init__(table.schema.names)
         self._table = table
@@ -23,7 +23,7 @@ class ArrowTable(Columnwise):
     def _categories(self, name: str) -> pl.Series | None:
         return dictionary_of(self._table.select([name]))
 
-    def _offset(self, name: str) -> timedelta | None:
+    def utc_offset(self, name: str) -> timedelta | None:
         return odd_offset(self._table.schema.field(name).type)
 
     def _is_uuid(self, name: str) -> bool:
@@ -31,20 +31,20 @@ class ArrowTable(Columnwise):
 
 
 def is_uuid(field: Any) -> bool:
-    """Before version 18, pyarrow has no such type and leaves its name in the metadata."""
+    """Return whether a field holds UUIDs. Before pyarrow 18, only its metadata says so."""
     named = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
     return str(getattr(field.type, "extension_name", named)) == "arrow.uuid"
 
 
 def odd_offset(kind: Any) -> timedelta | None:
-    """An Arrow type's offset from UTC, if it is no whole hour: Polars has no zone for those."""
+    """Return an Arrow type's UTC offset if it is no whole hour: Polars has no zone for those."""
     zone = getattr(kind, "tz", None) or ""
     is_odd = zone.startswith(("+", "-")) and not zone.endswith(":00")
     return datetime.strptime(zone, "%z").utcoffset() if is_odd else None
 
 
 def from_arrow(column: Any) -> pl.Series:
-    """The one column of a table. Its field's metadata tells an Enum from a Categorical."""
+    """Return a table's one column. Its field's metadata tells an Enum from a Categorical."""
     import pyarrow as pa
 
     field = column.schema.field(0)
@@ -59,7 +59,7 @@ def from_arrow(column: Any) -> pl.Series:
 
 
 def dictionary_of(column: Any) -> pl.Series | None:
-    """The categories of a table's one column, if they were put in an order on purpose."""
+    """Return the categories of a table's one column, sorted unless ordered on purpose."""
     import pyarrow as pa
 
     kind = column.schema.field(0).type

@@ -40,7 +40,7 @@ def uuid_text(stored: pl.Expr) -> pl.Expr:
 def as_category(
     rows: pl.LazyFrame, column: pl.Expr, dtype: pl.DataType, order: pl.Series, *, may_be_cut: bool
 ) -> pl.Expr:
-    """An Enum, where the column's own dtype would lose the order or invite a cut."""
+    """Return the column as an Enum if its own dtype would lose the order or invite a cut."""
     is_scale = may_be_cut and (dtype.is_numeric() or dtype.is_temporal())
     if dtype == pl.Enum or (order.is_sorted() and not is_scale):
         return column

@@ -20,7 +20,10 @@ def folded(name: str) -> str:
 
 
 def respelt(header: Sequence[str], named: Iterable[str]) -> list[str]:
-    """`header`, with the user's spelling where only case or padding differs and none is exact."""
+    """Return `header` in the user's spelling where only case or padding differs.
+
+    A name that is in the header exactly respells no other.
+    """
     spelt = list(header)
     for name in named:
         if name in header:
@@ -41,7 +44,7 @@ def position_of(name: str, header: Sequence[str]) -> int:
 
 
 def missing_among(wanted: Iterable[str], header: Sequence[str]) -> str:
-    """Words for all the wanted columns that `header` lacks, if it lacks any."""
+    """Return a message that names the wanted columns that `header` lacks, or an empty one."""
     missing = [name for name in dict.fromkeys(wanted) if name not in header]
     if not missing:
         return ""

@@ -33,13 +33,13 @@ def source_changed() -> SourceChanged:
 
 
 def first_line(error: BaseException) -> str:
-    """The cause alone: Polars and DuckDB go on to print query plans and their own options."""
+    """Return the cause alone: Polars and DuckDB go on to print query plans and their options."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 @contextmanager
 def naming_read_failures() -> Iterator[None]:
-    """Files are read when a query runs, so it is there that a damaged or lost one shows."""
+    """Name the cause if a query fails on a damaged or lost file, which shows only as it runs."""
     try:
         yield
     except (InputError, FailedWrite):

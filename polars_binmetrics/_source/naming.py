@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from polars_binmetrics._source.look_alikes import note_look_alikes
+from polars_binmetrics._errors import MOST_LISTED, InputNote, listed
 
 Keys = Mapping[str, pl.Series]
 """One slicing: each key's name, and its value in each slice. The overall slicing has no key."""
@@ -26,31 +26,31 @@ def readable(values: pl.Series) -> pl.Series:
 
 
 def slice_labels(slicings: Sequence[Keys]) -> list[pl.Series]:
-    """Each slicing's labels, such as `race=Asian, sex=Female`, and a warning of look-alike values.
+    """Return each slicing's labels, such as `race=Asian, sex=Female`, and warn of look-alikes.
 
     Text is quoted only where two labels would read the same, so pass all of a call's slicings.
     """
-    partitions = defaultdict(list)
+    values_by_key = defaultdict(list)
     for keys in slicings:
         for name, values in keys.items():
-            partitions[name].append(values)
+            values_by_key[name].append(values)
     terms = {
         name: iter(_split(_terms(name, pl.concat(parts)), parts))
-        for name, parts in partitions.items()
+        for name, parts in values_by_key.items()
     }
     labels = [_joined([next(terms[name]) for name in keys]) for keys in slicings]
-    together = pl.concat(labels)
-    if together.n_unique() == len(together):
+    combined = pl.concat(labels)
+    if combined.n_unique() == len(combined):
         return labels
-    spelt_out = pl.concat([_spelt_out(keys) for keys in slicings])
-    together = spelt_out.zip_with(together.is_duplicated(), together)
+    spelt_out = pl.concat([_quoted_labels(keys) for keys in slicings])
+    combined = spelt_out.zip_with(combined.is_duplicated(), combined)
     # What is left are values that print alike, such as durations a nanosecond apart.
-    while together.n_unique() < len(together):
+    while combined.n_unique() < len(combined):
         label = pl.col("label")
         count = pl.int_range(1, pl.len() + 1).over(label)
         numbered = pl.when(count > 1).then(pl.format("{} ({})", label, count)).otherwise(label)
-        together = together.to_frame("label").select(numbered).to_series()
-    return _split(together, labels)
+        combined = combined.to_frame("label").select(numbered).to_series()
+    return _split(combined, labels)
 
 
 def _terms(name: str, values: pl.Series) -> pl.Series:
@@ -58,7 +58,7 @@ def _terms(name: str, values: pl.Series) -> pl.Series:
         return f"{name}=" + readable(values)
     texts = values.cast(pl.String)
     found = texts.unique()
-    note_look_alikes(name, found.drop_nulls())
+    _note_look_alikes(name, found.drop_nulls())
     visible = readable(found).str.strip_chars()
     is_plain = (found == visible) & (visible != "") & (visible != "null")
     unclear = found.filter(visible.is_duplicated() & ~is_plain)
@@ -68,8 +68,35 @@ def _terms(name: str, values: pl.Series) -> pl.Series:
     return f"{name}=" + readable(texts)
 
 
-def _spelt_out(keys: Keys) -> pl.Series:
-    """For names and values that hold a label's own punctuation."""
+def _note_look_alikes(name: str, values: pl.Series) -> None:
+    """Warn of distinct texts that are probably one value typed in two ways. None is merged."""
+    plain = values.str.normalize("NFKC").str.to_uppercase().str.to_lowercase()
+    plain = plain.str.replace_all(r"\s+", " ").str.replace_all(r"[\p{Cf}\p{Cc}]", "")
+    plain = plain.str.strip_chars().str.strip_chars_end(".\u3002")
+    alike = pl.DataFrame({"plain": plain, "value": values}).filter(
+        plain.is_duplicated() & (plain != "")
+    )
+    if alike.is_empty():
+        return
+    shown = alike.sort("plain", "value").head(MOST_LISTED)
+    groups = (_listed_apart(group["value"]) for group in shown.partition_by("plain"))
+    more = f"; and {alike.height - shown.height:,} more" if alike.height > shown.height else ""
+    InputNote(
+        f"{name!r} has values that look alike but are separate slices: {'; '.join(groups)}{more}",
+        "if they are one, spell them alike",
+    ).warn()
+
+
+def _listed_apart(values: pl.Series) -> str:
+    """List the values, by code point where two Unicode forms would print the same."""
+    text = listed(values)
+    if values.str.normalize("NFC").n_unique() < len(values):
+        return text.encode("ascii", "backslashreplace").decode()
+    return text
+
+
+def _quoted_labels(keys: Keys) -> pl.Series:
+    """Return labels that quote the names and values which hold a label's own punctuation."""
 
     def guarded(texts: pl.Series) -> pl.Series:
         return _quoted(texts).zip_with(texts.str.contains('[=,"]'), texts)

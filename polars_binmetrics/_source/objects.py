@@ -12,7 +12,7 @@ import polars as pl
 
 
 def from_objects(objects: Iterable[object]) -> pl.Series:
-    """In the values' own dtype if they share one, and otherwise as text."""
+    """Return the objects in their own dtype if they share one, and otherwise as text."""
     values = _with_nulls(objects)
     # Beside a float, longer whole numbers would be rounded into one another.
     are_numbers = all(v is None or (isinstance(v, Real) and abs(float(v)) < 2**53) for v in values)
@@ -28,7 +28,7 @@ def as_text(objects: Iterable[object]) -> pl.Series:
 
 
 def _with_nulls(objects: Iterable[object]) -> list[object]:
-    """Among objects of any type, NaN is the usual mark of a missing one."""
+    """Replace NaN, the usual missing value among objects of any type, and pandas' NA by None."""
     pandas = sys.modules.get("pandas")
 
     def is_missing(value: object) -> bool:

@@ -22,10 +22,10 @@ from polars_binmetrics._source.source import PolarsFrame, Source
 def open_source(
     frame: Any, named: Sequence[str] | None = None, *, memory_limit: int | None = None
 ) -> Source:
-    """Reads nothing yet, and returns a source as it is.
+    """Return a source for `frame` without reading it. A source is returned as it is.
 
-    `named` holds the column names that the call spells out. They tell a text file's header from
-    its title. A pandas index, and a `name=value` folder that does not lie below a folder that was
+    `named` holds the column names that the call spells out. They tell a text file's header from its
+    title. A pandas index, and a `name=value` folder that does not lie below a folder that was
     given, are columns only if named, so that no selector picks them; None names them all.
     """
     if isinstance(frame, Source):
@@ -48,7 +48,7 @@ def open_source(
 
 
 def open_shared(frame: Any, named: Sequence[str] | None = None) -> Files:
-    """A source to send to workers. Relative paths mean this process's folder; none is touched."""
+    """Return a source for workers, touching no file. Relative paths start in this folder."""
     if not (isinstance(frame, Files) or _paths(frame)):
         raise WrongType(
             "with client, frame must be a parquet path, glob or list of files that the "
@@ -67,7 +67,7 @@ def _paths(frame: object) -> list[str]:
 
 
 def _holds_objects(values: object) -> bool:
-    """Also a list of text with NaN for its gaps, as pandas' `tolist` gives."""
+    """Recognise an object array, or a list of text with NaN for gaps as from pandas' `tolist`."""
     if isinstance(values, list | tuple):
         return {str, float} <= set(map(type, values))
     dtype = getattr(values, "dtype", None)
@@ -75,6 +75,6 @@ def _holds_objects(values: object) -> bool:
 
 
 def _is_instance(frame: object, module: str, *classes: str) -> bool:
-    """Without importing `module`: if nobody has, `frame` is none of its objects."""
+    """Test the class without importing `module`: if nobody has, `frame` is none of its own."""
     loaded = sys.modules.get(module)
     return loaded is not None and isinstance(frame, tuple(getattr(loaded, c) for c in classes))

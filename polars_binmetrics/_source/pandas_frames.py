@@ -13,10 +13,10 @@ import polars as pl
 from polars_binmetrics._errors import WrongType
 from polars_binmetrics._extras import require
 from polars_binmetrics._source.objects import as_text
-from polars_binmetrics._source.source import Columnwise
+from polars_binmetrics._source.source import ColumnwiseSource
 
 
-class PandasFrame(Columnwise):
+class PandasFrame(ColumnwiseSource):
     def __init__(self, frame: Any, named: Sequence[str] | None) -> None:
         columns = [str(name) for name in frame.columns]
         self._frame = frame
@@ -39,7 +39,7 @@ class PandasFrame(Columnwise):
         sample = column.iloc[:0] if empty and column.dtype != object else column
         require("pyarrow", "pandas")
         try:
-            return _converted(sample.rename("value"))
+            return _to_polars(sample.rename("value"))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError) as error:
             raise WrongType(
                 f"column {self._header[position]!r} has dtype {column.dtype}, "
@@ -48,20 +48,20 @@ class PandasFrame(Columnwise):
 
     def _categories(self, name: str) -> pl.Series | None:
         categories = getattr(self._column(self._header.index(name)).dtype, "categories", None)
-        return None if categories is None else _converted(categories.to_series(name="value"))
+        return None if categories is None else _to_polars(categories.to_series(name="value"))
 
-    def _offset(self, name: str) -> timedelta | None:
+    def utc_offset(self, name: str) -> timedelta | None:
         return _odd_offset(self._column(self._header.index(name)).dtype)
 
 
 def _odd_offset(dtype: Any) -> timedelta | None:
-    """A fixed offset from UTC, if it is no whole hour: Polars has no zone for those."""
+    """Return a fixed UTC offset if it is no whole hour: Polars has no zone for those."""
     zone = getattr(dtype, "tz", None)
     offset: timedelta | None = None if zone is None else zone.utcoffset(None)
     return offset if offset and offset.seconds % 3600 else None
 
 
-def _converted(column: Any) -> pl.Series:
+def _to_polars(column: Any) -> pl.Series:
     from pyarrow import ArrowException
 
     pandas = sys.modules["pandas"]

@@ -17,14 +17,14 @@ from polars_binmetrics._source.naming import TEXT, readable
 
 
 def is_reference(name: str, values: pl.Series, reference: object) -> pl.Series:
-    """Where the key `name` equals `reference`, or else reads as it does. Refused if nowhere."""
+    """Mark where the key `name` equals `reference`, or else prints as it. Refuse if nowhere."""
     value = _plain(reference)
     try:
         equal = _equal(values, value)
     except (TypeError, ValueError, pl.exceptions.PolarsError):
         equal = _reads_as(values, value)
     if not equal.any():
-        shown = listed(map(_Bare, readable(values.unique(maintain_order=True))))
+        shown = listed(map(_Unquoted, readable(values.unique(maintain_order=True))))
         raise InvalidInput(
             f"reference {reference!r} ({type(reference).__name__}) never occurs in {name!r} "
             f"({values.dtype}); its values are {shown}"
@@ -32,8 +32,8 @@ def is_reference(name: str, values: pl.Series, reference: object) -> pl.Series:
     return equal
 
 
-class _Bare(str):
-    """Listed without quotes, as in a label."""
+class _Unquoted(str):
+    """This text is listed without quotes, as in a label."""
 
     def __repr__(self) -> str:
         return str(self)
@@ -63,7 +63,7 @@ def _equal(values: pl.Series, value: object) -> pl.Series:
 
 
 def _reads_as(values: pl.Series, value: object) -> pl.Series:
-    """A date given as text, a pandas period or bin, or the number of a code such as `01`."""
+    """Match by text a date, a pandas period or bin, or the number of a code such as `01`."""
     texts = readable(values)
     is_flag = isinstance(value, bool) or values.dtype == pl.Boolean
     equal = texts.str.to_lowercase() == str(value).lower() if is_flag else texts == str(value)

@@ -1,18 +1,19 @@
-"""What every source does, and the simplest one."""
+"""The base class of all sources, and the source of a Polars frame."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property, partial
-from typing import NoReturn, get_args
+from typing import NoReturn
 
 import polars as pl
 import polars.selectors as cs
 
-from polars_binmetrics._errors import RepeatedColumn, WrongType
+from polars_binmetrics._errors import InputNote, RepeatedColumn, WrongType
 from polars_binmetrics._source.categories import (
     as_category,
     plain_dtype,
@@ -22,14 +23,22 @@ from polars_binmetrics._source.categories import (
 from polars_binmetrics._source.columns import position_of, refuse_missing
 from polars_binmetrics._source.failures import naming_read_failures
 from polars_binmetrics._source.objects import as_text
-from polars_binmetrics._source.offsets import at_offset
-from polars_binmetrics._source.uses import KEY_ROLES, TIME_ROLES, Role, Roles, Uses, column_of
+from polars_binmetrics._source.uses import (
+    KEY_ROLES,
+    Role,
+    Roles,
+    Uses,
+    column_name,
+    column_of,
+    combined_role,
+    input_role,
+)
 
 
 class Source(ABC):
     @cached_property
     def schema(self) -> pl.Schema:
-        """Every column, to expand selectors on. Take exact dtypes from `read`'s frame instead.
+        """Return every column, to expand selectors on. Exact dtypes are those of `read`'s frame.
 
         A column that cannot be read, or whose name repeats, has the dtype Object.
         """
@@ -42,13 +51,21 @@ class Source(ABC):
             return schema
 
     def read(self, uses: Uses) -> pl.LazyFrame:
-        """The typed columns that `uses` reads. The frame keeps its own temporary file, if any.
+        """Return the typed columns that `uses` reads. The frame keeps its temporary file, if any.
 
         If an expression holds a selector or a position, all columns are there, in their order.
         """
         with naming_read_failures():
             rows = self._rows(self._roles(uses), uses.pos_label)
-            return rows.select(self._in_place(rows, uses))
+            rows = rows.select(self._selection(rows, uses))
+            for ids in uses.ids:
+                if isinstance(ids, pl.Expr) and column_name(ids) is None:
+                    _note_incomplete_ids(rows, ids)
+            return rows
+
+    def utc_offset(self, name: str) -> timedelta | None:
+        """Return the one offset from which `read` has moved a column's times to UTC, if any."""
+        return None
 
     @abstractmethod
     def _dtypes(self) -> dict[str, pl.DataType]: ...
@@ -58,44 +75,38 @@ class Source(ABC):
 
     @abstractmethod
     def _names(self) -> Sequence[str]:
-        """In their order. Some may repeat."""
+        """Return the columns' names in their order. Some may repeat."""
 
     def _categories(self, name: str) -> pl.Series | None:
-        """If the column is a category of pandas or Arrow: its values, in their own order."""
-        return None
-
-    def _offset(self, name: str) -> timedelta | None:
-        """If the column's times were moved to UTC from an offset that is no whole hour: that."""
+        """Return the values of a pandas or Arrow category in their own order, or else None."""
         return None
 
     def _is_uuid(self, name: str) -> bool:
-        """Of a Binary column: Polars keeps only a UUID's bytes."""
+        """Return whether a Binary column holds UUIDs, of which Polars keeps only the bytes."""
         return False
 
     def _roles(self, uses: Uses) -> Roles:
-        found: list[tuple[str, Role]] = []
+        found: dict[str, list[Role]] = defaultdict(list)
         for item, role in uses.items():
-            if isinstance(item, str):
-                found.append((item, role))
-            elif (bare := item.meta.undo_aliases()).meta.is_column():
-                found.append((bare.meta.output_name(), role))
-            elif bare.meta.is_column_selection():
-                found += [(n, role) for n in cs.expand_selector(self.schema, bare, strict=False)]
-            else:
-                # An expression that deals with missing ids must see `NA` and NaN as null too.
-                found += [
-                    (name, role if role == "id" and _tests_for_null(item, name) else "input")
-                    for name in item.meta.root_names()
-                ]
-        refuse_missing([name for name, _ in found], self._names())
-        roles = dict(sorted(found, key=lambda pair: get_args(Role).index(pair[1])))
+            if (name := column_name(item)) is not None:
+                found[name].append(role)
+            elif isinstance(item, pl.Expr) and item.meta.undo_aliases().meta.is_column_selection():
+                for name in cs.expand_selector(self.schema, item.meta.undo_aliases(), strict=False):
+                    found[name].append(role)
+            elif isinstance(item, pl.Expr):
+                for name in item.meta.root_names():
+                    # An expression that deals with missing ids must see NaN as null too.
+                    is_id = role == "id" and _tests_for_null(item, name)
+                    found[name].append("id" if is_id else input_role(role))
+        refuse_missing(found, self._names())
+        roles = {name: combined_role(own) for name, own in found.items()}
         if _selects(uses):
             readable = [name for name, dtype in self.schema.items() if dtype != pl.Object]
             roles = {**dict.fromkeys(readable, "input"), **roles}
         return {name: roles[name] for name in self._names() if name in roles}
 
-    def _in_place(self, rows: pl.LazyFrame, uses: Uses) -> list[pl.Expr]:
-        """A column that cannot be read holds its position, and fails only a query that reads it."""
+    def _selection(self, rows: pl.LazyFrame, uses: Uses) -> list[pl.Expr]:
+        """Select the columns. An unreadable one holds its position, and fails only if read."""
         present = rows.collect_schema()
         return [
             column_of(rows, name)
@@ -118,8 +129,6 @@ class Source(ABC):
                 steps.append(uuid_text(column).alias(name))
             elif role == "id" and dtype.is_float():
                 steps.append(column.fill_nan(None).alias(name))
-            elif role in TIME_ROLES and dtype == pl.Datetime and (offset := self._offset(name)):
-                steps.append(at_offset(column, offset).alias(name))
             elif role in ("slice", "feature") and (order := self._categories(name)) is not None:
                 ordered = as_category(rows, column, dtype, order, may_be_cut=role == "feature")
                 steps.append(ordered.alias(name))
@@ -141,15 +150,15 @@ class PolarsFrame(Source):
         return rows.with_columns(self._dtype_steps(rows, roles))
 
 
-class Columnwise(Source):
-    """Another library's table, of which each column is converted only when it is used."""
+class ColumnwiseSource(Source):
+    """This source converts each column of another library's table only when it is used."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._header = names
 
     @abstractmethod
     def _series(self, position: int, *, empty: bool) -> pl.Series:
-        """With `empty`, only the dtype matters. Raises WrongType if Polars cannot hold it."""
+        """Convert a column, or with `empty` only its dtype. Raise WrongType if Polars cannot."""
 
     def _names(self) -> Sequence[str]:
         return self._header
@@ -167,13 +176,31 @@ class Columnwise(Source):
         return rows.with_columns(self._dtype_steps(rows, roles))
 
 
+def _note_incomplete_ids(rows: pl.LazyFrame, ids: pl.Expr) -> None:
+    """Warn of rows that share a struct id in which a column is missing: that id is not null."""
+    values = rows.select(ids)
+    dtype = values.collect_schema().dtypes()[0]
+    for index, field in enumerate(dtype.fields if isinstance(dtype, pl.Struct) else ()):
+        if field.name not in ids.meta.root_names():
+            continue
+        part = pl.nth(0).struct[index]
+        is_missing = (part.fill_nan(None) if field.dtype.is_float() else part).is_null()
+        shared = values.filter(is_missing).select(pl.nth(0).is_duplicated().sum())
+        if count := shared.collect(engine="streaming").item():
+            InputNote(
+                f"{count:,} rows have no {field.name!r}, so those that agree on the rest of the "
+                "struct count as one id",
+                "if they do not belong together, filter them out or give each an id of its own",
+            ).warn()
+
+
 def _tests_for_null(expr: pl.Expr, name: str) -> bool:
     is_test = expr.meta.eq(pl.col(name).is_null())
     return is_test or any(_tests_for_null(inner, name) for inner in expr.meta.pop())
 
 
 def _selects(uses: Uses) -> bool:
-    """Whether an expression picks columns by selector or by position."""
+    """Return whether an expression picks columns by selector or by position."""
     exprs = (item for item, _ in uses.items() if isinstance(item, pl.Expr))
     return any(expr.meta.has_multiple_outputs() for expr in exprs)
 

@@ -27,7 +27,7 @@ _in_use: set[Path] = set()
 
 @contextmanager
 def temporary(path: Path) -> Iterator[Path]:
-    """Whatever is at `path` goes at the end of the block, or in `remove_temporaries`."""
+    """Remove whatever is at `path` at the end of the block, or in `remove_temporaries`."""
     _in_use.add(path)
     try:
         yield path
@@ -38,7 +38,7 @@ def temporary(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """A new folder under TMPDIR. If its disk fills up, the error says so."""
+    """Yield a new folder under TMPDIR. If its disk fills up, the error says so."""
     with writing_temporary():
         folder = Path(tempfile.mkdtemp(prefix="binm-")).absolute()
     with temporary(folder):
@@ -55,7 +55,7 @@ def temporary_folder() -> Iterator[Path]:
 
 
 def remove_temporaries() -> None:
-    """For a signal handler, which ends the process without leaving any block."""
+    """Remove them all for a signal handler, which ends the process without leaving any block."""
     for path in list(_in_use):
         # Once it is renamed, other threads can add no file to a folder.
         with suppress(OSError):
@@ -67,7 +67,7 @@ def writing_temporary() -> AbstractContextManager[None]:
 
 
 class Scratch:
-    """A temporary folder that lasts as long as this object."""
+    """This temporary folder lasts as long as the object does."""
 
     def __init__(self) -> None:
         stack = ExitStack()
@@ -79,7 +79,7 @@ class Scratch:
 
 
 def computed_once(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """A scan of a temporary file that lasts exactly as long as some query holds it.
+    """Return a scan of the rows from a temporary file that lasts while some query holds it.
 
     The file is scanned by its name, because on Windows Polars reads an open file into memory.
     """

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -12,11 +12,23 @@ from polars_binmetrics._errors import WrongType
 
 Item = str | pl.Expr
 Role = Literal[
-    "slice", "feature", "name", "id", "input", "scale", "time", "date", "label", "number"
+    "slice",
+    "feature",
+    "name",
+    "id",
+    "id input",
+    "input",
+    "key input",
+    "scale",
+    "time",
+    "date",
+    "label",
+    "number",
 ]
-"""A column with several roles takes the last of these. An `input` is read by an expression."""
+"""An expression reads an `input`. Text in an `id input` or a `key input` is cleaned as a key's."""
 Roles = Mapping[str, Role]
 KEY_ROLES = ("slice", "feature", "name", "id")
+INPUT_ROLES = ("id input", "input", "key input")
 TIME_ROLES = ("time", "date")
 
 
@@ -59,8 +71,26 @@ class Uses:
         yield from ((item, "number") for item in self.numbers)
 
 
+def input_role(role: Role) -> Role:
+    """Return the role of a column that is read by an expression which has `role`."""
+    if role == "id":
+        return "id input"
+    return "key input" if role in KEY_ROLES else "input"
+
+
+def combined_role(roles: Collection[Role]) -> Role:
+    """Return the role of a column with several uses, which is mostly the last in `Role`."""
+    last = max(roles, key=get_args(Role).index)
+    if last == "date" and any(role in INPUT_ROLES for role in roles):
+        return "time"  # An expression sees 20250131 as the integer that it is in the schema.
+    if last not in INPUT_ROLES or len(set(roles)) == 1:
+        return last
+    # To another use, NA may be a region. Where the column itself is the id, a null is refused.
+    return "id input" if "id" in roles else "key input"
+
+
 def names_in(*arguments: object) -> list[str]:
-    """The column names that an audit's arguments spell out, however they are nested."""
+    """Return the column names that an audit's arguments spell out, however they are nested."""
     names = []
     for argument in arguments:
         if isinstance(argument, str):
@@ -73,7 +103,7 @@ def names_in(*arguments: object) -> list[str]:
 
 
 def refuse_values_as_columns(option: str, given: Any) -> None:
-    """A Series or array may list column names, but with repeats it holds each row's group."""
+    """Refuse a Series or array with repeats: it holds each row's group, not column names."""
     if hasattr(given, "dtype") and len(getattr(given, "shape", ())) == 1:
         names = {item for item in given if isinstance(item, str)}
         if len(names) < len(given):
@@ -83,14 +113,22 @@ def refuse_values_as_columns(option: str, given: Any) -> None:
             )
 
 
+def column_name(item: Item) -> str | None:
+    """Return the name of the column that `item` is, under any alias, or None if it computes one."""
+    if isinstance(item, str):
+        return item
+    bare = item.meta.undo_aliases()
+    return bare.meta.output_name() if bare.meta.is_column() else None
+
+
 def column_of(rows: pl.LazyFrame, name: str) -> pl.Expr:
-    """The column of exactly this name, even one that Polars would read as a pattern."""
+    """Return the column of exactly this name, even one that Polars would read as a pattern."""
     if pl.col(name).meta.has_multiple_outputs():
         return pl.nth(rows.collect_schema().names().index(name))
     return pl.col(name)
 
 
 def distinct(rows: pl.LazyFrame, value: pl.Expr, most: int | None = None) -> pl.Series:
-    """The values other than null, in no order."""
+    """Return the distinct values other than null, in no order."""
     found = rows.select(value=value).drop_nulls().unique().slice(0, most)
     return found.collect(engine="streaming").to_series()

@@ -162,11 +162,20 @@ def test_rounded_probabilities_are_accepted_as_they_are(classes, rounding):
 
 
 @pytest.mark.parametrize(
-    "row", [[0.33, 0.33, 0.32], [0.6, 0.5, *[0.0] * 98], [0.0323456] * 30, [0.0, 0.0]]
+    "row",
+    [
+        *([0.33, 0.33, 0.32], [0.6, 0.5, *[0.0] * 98], [0.0323456] * 30, [0.0, 0.0]),
+        *([0.55, *[0.0] * 99], [0.94, *[0.0] * 99], [0.0] * 200),
+    ],
 )
 def test_a_miss_that_rounding_cannot_explain_is_refused(row):
     frame = pl.DataFrame({"p": [row], "y": [0]})
     assert "do not sum to 1" in first_line(lambda: frame.select(both()[1]))
+
+
+def test_zeros_may_hide_a_twentieth_of_the_probability():
+    frame = pl.DataFrame({"p": [[0.95, *[0.0] * 99]], "y": [0]})
+    assert frame.select(both()[1]).item() == close(-np.log(0.95))
 
 
 def test_one_probability_per_row_is_not_a_perfect_model():

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import polars_binmetrics as binm
 from polars_binmetrics._cli.commands import app
 from polars_binmetrics._errors import InputError, InputNote
+from polars_binmetrics._source.files import finding
 from tests.source.samples import DOORS, Refused
 
 
@@ -14,6 +15,12 @@ from tests.source.samples import DOORS, Refused
 def _in_an_empty_folder(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture
+def as_remote(monkeypatch):
+    """Reads `file://` URLs as those of a remote store are read."""
+    monkeypatch.setattr(finding, "_without_file_scheme", str)
 
 
 @pytest.fixture(params=DOORS)

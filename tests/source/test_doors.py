@@ -13,6 +13,7 @@ import pytest
 import xlsxwriter
 from pyarrow import parquet
 
+from polars_binmetrics._source import Files, Reading, Uses
 from tests.source.samples import ROWS, STALE, Refused, assert_table, locally, with_segments, write
 
 
@@ -194,6 +195,13 @@ def chart_first():
         tab.set_chart(chart)
 
 
+@pytest.mark.parametrize("sheet", ["Chart1", "Blank"])
+def test_a_named_sheet_without_cells(sheet):
+    chart_first()
+    with pytest.raises(ValueError, match=f"sheet '{sheet}' has no cells.*other sheets.*'Data'"):
+        Files(["in.xlsx"], ["s"], Reading(sheet=sheet)).read(Uses(numbers=["s"]))
+
+
 NOTED = ROWS.with_columns(note=pl.lit("a, b, c, d, e"))
 TEXTS = {
     "csv": text_file("in.csv", ROWS.write_csv()),
@@ -295,7 +303,10 @@ def test_a_cluster_refuses_text(door):
 
 @pytest.mark.parametrize("door", ["library", "client"], indirect=True)
 @pytest.mark.parametrize(("name", "end"), [("lake", "/"), ("lake", ""), ("my é.parquet", "")])
-def test_a_url_is_read_as_a_path_is(door, name, end):
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_url_is_read_as_a_path_is(door, name, end, is_remote, request):
+    if is_remote:
+        request.getfixturevalue("as_remote")
     partitioned("007", "7")
     write(STALE, "lake/_temporary/0/part.parquet")
     Path("lake/_SUCCESS").write_text("{}")

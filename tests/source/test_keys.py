@@ -49,6 +49,8 @@ def test_every_key_has_one_spelling_of_a_whole_number(cells, expected):
         ("ids", ["u1", "NA", "null", "None", "nan"], ["u1", None, None, None, None]),
         ("ids", ["7", ".", "-", "?", "#REF!", "NaT"], [7, *[None] * 5]),
         ("ids", ["u1", ".", "none", "#VALUE!"], ["u1", None, None, None]),
+        ("ids", ["u1", "Null", "N/a", "N.A.", "nOne"], ["u1", *[None] * 4]),
+        ("names", ["forest", "N/a", "N.A.", "Null"], ["forest", None, None, "Null"]),
         ("ids", ["NA", "NA"], [None, None]),
         ("slices", ["0.5", "NA", "007"], ["0.5", None, "007"]),
         ("slices", ["TRUE", "NA", "FALSE"], ["TRUE", None, "FALSE"]),
@@ -116,6 +118,50 @@ def test_the_remedy_for_null_ids_gives_each_missing_id_its_own_cluster():
         assert_frame_equal(by_cluster(frame, own_ids), by_cluster(gaps, own_ids))
 
 
+def with_users(*users):
+    rows = pl.DataFrame({"u": users * 4, "site": "a"})
+    rows.with_columns(s=pl.row_index() / 40, y=pl.row_index() % 3 == 0).write_csv("in.csv")
+    return "in.csv"
+
+
+@pytest.mark.parametrize("ids", [pl.struct("site", "u"), pl.concat_str("site", "u")])
+def test_ids_inside_an_expression_are_cleaned(ids):
+    assert by_cluster(with_users("guest", "3", "3.0", "4"), ids)["n_clusters"].item() == 3
+
+
+def test_a_missing_id_inside_an_expression_is_never_pooled_silently():
+    path = with_users("u1", "u2", "NA", "Null")
+    with pytest.raises(NullIds):
+        by_cluster(path, pl.concat_str("site", "u"))
+    with pytest.warns(InputNote, match="8 rows have no 'u'"):
+        by_cluster(path, pl.struct("site", "u"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "uses", "expected"),
+    [
+        (["x", "3.0", "NA"], Uses(ids=["k"], slices=[pl.col("k") == "x"]), ["x", "3", None]),
+        (["EMEA", "NA"], Uses(ids=[pl.struct("k", "s")], slices=["k"]), ["EMEA", "NA"]),
+        (["x", "3", "3.0"], Uses(slices=[pl.col("k").fill_null("")]), ["x", "3", "3"]),
+        (["1.5", "2.5"], Uses(ids=[pl.col("k").floor()]), [1.5, 2.5]),
+        (["10%", "NA"], Uses(numbers=[1 - pl.col("k")]), [0.1, None]),
+        (["0.5", "10%"], Uses(numbers=[pl.col("k").cast(float)]), [0.5, 0.1]),
+        (["10%"], Uses(slices=[pl.col("k") > 0.5]), [0.1]),
+        (["10%"], Uses(slices=[pl.col("k") == "10%"]), ["10%"]),
+        (["10%"], Uses(numbers=[pl.col("k").str.strip_chars("%").cast(float)]), ["10%"]),
+    ],
+)
+def test_what_an_expression_sees(cells, uses, expected):
+    pl.DataFrame({"k": cells, "s": 0.5}).write_csv("in.csv")
+    assert open_source("in.csv").read(uses).collect()["k"].to_list() == expected
+
+
+def test_a_stray_cell_under_arithmetic_is_refused_with_its_row():
+    ROWS.with_columns(s=pl.Series(["0.5", "#DIV/0!", "1", "0", "1"])).write_csv("in.csv")
+    with pytest.raises(ValueError, match="data row 2: '#DIV/0!' is not a number"):
+        binm.evaluate("in.csv", 1 - pl.col("s"), "y")
+
+
 @locally
 def test_text_and_parquet_agree_on_a_key(door):
     rows = with_segments(2, 10)
@@ -143,6 +189,7 @@ def test_scores_as_percentages(door):
 def test_a_percentage_is_the_float_that_its_decimal_is():
     tenths = range(1001)
     assert read("numbers", [f"{n / 10}%" for n in tenths]) == [n / 1000 for n in tenths]
+    assert read("numbers", ["1.5E-03%", "1e+2 %", "5.%", "7\uff05"]) == [1.5e-5, 1.0, 0.05, 0.07]
 
 
 def sliced(frame):

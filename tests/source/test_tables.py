@@ -154,10 +154,18 @@ def test_mapped_columns_are_refused_by_name(door, features):
 
 @pytest.mark.parametrize("door", ["library"], indirect=True)
 @pytest.mark.parametrize("end", ["", "/", "/**/*.parquet"])
-def test_a_delta_table_under_a_url_is_refused(door, end):
+def test_a_delta_table_under_a_remote_url_is_refused(door, end, as_remote):
     ROWS.write_delta("table")
     with pytest.raises(Refused, match=r"is a Delta table.*scan_delta"):
         door(Path("table").absolute().as_uri() + end)
+
+
+@pytest.mark.parametrize("door", ["library", "client"], indirect=True)
+@pytest.mark.parametrize("end", ["", "/"])
+def test_a_delta_table_under_a_file_url_is_read(door, end):
+    STALE.write_delta("g 1")
+    ROWS.write_delta("g 1", mode="overwrite")
+    assert_table(door(Path("g 1").absolute().as_uri() + end)[0])
 
 
 def job(number, *parts, committed=None, removed=()):

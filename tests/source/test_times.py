@@ -9,8 +9,9 @@ import pytest
 import xlsxwriter
 
 import polars_binmetrics as binm
+from polars_binmetrics._cli.errors import worded
 from polars_binmetrics._errors import InputNote, InvalidInput
-from polars_binmetrics._source import Files, Reading, Uses, open_shared, open_source
+from polars_binmetrics._source import Files, Reading, Uses, calendar_time, open_shared, open_source
 
 MOMENTS = [datetime(2025, 2, 1, 0, 30), datetime(2025, 1, 31, 14, 5), None]
 DAYS = [date(2025, 2, 1), date(2025, 1, 31), None]
@@ -18,13 +19,22 @@ DAYS = [date(2025, 2, 1), date(2025, 1, 31), None]
 
 def times(path, role="dates", time_format=None):
     source = Files([path], ["t"], Reading(from_command=True, time_format=time_format))
-    return source.read(Uses(**{role: ["t"]})).collect()["t"]
+    return as_cut(source, source.read(Uses(**{role: ["t"]})))
+
+
+def as_cut(source, rows):
+    return rows.select(calendar_time(source, rows, pl.col("t"))[0]).collect()["t"]
 
 
 def read(cells, role="dates", time_format=None):
     """From parquet, whose text the command reads as it does a CSV file's."""
     pl.DataFrame({"t": cells}).write_parquet("in.parquet")
     return times("in.parquet", role, time_format)
+
+
+def saved(cells, path="in.csv"):
+    pl.DataFrame({"t": cells}).write_csv(path)
+    return path
 
 
 def written(form):
@@ -90,14 +100,17 @@ def test_typed_times_keep_their_offsets_clock_too(minutes):
     frame = pd.DataFrame({"t": pd.to_datetime(MOMENTS).as_unit("us").tz_localize(zone)})
     frame.to_parquet("in.parquet")
     uses = Uses(times=["t"])
-    scans = [open_source(source).read(uses) for source in (frame, pa.table(frame), "in.parquet")]
-    for rows in (*scans, open_shared("in.parquet").parts(uses, 9)[0].scan()):
-        assert rows.collect()["t"].dt.replace_time_zone(None).to_list() == MOMENTS
+    for source in map(open_source, (frame, pa.table(frame), "in.parquet")):
+        assert as_cut(source, source.read(uses)).dt.replace_time_zone(None).to_list() == MOMENTS
+    shared = open_shared("in.parquet")
+    rows = shared.parts(uses, 9)[0].scan()
+    assert as_cut(shared, rows).dt.replace_time_zone(None).to_list() == MOMENTS
 
 
 def test_eight_digits_are_a_date_only_beside_a_duration():
     assert read([20250201, 20250131, None]).to_list() == DAYS
-    assert read(["20250201", "20250131"], "times").to_list() == [20250201, 20250131]
+    source = open_source(saved(["20250201", "20250131"]))
+    assert source.read(Uses(times=["t"])).collect()["t"].to_list() == [20250201, 20250131]
     assert read(["1701011200000"]).to_list() == [1701011200000]
 
 
@@ -150,8 +163,27 @@ def test_a_given_format(cell, time_format, expected):
 
 @pytest.mark.parametrize("cell", ["01/31/2025", "31/01/25", "2025-01-31"])
 def test_a_given_format_is_the_only_one(cell):
-    with pytest.raises(InvalidInput, match="is not a time in the format '%d/%m/%Y'"):
+    with pytest.raises(InvalidInput, match="is not a time in the format '%d/%m/%Y'") as caught:
         read([cell], time_format="%d/%m/%Y")
+    assert "--time-format" not in f"{caught.value} {worded(caught.value)}"
+
+
+def workbook(*cells):
+    with xlsxwriter.Workbook("in.xlsx", {"default_date_format": "dd/mm/yyyy"}) as book:
+        book.add_worksheet().write_column(0, 0, ["t", *cells])
+    return "in.xlsx"
+
+
+def test_a_given_format_leaves_typed_dates_alone():
+    assert times(workbook(*DAYS[:2], "NA"), time_format="%d/%m/%Y").to_list() == DAYS
+    saved(["01/02/2025"], "in.csv")
+    pl.DataFrame({"t": DAYS[1:2]}).write_parquet("in.parquet")
+    assert times("in.*", time_format="%d/%m/%Y").to_list() == [*DAYS[:2], *DAYS]
+
+
+def test_a_sheet_in_which_excel_converted_only_some_dates_is_refused():
+    with pytest.raises(InvalidInput, match="is not a time in the format"):
+        times(workbook(date(2025, 1, 2), "13/02/2025"), time_format="%d/%m/%Y")
 
 
 def test_serial_days_outside_date_cells_are_refused_by_name():

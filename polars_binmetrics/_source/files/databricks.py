@@ -22,7 +22,7 @@ def job_of(location: str) -> str | None:
 
 
 def uncommitted(files: Iterable[Path]) -> set[Path]:
-    """The files of failed or running jobs and tasks, and those that a later job overwrote."""
+    """Return the files of failed or running jobs and tasks, and those since overwritten."""
     names: dict[Path, list[str]] = {}
     for file in files:
         names.setdefault(file.parent, []).append(file.name)

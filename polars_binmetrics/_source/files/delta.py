@@ -46,8 +46,8 @@ class Delta(Stored):
     def scan(self, positions: Sequence[int]) -> pl.LazyFrame:
         schema = {self.header[position]: self.dtypes[position] for position in positions}
         intact = [index for index, path in enumerate(self.paths) if path not in self.deleted]
-        thinned = [[index] for index, path in enumerate(self.paths) if path in self.deleted]
-        scans = [self._only(group)._rows(schema) for group in (intact, *thinned) if group]
+        with_deletions = [[index] for index, path in enumerate(self.paths) if path in self.deleted]
+        scans = [self._only(group)._rows(schema) for group in (intact, *with_deletions) if group]
         return pl.concat(scans, parallel=False) if scans else pl.LazyFrame(schema=schema)
 
     def by_file(self) -> Sequence[Stored]:
@@ -60,7 +60,7 @@ class Delta(Stored):
         return replace(self, paths=paths, partitions=partitions, deleted=deleted)
 
     def _rows(self, schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:
-        """Of intact files, or of one file with deleted rows."""
+        """Scan the files, which must be intact ones or a single one with deleted rows."""
         keys = [name for name in schema if name in self.partitions]
         columns = zip(self.header, self.dtypes, strict=True)
         rows = pl.scan_parquet(
@@ -120,7 +120,7 @@ def _refuse_unsupported(table: Any, file: DataFile) -> None:
 
 
 def _live_files(table: Any, schema: pl.Schema, file: DataFile) -> tuple[list[str], pl.DataFrame]:
-    """Their paths and their partition values."""
+    """Return the paths of the table's live files, and their partition values."""
     if not table.file_uris():
         return [], pl.DataFrame()
     added = pl.DataFrame(table.get_add_actions())
@@ -143,7 +143,7 @@ def _deleted(table: Any, paths: set[str], file: DataFile) -> dict[str, pl.Series
 
 
 def _located(url: str, table: Any, file: DataFile) -> str:
-    """The log names a file by a URL: a relative one, unless the table is a shallow clone."""
+    """Return the path for a URL in the log, which is relative except in a shallow clone."""
     url = url.removeprefix(table.table_uri.rstrip("/") + "/")
     if url.startswith("file:"):
         return url2pathname(urlsplit(url).path)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Literal
+from urllib.request import url2pathname
 
 import polars as pl
 
@@ -32,7 +34,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".ndjson", ".jsonl", ".ndjson.gz", ".jsonl.gz"), "ndjson"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "workbook"),
 }
-_LOCAL = "file://"
+_LOCAL = re.compile(r"file://(localhost)?(?=/)")
 _PARQUET_MAGIC = b"PAR1"
 
 
@@ -48,7 +50,8 @@ class DataFile:
 
 
 def data_files(arguments: Sequence[str], base: Path) -> list[DataFile]:
-    """Every file once, however it was named or matched. Relative paths start from `base`."""
+    """Return each file once, however it was named or matched. Relative paths start at `base`."""
+    arguments = list(map(_without_file_scheme, arguments))
     files: dict[object, DataFile] = {}
     for argument in _without_leftovers(arguments, base):
         for file in _at_url(argument) if is_url(argument) else _at_path(argument, base):
@@ -63,6 +66,14 @@ def data_files(arguments: Sequence[str], base: Path) -> list[DataFile]:
 
 def is_url(location: str) -> bool:
     return "://" in location
+
+
+def _without_file_scheme(argument: str) -> str:
+    """Return a `file://` URL as its path, so that it is read as any local file or table is."""
+    if not (scheme := _LOCAL.match(argument)):
+        return argument
+    # From Python 3.14, url2pathname would drop what follows a wildcard `?`, or a `#`.
+    return url2pathname(argument[scheme.end() :].replace("?", "%3F").replace("#", "%23"))
 
 
 def _committed(files: list[DataFile]) -> list[DataFile]:
@@ -85,7 +96,7 @@ def _committed(files: list[DataFile]) -> list[DataFile]:
 
 
 def _without_leftovers(arguments: Sequence[str], base: Path) -> Sequence[str]:
-    """A shell turns `folder/*` into arguments that name a writer's leftovers too."""
+    """Drop a writer's leftovers, which a shell also lists when it expands `folder/*`."""
 
     def is_marker(path: Path) -> bool:
         is_plain = os.path.isfile(base / path) and not _format_by_name(path.name)
@@ -129,13 +140,13 @@ def _at_url(url: str) -> list[DataFile]:
         if not is_one_name or url.startswith(WEB):
             raise
         return _at_url(f"{url}/")
-    folder = None if glob.has_magic(url) else url.removeprefix(_LOCAL)
+    folder = None if glob.has_magic(url) else url
     shown = (file for file in found if not _passes_hidden(file, url))
-    return [DataFile(file.removeprefix(_LOCAL), file, "parquet", folder) for file in shown]
+    return [DataFile(file, file, "parquet", folder) for file in shown]
 
 
 def _listed_at(url: str) -> list[str]:
-    """Polars lists the parquet files, with its own credentials."""
+    """Return the parquet files at a URL. Polars lists them, with its own credentials."""
     scan = pl.scan_parquet(
         url, hive_partitioning=False, hidden_file_prefix=("_", "."), include_file_paths="binm file"
     )
@@ -164,7 +175,7 @@ def _walk(path: Path, base: Path, above: frozenset[object]) -> Iterator[Path]:
 
 
 def _is_hidden(name: str) -> bool:
-    """Spark's `_SUCCESS`, `_temporary/` and `.crc` files, Hadoop's markers and Excel's locks."""
+    """Recognise Spark's `_SUCCESS`, `_temporary/` and `.crc`, Hadoop's markers, Excel's locks."""
     if name in (".", ".."):
         return False
     is_partition = name.startswith("_") and "=" in name
@@ -172,7 +183,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _passes_hidden(match: str, pattern: str) -> bool:
-    """Whether a wildcard stands for a hidden name that the pattern does not ask for."""
+    """Return whether a wildcard stands for a hidden name that the pattern does not ask for."""
     parts = PurePath(pattern).parts
     fixed = len(list(takewhile(lambda part: not glob.has_magic(part), parts)))
     asked = [part for part in parts[fixed:] if _is_hidden(part)]

@@ -18,11 +18,11 @@ def keys_of(location: str, below: str = "") -> dict[str, str | None]:
 
 
 def typed(texts: pl.Series, *, as_slice: bool) -> pl.Series:
-    """As Polars types them, unless that makes one of two values, such as `007` and `7`.
+    """Type a key's values as Polars does, unless that would merge two, such as `007` and `7`.
 
     A slice's numbers must also read as they were written.
     """
-    for values in _readings(texts):
+    for values in _candidate_types(texts):
         if values.null_count() == texts.null_count() and values.n_unique() == texts.n_unique():
             printed = values.cast(pl.String)
             is_as_written = ((printed == texts) | (printed == texts + ".0")).all()
@@ -30,7 +30,7 @@ def typed(texts: pl.Series, *, as_slice: bool) -> pl.Series:
     return texts
 
 
-def _readings(texts: pl.Series) -> Iterator[pl.Series]:
+def _candidate_types(texts: pl.Series) -> Iterator[pl.Series]:
     if texts.null_count() == len(texts):
         return
     if texts.str.contains(r"^[+-]?\d+$").all():

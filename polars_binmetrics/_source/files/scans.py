@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from polars_binmetrics._source.files.stored import PATH, Parquet, Stored, value_
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Files that store the wanted columns alike."""
+    """A scan reads files that store the wanted columns alike."""
 
     files: Sequence[Stored]
     columns: Mapping[str, int | pl.Series]
@@ -45,6 +46,10 @@ class Scan:
             rows = rows.with_columns(step)
         return rows
 
+    def utc_offset(self, name: str) -> timedelta | None:
+        column = self.columns[name]
+        return self.files[0].offset(column) if isinstance(column, int) else None
+
     def alone(self, index: int) -> Scan:
         first, file = self.files[0], self.files[index]
         stored = [file.stored_as(position) for position in range(len(file.header))]
@@ -57,7 +62,7 @@ class Scan:
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Consecutive rows of one file. It can be pickled, and holds no rows."""
+    """A part stands for consecutive rows of one file. It can be pickled, and holds no rows."""
 
     _scan: Scan
     _selection: Sequence[pl.Expr]
@@ -66,7 +71,7 @@ class Part:
     length: int
 
     def scan(self) -> pl.LazyFrame:
-        """The columns and dtypes of the source's `read`."""
+        """Return the rows, with the columns and dtypes of the source's `read`."""
         with naming_read_failures():
             if _height(self._scan) != self._file_rows:
                 raise source_changed()
@@ -83,7 +88,7 @@ def parts_of(scans: Sequence[Scan], selection: Sequence[pl.Expr], rows: int) -> 
     return parts
 
 
-def together(scans: Sequence[Scan]) -> pl.LazyFrame:
+def concat_scans(scans: Sequence[Scan]) -> pl.LazyFrame:
     return pl.concat([scan.rows() for scan in scans], parallel=False)
 
 

@@ -34,10 +34,10 @@ class Stored(ABC):
 
     @abstractmethod
     def scan(self, positions: Sequence[int]) -> pl.LazyFrame:
-        """The columns at `positions`, in that order, under any names."""
+        """Return the columns at `positions`, in that order, under any names."""
 
     def by_file(self) -> Sequence[Stored]:
-        """The same rows, with each of a table's data files on its own."""
+        """Return the same rows, with each of a table's data files on its own."""
         return [self]
 
     def stored_as(self, position: int) -> tuple[str, pl.DataType]:
@@ -50,7 +50,7 @@ class Stored(ABC):
         return None
 
     def is_uuid(self, position: int) -> bool:
-        """Only pyarrow can tell."""
+        """Return whether a column holds UUIDs, which only pyarrow can tell."""
         if self.file.format not in ("parquet", "ipc") or is_url(self.location):
             return False
         first = next(_batches(self, [position]), None) if find_spec("pyarrow") else None
@@ -64,7 +64,7 @@ class Parquet(Stored):
     def scan_with(
         self, others: Sequence[Stored], positions: Sequence[int], path_column: str | None = None
     ) -> pl.LazyFrame:
-        """One scan of files that agree on these columns: a union would open all at once."""
+        """Scan files that agree on these columns as one: a union would open all at once."""
         rows = pl.scan_parquet(
             [stored.location for stored in (self, *others)],
             glob=False,
@@ -80,7 +80,7 @@ class Parquet(Stored):
 
 
 class Parsed(Parquet):
-    """The cells of a text file or a worksheet, as they were typed."""
+    """This parquet file holds the cells of a text file or a worksheet, as they were typed."""
 
     def stored_as(self, position: int) -> tuple[str, pl.DataType]:
         return str(position), self.dtypes[position]
@@ -101,7 +101,7 @@ class Ipc(Stored):
 
 @dataclass(frozen=True, eq=False)
 class ThroughArrow(Ipc):
-    """A parquet or IPC file of which pyarrow hands Polars only the columns in use."""
+    """pyarrow reads this parquet or IPC file, and hands Polars only the columns in use."""
 
     offsets: Sequence[timedelta | None]
 
@@ -123,7 +123,7 @@ class ThroughArrow(Ipc):
 
 
 def value_by_file(locations: Sequence[str], values: pl.Series) -> pl.Expr:
-    """Each row's value, from one for each file of a scan whose paths are in the column `PATH`."""
+    """Give each row the value of its file, whose path is in the column `PATH`."""
     if values.n_unique() == 1:
         return pl.lit(values[0], values.dtype)
     # On Windows, Polars reports a path with forward slashes and without the long-path prefix.
@@ -192,7 +192,7 @@ def _batches(stored: Stored, positions: Sequence[int]) -> Iterator[Any]:
 
 
 def _parquet_categories(stored: Stored, position: int) -> pl.Series | None:
-    """Parquet keeps the order of text categories only, and only pyarrow can read it."""
+    """Return a column's categories. Parquet keeps their order for text only, for pyarrow."""
     if stored.dtypes[position] == pl.Categorical:
         first = next(_batches(stored, [position]), None) if find_spec("pyarrow") else None
         return None if first is None else dictionary_of(first)

@@ -24,25 +24,33 @@ from polars_binmetrics._errors import (
 from polars_binmetrics._source.columns import position_of, respelt
 from polars_binmetrics._source.failures import naming_read_failures
 from polars_binmetrics._source.files import delta, hive, stored
-from polars_binmetrics._source.files.dtypes import agreed, converted, inferred
+from polars_binmetrics._source.files.dtypes import (
+    convert_cells,
+    infer_dtypes,
+    needed_as_numbers,
+    unify_dtypes,
+)
 from polars_binmetrics._source.files.finding import DataFile, data_files, is_url
-from polars_binmetrics._source.files.scans import Part, Scan, parts_of, together
+from polars_binmetrics._source.files.scans import Part, Scan, concat_scans, parts_of
 from polars_binmetrics._source.files.stored import Parquet, Parsed, Stored
+from polars_binmetrics._source.files.time_columns import with_parsed_times
 from polars_binmetrics._source.naming import TEXT
+from polars_binmetrics._source.offsets import only_offset
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.source import Source
 from polars_binmetrics._source.temporary import Scratch, computed_once
-from polars_binmetrics._source.text.keys import key
+from polars_binmetrics._source.text.keys import clean_key
 from polars_binmetrics._source.text.labels import binary_label
 from polars_binmetrics._source.text.parsing import parse
-from polars_binmetrics._source.text.times import TimeColumn, holds_dates
-from polars_binmetrics._source.uses import KEY_ROLES, TIME_ROLES, Role, Roles, Uses
+from polars_binmetrics._source.text.times import holds_dates
+from polars_binmetrics._source.uses import INPUT_ROLES, KEY_ROLES, Role, Roles, Uses, column_name
 
 _TYPED = {"parquet": stored.open_parquet, "ipc": stored.open_ipc, "delta": delta.open_delta}
+_CLEANED_AS: Roles = {"id input": "id", "key input": "slice"}
 
 
 @dataclass(frozen=True, eq=False)
-class _Opened:
+class _OpenedFile:
     stored: Stored
     keys: dict[str, str | None]
     header: Sequence[str]
@@ -53,7 +61,7 @@ class _Opened:
         return Counter(self.header)
 
     def position(self, name: str) -> int | None:
-        """None for a hive key."""
+        """Return a column's position in the file, or None for a hive key."""
         position = position_of(name, self.header)
         return position if position < len(self.stored.header) else None
 
@@ -62,7 +70,7 @@ class _Opened:
 
 
 class Files(Source):
-    """Paths, globs and folders. Nothing is touched until it is needed."""
+    """This source reads paths, globs and folders. Nothing is touched until it is needed."""
 
     def __init__(self, paths: Sequence[str], named: Sequence[str] | None, reading: Reading) -> None:
         self._paths = [os.path.expanduser(path) for path in paths]
@@ -70,9 +78,10 @@ class Files(Source):
         self._named = named
         self._reading = reading
         self._is_shared = False
+        self._parsed_offsets: dict[str, timedelta | None] = {}
 
     def shared(self) -> Files:
-        """The same source for workers, who cannot see each other's temporary files."""
+        """Return the same source for workers, who cannot see each other's temporary files."""
         source = copy(self)
         source._is_shared = True
         return source
@@ -87,30 +96,30 @@ class Files(Source):
         return first + (f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else "")
 
     def parts(self, uses: Uses, rows: int) -> list[Part]:
-        """The rows of `read`, at most `rows` at a time. The source must be `shared`."""
+        """Return the rows of `read` in parts of at most `rows`. The source must be `shared`."""
         with naming_read_failures():
             scans = self._scans(self._roles(uses), uses.pos_label)
-            return parts_of(scans, self._in_place(scans[0].rows(), uses), rows)
+            return parts_of(scans, self._selection(scans[0].rows(), uses), rows)
 
     @cached_property
     def _scratch(self) -> Scratch:
         return Scratch()
 
     @cached_property
-    def _opened(self) -> list[_Opened]:
+    def _opened(self) -> list[_OpenedFile]:
         texts = [file for file in self.files if file.format not in _TYPED]
         if texts and self._is_shared:
             raise NotInPartitions(
                 f"{texts[0].name}: a cluster reads parquet, Arrow IPC and Delta only; save the "
                 "rows as parquet"
             )
-        opened: list[_Opened] = []
+        opened: list[_OpenedFile] = []
         for file in self.files:
             previous = opened[-1].stored if opened else None
             opened.append(self._open(file, previous))
         return opened
 
-    def _open(self, file: DataFile, previous: Stored | None) -> _Opened:
+    def _open(self, file: DataFile, previous: Stored | None) -> _OpenedFile:
         named, keys = self._named, hive.keys_of(file.location)
         if is_url(file.location) and previous and is_url(previous.location):
             # A request for each footer would be slow, and the scan refuses files that differ.
@@ -128,7 +137,7 @@ class Files(Source):
         if self._reading.from_command:
             with blaming(file.name):
                 header = respelt(header, named or ())
-        return _Opened(found, keys, header)
+        return _OpenedFile(found, keys, header)
 
     @property
     def _has_text(self) -> bool:
@@ -148,26 +157,43 @@ class Files(Source):
             elif (position := holders[0].position(name)) is None:
                 dtypes[name] = self._key(name, holders, as_slice=False).dtype
             elif isinstance(holders[0].stored, Parsed):
-                dtypes[name] = self._inferred_dtype(name, holders)
+                dtypes[name] = self._inferred_dtype(name)
             else:
                 dtypes[name] = holders[0].stored.dtypes[position]
         return dtypes
 
-    def _inferred_dtype(self, name: str, holders: Sequence[_Opened]) -> pl.DataType:
+    def _inferred_dtype(self, name: str) -> pl.DataType:
+        rows = self._cells_of(name)
+        step = infer_dtypes(rows, {name: "input"}, self._reading)
+        return rows.with_columns(step).collect_schema()[name]
+
+    def _cells_of(self, name: str) -> pl.LazyFrame:
+        """Return a column's cells from the text files that hold it."""
         roles: Roles = {name: "input"}
-        texts = [opened for opened in holders if isinstance(opened.stored, Parsed)]
-        scans = [converted(s, roles, self._reading) for s in self._stored_scans(texts, roles)]
-        rows = together([scan.then([pl.nth(0).cast(pl.String)]) for scan in scans])
-        return rows.with_columns(inferred(rows, roles, self._reading)).collect_schema()[name]
+        texts = [o for o in self._opened if name in o.counts and isinstance(o.stored, Parsed)]
+        scans = [convert_cells(s, roles, self._reading) for s in self._stored_scans(texts, roles)]
+        return concat_scans([scan.then([pl.nth(0).cast(pl.String)]) for scan in scans])
 
     def _rows(self, roles: Roles, pos_label: object) -> pl.LazyFrame:
-        rows = together(self._scans(roles, pos_label))
+        rows = concat_scans(self._scans(roles, pos_label))
         return computed_once(rows) if self._has_text else rows
 
     def _roles(self, uses: Uses) -> Roles:
         self._names()  # Each file's own failure names that file.
         with blaming(self.described()):
-            return super()._roles(uses)
+            roles = dict(super()._roles(uses))
+        for item, role in uses.items():
+            if self._has_text and isinstance(item, pl.Expr) and column_name(item) is None:
+                for name in self._numbers_in(item, role):
+                    if roles[name] in INPUT_ROLES:
+                        roles[name] = "number"
+        return roles
+
+    def _numbers_in(self, expr: pl.Expr, role: Role) -> list[str]:
+        schema = pl.Schema({name: self.schema[name] for name in expr.meta.root_names()})
+        texts = [n for n in schema if schema[n] == pl.String and self._is_only_in_cells(n)]
+        cells = {name: self._cells_of(name) for name in texts}
+        return needed_as_numbers(expr, schema, cells, self._reading, is_number=role == "number")
 
     def _categories(self, name: str) -> pl.Series | None:
         first = self._opened[0]
@@ -179,23 +205,25 @@ class Files(Source):
         position = first.position(name)
         return position is not None and first.stored.is_uuid(position)
 
-    def _offset(self, name: str) -> timedelta | None:
+    def utc_offset(self, name: str) -> timedelta | None:
+        if name in self._parsed_offsets:
+            return self._parsed_offsets[name]
         offsets = {
             None if (position := opened.position(name)) is None else opened.stored.offset(position)
             for opened in self._opened
         }
-        return offsets.pop() if len(offsets) == 1 else None
+        return only_offset(name, offsets)
 
     def _scans(self, roles: Roles, pos_label: object) -> list[Scan]:
         reading = self._reading
-        is_forgiving = reading.from_command or self._has_text
+        is_lenient = reading.from_command or self._has_text
         self._refuse_unreadable(roles)
-        roles = {name: self._settled(name, role) for name, role in roles.items()}
-        scans = [converted(s, roles, reading) for s in self._stored_scans(self._opened, roles)]
-        scans = agreed(scans, roles, as_text=is_forgiving)
-        rows = together(scans)
+        roles = {name: self._resolve_scale(name, role) for name, role in roles.items()}
+        scans = [convert_cells(s, roles, reading) for s in self._stored_scans(self._opened, roles)]
+        scans = unify_dtypes(scans, roles, as_text=is_lenient)
+        rows = concat_scans(scans)
         with blaming(self.described()):
-            if is_forgiving and rows.head(1).collect().is_empty():
+            if is_lenient and rows.head(1).collect().is_empty():
                 raise InvalidInput("it has no data rows")
             keys = self._keys_in_text(rows, roles)
             scans = [scan.then(list(keys.values())) for scan in scans]
@@ -205,45 +233,34 @@ class Files(Source):
                 for name, role in roles.items()
                 if name in keys or self._is_only_in_cells(name)
             }
-            step = [*inferred(rows, untyped, reading), *self._dtype_steps(rows, roles)]
-            step += self._time_steps(scans, roles) if is_forgiving else []
-            labels = [name for name, role in roles.items() if role == "label" and is_forgiving]
+            step = [*infer_dtypes(rows, untyped, reading), *self._dtype_steps(rows, roles)]
+            if is_lenient:
+                scans, offsets = with_parsed_times(scans, roles, reading.time_format)
+                self._parsed_offsets |= offsets
+            labels = [name for name, role in roles.items() if role == "label" and is_lenient]
             rows = rows.with_columns(step)
             last = [binary_label(rows, name, pos_label, reading) for name in labels]
+            # An expression gets the schema's dtype, so only what has stayed text is cleaned.
+            inputs = {name: _CLEANED_AS[r] for name, r in roles.items() if r in _CLEANED_AS}
+            last += self._keys_in_text(rows, inputs).values()
         return [scan.then(step).then(last) for scan in scans]
 
     def _is_only_in_cells(self, name: str) -> bool:
+        first = self._opened[0]
         are_parsed = all(isinstance(opened.stored, Parsed) for opened in self._opened)
-        return are_parsed and self._opened[0].position(name) is not None
+        return are_parsed and name in first.counts and first.position(name) is not None
 
     def _keys_in_text(self, rows: pl.LazyFrame, roles: Roles) -> dict[str, pl.Expr]:
-        """The keys that some file holds as cells of text, or in a folder's name."""
+        """Return the cleaned keys that some file holds as text cells, or in a folder's name."""
         schema, comma = rows.collect_schema(), self._reading.decimal_comma
         return {
-            name: key(rows, name, role, decimal_comma=comma).alias(name)
+            name: clean_key(rows, name, role, decimal_comma=comma).alias(name)
             for name, role in roles.items()
             if role in KEY_ROLES and schema[name] == pl.String
             if self._has_text or any(opened.position(name) is None for opened in self._opened)
         }
 
-    def _time_steps(self, scans: Sequence[Scan], roles: Roles) -> list[pl.Expr]:
-        def by_file() -> dict[str, pl.LazyFrame]:
-            alone = (scan.alone(index) for scan in scans for index in range(len(scan.files)))
-            return {scan.files[0].file.name: scan.rows() for scan in alone}
-
-        rows, time_format = together(scans), self._reading.time_format
-        times = {name: role == "date" for name, role in roles.items() if role in TIME_ROLES}
-        steps = []
-        for name, needs_dates in times.items():
-            dtype = rows.collect_schema()[name]
-            if dtype in TEXT or (dtype.is_integer() and (needs_dates or time_format is not None)):
-                parsed = TimeColumn(name, rows, by_file).parsed(
-                    time_format, needs_dates=needs_dates, has_others=len(times) > 1
-                )
-                steps.append(parsed.alias(name))
-        return steps
-
-    def _settled(self, name: str, role: Role) -> Role:
+    def _resolve_scale(self, name: str, role: Role) -> Role:
         if role != "scale":
             return role
         scans = [scan.rows() for scan in self._stored_scans(self._opened, {name: role})]
@@ -267,11 +284,11 @@ class Files(Source):
                     if position is not None and opened.stored.dtypes[position] == pl.Object:
                         raise WrongType(f"column {name!r} has a type that Polars cannot hold")
 
-    def _key(self, name: str, files: Sequence[_Opened], *, as_slice: bool) -> pl.Series:
+    def _key(self, name: str, files: Sequence[_OpenedFile], *, as_slice: bool) -> pl.Series:
         texts = [opened.key(name) if opened.position(name) is None else None for opened in files]
         return hive.typed(pl.Series(texts, dtype=pl.String), as_slice=as_slice)
 
-    def _stored_scans(self, files: Sequence[_Opened], roles: Roles) -> list[Scan]:
+    def _stored_scans(self, files: Sequence[_OpenedFile], roles: Roles) -> list[Scan]:
         keys = {
             name: self._key(name, files, as_slice=role in KEY_ROLES)
             for name, role in roles.items()

@@ -31,7 +31,7 @@ def refuse_parts_of_tables(files: Iterable[Path]) -> None:
 
 
 def refuse_table_at_url(url: str) -> None:
-    """Only a Delta log directly under `url` is looked for, since each look is a request."""
+    """Refuse a Delta table at `url`. No other place is tried, since each look is a request."""
     if url.startswith(WEB):
         return
     try:

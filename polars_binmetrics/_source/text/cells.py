@@ -23,7 +23,8 @@ ERRORS = {
     "Ref": "#REF!",
     "Value": "#VALUE!",
 }
-_PERCENT = r"(\d)\s*%\s*$"
+_PERCENT_SIGN = r"\s*[%\uff05]\s*$"
+_PERCENT = rf"([\d.]){_PERCENT_SIGN}"
 
 
 def tidy(text: pl.Expr) -> pl.Expr:
@@ -31,7 +32,7 @@ def tidy(text: pl.Expr) -> pl.Expr:
 
 
 def number(text: pl.Expr, *, decimal_comma: bool) -> pl.Expr:
-    """Float64, and null for a missing or unreadable cell. Hard predictions may be true or false."""
+    """Parse Float64, with null for a missing or unreadable cell. True and false are 1 and 0."""
     digits = tidy(text).replace({"true": "1", "false": "0"}).str.replace("\N{MINUS SIGN}", "-")
     if decimal_comma:
         digits = digits.str.replace(",", ".", literal=True)
@@ -39,8 +40,11 @@ def number(text: pl.Expr, *, decimal_comma: bool) -> pl.Expr:
 
 
 def amount(text: pl.Expr, *, decimal_comma: bool) -> pl.Expr:
-    """A `number` or a percentage. As an exponent, 7% is the very float 0.07."""
-    return number(text.str.replace(_PERCENT, "${1}e-2"), decimal_comma=decimal_comma)
+    """Parse a `number` or a percentage. Through its exponent, 7% is exactly the float 0.07."""
+    parts = text.str.extract_groups(rf"^(.*)[eE]([+-]?\d{{1,3}}){_PERCENT_SIGN}")
+    scientific = pl.format("{}e{}", parts.struct[0], parts.struct[1].cast(pl.Int32) - 2)
+    digits = pl.coalesce(scientific, text.str.replace(_PERCENT, "${1}e-2"))
+    return number(digits, decimal_comma=decimal_comma)
 
 
 def refuse_unreadable(
@@ -75,14 +79,14 @@ def refuse_unreadable(
 
 
 def segment(text: pl.Expr) -> pl.Expr:
-    """As typed, but for padding and Unicode form: `007` is not `7`, and `NA` may be a region."""
+    """Strip padding and normalise Unicode only: `007` is not `7`, and `NA` may be a region."""
     return text.str.strip_chars().str.normalize("NFC").replace("", None)
 
 
-def readings(
+def candidate_types(
     text: pl.Expr, role: Role, *, decimal_comma: bool
 ) -> Iterator[tuple[pl.Expr, pl.Expr]]:
-    """The types that a column may have, best first: its values, and whether every cell fits."""
+    """Yield the column in each type that it may have, best first, and whether every cell fits."""
     integer = text.cast(pl.Int64, strict=False)
     # Codes that read the same as integers become integers, so that 2 sorts before 10.
     yield integer, integer.cast(pl.String).eq_missing(text).all()

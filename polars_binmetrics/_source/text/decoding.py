@@ -10,13 +10,13 @@ from pathlib import Path
 from polars_binmetrics._errors import UnreadableFile, WrongEncoding
 from polars_binmetrics._source.reading import READ_IT_YOURSELF
 from polars_binmetrics._source.temporary import writing_temporary
-from polars_binmetrics._source.text.grid import Request
+from polars_binmetrics._source.text.grid import ParseRequest
 
 _CHUNK = 2**20
 
 
-def as_utf8(request: Request) -> Path:
-    """A copy in UTF-8 with plain line ends."""
+def as_utf8(request: ParseRequest) -> Path:
+    """Return a copy of the file in UTF-8 with plain line ends."""
     copy = request.scratch.file(".txt")
     with writing_temporary(), copy.open("w", encoding="utf-8", newline="\n") as target:
         target.writelines(_chunks(request.file.location, request.reading.encoding))

@@ -18,8 +18,8 @@ from polars_binmetrics._source.text import duck
 from polars_binmetrics._source.text.decoding import as_utf8
 from polars_binmetrics._source.text.grid import (
     HEADER_WITHIN,
-    Cells,
-    Request,
+    ParseRequest,
+    TextTable,
     header_of,
     refuse_ragged,
     under_header,
@@ -41,18 +41,18 @@ _CELLS_PER_GROUP = 400_000
 _END = "\x02"
 
 
-class _Layout(NamedTuple):
+class _Dialect(NamedTuple):
     separator: str
     widest: int
     """The most cells in one of the top rows."""
 
 
-def read_delimited(request: Request) -> Cells:
+def read_delimited(request: ParseRequest) -> TextTable:
     text = as_utf8(request)
-    layout = _layout(text, request)
+    dialect = _dialect(text, request)
     with writing_temporary(), text.open("a", encoding="utf-8", newline="\n") as file:
         file.write(f"\n{_END}\n")
-    grid = _grid(text, layout, _escape(text, layout, request), request)
+    grid = _grid(text, dialect, _escape(text, dialect, request), request)
     text.unlink()
     _note_joined_lines(grid, request)
     header = header_of(grid, request)
@@ -61,14 +61,14 @@ def read_delimited(request: Request) -> Cells:
     return under_header(grid, header, request)
 
 
-def _escape(text: Path, layout: _Layout, request: Request) -> str:
-    """Spark escapes a quote with a backslash. Only a file that is not valid CSV is read so."""
+def _escape(text: Path, dialect: _Dialect, request: ParseRequest) -> str:
+    """Return the escape of a quote: Spark's backslash only if the file is not valid CSV."""
     if not _holds(text, b'\\"'):
         return '"'
     failures = []
     for escape in ('"', "\\"):
         try:
-            grid = _grid(text, layout, escape, request)
+            grid = _grid(text, dialect, escape, request)
             refuse_ragged(grid, header_of(grid, request))
         except InvalidInput as error:
             failures.append(error)
@@ -78,8 +78,8 @@ def _escape(text: Path, layout: _Layout, request: Request) -> str:
     raise type(failures[0])(cause, failures[0].remedy)
 
 
-def _layout(text: Path, request: Request) -> _Layout:
-    """The separator is the one under which a row holds most of the user's names."""
+def _dialect(text: Path, request: ParseRequest) -> _Dialect:
+    """Choose the separator under which a row holds most of the user's names."""
     with text.open(encoding="utf-8") as file:
         lines = list(islice(file, HEADER_WITHIN))
     if not any(map(str.strip, lines)):
@@ -90,24 +90,24 @@ def _layout(text: Path, request: Request) -> _Layout:
         with suppress(csv.Error):  # A stray quote, which DuckDB will locate.
             splits[separator].extend(filter(None, csv.reader(lines, delimiter=separator)))
 
-    def fit(separator: str) -> tuple[int, int]:
+    def rank(separator: str) -> tuple[int, int]:
         rows = splits[separator] or [[]]
         return max(map(request.matches, rows)), 0 if separator == " " else len(rows[0])
 
-    separator = max(splits, key=fit)
-    return _Layout(separator, max(map(len, splits[separator]), default=1))
+    separator = max(splits, key=rank)
+    return _Dialect(separator, max(map(len, splits[separator]), default=1))
 
 
-def _grid(text: Path, layout: _Layout, escape: str, request: Request) -> pl.LazyFrame:
+def _grid(text: Path, dialect: _Dialect, escape: str, request: ParseRequest) -> pl.LazyFrame:
     cells = request.scratch.file(".parquet")
     # Spare columns take the cells of a later row that is too long, so that it can be described.
-    width = layout.widest + 2
+    width = dialect.widest + 2
     query = _COPY_CELLS.format(rows=max(2048, _CELLS_PER_GROUP // width))
     parameters = {
         "path": glob.escape(str(text)),
         "cells": str(cells),
         "columns": {str(index): "VARCHAR" for index in range(width)},
-        "separator": layout.separator,
+        "separator": dialect.separator,
         "escape": escape,
     }
     try:
@@ -134,8 +134,8 @@ def _holds(text: Path, wanted: bytes) -> bool:
         return any(wanted in b"".join(lines) for lines in iter(lambda: file.readlines(2**20), []))
 
 
-def _note_joined_lines(grid: pl.LazyFrame, request: Request) -> None:
-    """Two stray quotes make one cell of all the rows between them, and the file stays valid."""
+def _note_joined_lines(grid: pl.LazyFrame, request: ParseRequest) -> None:
+    """Warn of cells over several lines: two stray quotes join rows, and the file stays valid."""
     breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True).cast(pl.Int64))
     joined = grid.select(breaks=breaks).with_row_index(offset=1).filter(pl.col("breaks") > 0)
     found = joined.select(pl.sum("breaks"), pl.min("index")).collect(engine="streaming")

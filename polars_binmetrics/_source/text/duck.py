@@ -11,17 +11,17 @@ from polars_binmetrics._errors import InvalidOption
 from polars_binmetrics._extras import require
 from polars_binmetrics._source.failures import first_line
 from polars_binmetrics._source.temporary import writing_temporary
-from polars_binmetrics._source.text.grid import Request
+from polars_binmetrics._source.text.grid import ParseRequest
 
 # Its buffers for one file need about this much.
 _LEAST_MEMORY = 150_000_000
 
 
 class Malformed(Exception):
-    """DuckDB's words for text that breaks its format."""
+    """DuckDB has found text that breaks its format."""
 
 
-def run(query: str, parameters: Mapping[str, object], request: Request) -> list[Any]:
+def run(query: str, parameters: Mapping[str, object], request: ParseRequest) -> list[Any]:
     duckdb = require("duckdb", "cli")
     config = {"temp_directory": str(request.scratch.folder)}
     if (limit := request.reading.memory_limit) is not None:

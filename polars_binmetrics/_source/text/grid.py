@@ -19,14 +19,14 @@ _IS_EMPTY = pl.all_horizontal(pl.all().fill_null("").str.strip_chars() == "")
 Row = Sequence[str | None]
 
 
-class Cells(NamedTuple):
+class TextTable(NamedTuple):
     header: Sequence[str]
     rows: pl.LazyFrame
     """A text column for each name of the header."""
 
 
 @dataclass(frozen=True)
-class Request:
+class ParseRequest:
     file: DataFile
     named: Sequence[str]
     keys: Sequence[str]
@@ -40,14 +40,14 @@ class Request:
         return len(set(map(folded, self.named)) & {folded(cell) for cell in row if cell})
 
     def columns(self, header: Sequence[str]) -> dict[int, str]:
-        """The positions worth keeping, with their names as the user spells them."""
+        """Return the positions worth keeping, with their names as the user spells them."""
         spelt = enumerate(respelt(header, self.named))
         if self.reading.from_command:
             return {index: name for index, name in spelt if name in self.named}
         return dict(spelt)
 
     def missing(self, header: Sequence[str]) -> str:
-        """Only the command's names are all columns; the library's may be patterns or aliases."""
+        """Name the command's missing columns. The library's names may be patterns or aliases."""
         if not self.reading.from_command:
             return ""
         spelt = respelt(header, self.named)
@@ -63,8 +63,8 @@ class Header(NamedTuple):
     """How many rows above it have cells."""
 
 
-def header_of(grid: pl.LazyFrame, request: Request) -> Header:
-    """The first row with most of the user's names. In `grid`, null is a cell that a row lacks."""
+def header_of(grid: pl.LazyFrame, request: ParseRequest) -> Header:
+    """Find the first row with most of the user's names. Null is a cell that a row lacks."""
     top = grid.head(HEADER_WITHIN).collect().rows()
     filled = [index for index, row in enumerate(top) if any(cell and cell.strip() for cell in row)]
     if not filled:
@@ -73,7 +73,7 @@ def header_of(grid: pl.LazyFrame, request: Request) -> Header:
     return Header([cell for cell in top[start] if cell is not None], start, filled.index(start))
 
 
-def under_header(grid: pl.LazyFrame, header: Header, request: Request) -> Cells:
+def under_header(grid: pl.LazyFrame, header: Header, request: ParseRequest) -> TextTable:
     refuse_ragged(grid, header)
     body = grid.slice(header.row + 1)
     if header.titles:
@@ -81,11 +81,11 @@ def under_header(grid: pl.LazyFrame, header: Header, request: Request) -> Cells:
     if empty := body.select(_IS_EMPTY.sum()).collect(engine="streaming").item():
         request.note(f"skipped {empty:,} empty row(s)")
     columns = request.columns(header.names)
-    return Cells(list(columns.values()), body.filter(~_IS_EMPTY).select(map(pl.nth, columns)))
+    return TextTable(list(columns.values()), body.filter(~_IS_EMPTY).select(map(pl.nth, columns)))
 
 
 def refuse_ragged(grid: pl.LazyFrame, under: Header) -> None:
-    """A row of the wrong length has its cells under the wrong names, or was cut off."""
+    """Refuse a row of the wrong length: its cells are under the wrong names, or it is cut off."""
     rows, header = grid.slice(under.row + 1).filter(~_IS_EMPTY), under.names
     last_named = max(index for index, cell in enumerate(header) if cell.strip())
     beyond = range(len(header), rows.collect_schema().len())

@@ -8,13 +8,16 @@ from polars_binmetrics._errors import InputNote, listed
 from polars_binmetrics._source.text import cells
 from polars_binmetrics._source.uses import Role, column_of
 
-# Among words, only as programs spell them: Nan is a first name. A model may well be called null.
-_NO_NAME = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "\\N")
-_NO_ID = (
-    *_NO_NAME,
-    *("NULL", "null", "(null)", "None", "none", "NONE", "NAN", "na", "n.a."),
+# Among words, these count only as programs spell them: Nan and Na are names.
+_MISSING_AS_SPELT = ("NA", "NaN", "nan", "NaT", "\\N")
+_MISSING_ID_AS_SPELT = (*_MISSING_AS_SPELT, "NAN", "na")
+_MISSING_IN_ANY_CASE = ("n/a", "n.a.", "#n/a", "<na>")
+_MISSING_ID_IN_ANY_CASE = (
+    *_MISSING_IN_ANY_CASE,
+    # A model may well be called null.
+    *("null", "(null)", "none"),
     # SAS and Stata, accounting formats, Weka, and a spreadsheet's failed lookups.
-    *(".", "-", "?", *cells.ERRORS.values()),
+    *(".", "-", "?", *map(str.lower, cells.ERRORS.values())),
 )
 _WHOLE = r"-?(0|[1-9]\d*)"
 # R writes 100000 as 1e+05, and no number of up to 15 digits loses any.
@@ -23,8 +26,8 @@ _ROUND = r"^[1-9](\.\d+)?e\+(0[5-9]|1[0-4])$"
 _ROUNDED = r"^\d([.,]\d+)?(E\+(1[1-9]|[2-9]\d)|e\+(1[5-9]|[2-9]\d))$"
 
 
-def key(rows: pl.LazyFrame, name: str, role: Role, *, decimal_comma: bool) -> pl.Expr:
-    """Text with one spelling for each whole number, and null where a cell marks a missing key.
+def clean_key(rows: pl.LazyFrame, name: str, role: Role, *, decimal_comma: bool) -> pl.Expr:
+    """Return text with one spelling for each whole number, and null for a missing key.
 
     A slice called NA may be a region, so there it is missing only among numbers or Booleans.
     """
@@ -34,8 +37,9 @@ def key(rows: pl.LazyFrame, name: str, role: Role, *, decimal_comma: bool) -> pl
     is_plain = text.str.contains(f"^{_WHOLE}$")
     is_whole = is_plain | has_zeros | is_round
     is_marker = cells.tidy(text).is_in(cells.MISSING)
+    is_no_id = text.is_in(_MISSING_ID_AS_SPELT) | cells.tidy(text).is_in(_MISSING_ID_IN_ANY_CASE)
     if role in ("id", "name"):
-        is_marker |= text.is_in(_NO_ID)
+        is_marker |= is_no_id
     is_value = cells.number(text, decimal_comma=decimal_comma).is_not_null()
     is_missing = is_marker.fill_null(True)
     facts = rows.select(
@@ -72,6 +76,9 @@ def key(rows: pl.LazyFrame, name: str, role: Role, *, decimal_comma: bool) -> pl
             f"{name!r} holds two-letter codes, so NA is read as one of them",
             "if it marks a missing id, leave those cells empty",
         ).warn()
-    elif role in ("id", "name"):
-        return pl.when(~text.is_in(_NO_ID if role == "id" else _NO_NAME)).then(value)
+    elif role == "id":
+        return pl.when(~is_no_id).then(value)
+    elif role == "name":
+        is_no_name = text.is_in(_MISSING_AS_SPELT) | cells.tidy(text).is_in(_MISSING_IN_ANY_CASE)
+        return pl.when(~is_no_name).then(value)
     return value

@@ -20,7 +20,7 @@ _MOST_SPELLINGS = 1000
 
 
 def binary_label(rows: pl.LazyFrame, name: str, pos_label: object, reading: Reading) -> pl.Expr:
-    """The column with one value for each class, of which `pos_label` is the positive one."""
+    """Return the column with one value for each class, of which `pos_label` is the positive."""
     column, dtype = column_of(rows, name), rows.collect_schema()[name]
     if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
         raise WrongType(f"label column {name!r} has dtype {dtype}, which cannot hold two classes")
@@ -49,14 +49,14 @@ def binary_label(rows: pl.LazyFrame, name: str, pos_label: object, reading: Read
         raise InvalidOption.of(
             "pos_label", f"{pos_label!r} is not in column {name!r}, which holds {found}"
         )
-    meanings = _meanings(classes, positive, pos_label, examples)
+    meanings = _class_values(classes, positive, pos_label, examples)
     return column.replace_strict(spellings, meanings, default=None).alias(name)
 
 
-def _meanings(
+def _class_values(
     classes: pl.Series, positive: str, pos_label: object, examples: dict[str, str]
 ) -> pl.Series:
-    """Each spelling's class, in the type of `pos_label`."""
+    """Return each spelling's class, in the type of `pos_label`."""
     if pos_label is None:
         return classes == positive
     if isinstance(pos_label, bool):
@@ -68,7 +68,7 @@ def _meanings(
 
 
 def _classes(spellings: pl.Series, *, decimal_comma: bool) -> pl.Series:
-    """One text for `Yes` and `yes `, and one for `1`, `1.0` and `TRUE`."""
+    """Return one text for `Yes` and `yes `, and one for `1`, `1.0` and `TRUE`."""
     text = pl.lit(spellings).str.normalize("NFC")
     as_number = cells.number(text, decimal_comma=decimal_comma).cast(pl.String)
     return pl.select(pl.coalesce(as_number.replace("-0.0", "0.0"), cells.tidy(text))).to_series()

@@ -9,7 +9,7 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput, MissingColumns, UnreadableFile
 from polars_binmetrics._source.text import duck
 from polars_binmetrics._source.text.decoding import as_utf8
-from polars_binmetrics._source.text.grid import Cells, Request
+from polars_binmetrics._source.text.grid import ParseRequest, TextTable
 
 _OBJECTS = "read_ndjson_objects($path, hive_partitioning = false)"
 _KEYS = f"""
@@ -20,7 +20,7 @@ _KEYS = f"""
 """
 
 
-def read_ndjson(request: Request) -> Cells:
+def read_ndjson(request: ParseRequest) -> TextTable:
     text, cells = as_utf8(request), request.scratch.file(".parquet")
     path = {"path": glob.escape(str(text))}
     try:
@@ -44,7 +44,7 @@ def read_ndjson(request: Request) -> Cells:
     """
     duck.run(query, {**path, "pointers": pointers, "cells": str(cells)}, request)
     rows = pl.scan_parquet(cells, glob=False, hive_partitioning=False)
-    return Cells(list(columns.values()), rows)
+    return TextTable(list(columns.values()), rows)
 
 
 def _not_ndjson(cause: str) -> UnreadableFile:

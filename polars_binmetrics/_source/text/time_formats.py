@@ -18,7 +18,7 @@ TEXT = pl.col("text")
 
 @dataclass(frozen=True)
 class Style:
-    """Formats that may share a column, since they read no cell in two ways."""
+    """A style lists formats that may share a column, since they read no cell in two ways."""
 
     name: str
     days: Sequence[str]
@@ -29,10 +29,13 @@ class Style:
         days = self.days
         if self.clocks:
             found = (TEXT.str.to_date(day, strict=False, exact=False) for day in days)
-            days = _giving_values(one, days, list(found))
+            days = _formats_that_parse(one, days, list(found))
         times = ["", *(clock + zone for clock in self.clocks for zone in _ZONES)]
         formats = [day + time for day in days for time in times]
-        return next(iter(_giving_values(one, formats, [moment(TEXT, [f]) for f in formats])), None)
+        return next(
+            iter(_formats_that_parse(one, formats, [parse_datetime(TEXT, [f]) for f in formats])),
+            None,
+        )
 
 
 def _with_separators(*days: str) -> list[str]:
@@ -65,34 +68,37 @@ def given_style(time_format: str) -> Style:
     return Style(f"a time in the format {time_format!r}", [spelt_out], ())
 
 
-class Fit(NamedTuple):
+class StyleMatch(NamedTuple):
     style: Style
     examples: dict[str, str]
     """Each format that the cells need, with the first cell in it."""
     stray: str | None
     """The first cell that the style cannot read."""
-    reach: int
+    stray_position: int
     """The position of that cell."""
 
 
-def fit(style: Style, texts: pl.LazyFrame, first: str) -> Fit:
-    """Each pass stops at the first cell that needs another format, so only the last is whole."""
+def match_style(style: Style, texts: pl.LazyFrame, first: str) -> StyleMatch:
+    """Find the formats of `style` that the cells need, and the first cell that fits none.
+
+    Each pass stops at the first cell that needs another format, so only the last reads them all.
+    """
     examples: dict[str, str] = {}
     position, cell = 0, first
     while (found := style.format_of(cell)) is not None and found not in examples:
         examples[found] = cell
         unread = texts.with_row_index().filter(
-            TEXT.is_not_null() & moment(TEXT, list(examples)).is_null()
+            TEXT.is_not_null() & parse_datetime(TEXT, list(examples)).is_null()
         )
         rest = unread.head(1).collect(engine="streaming")
         if rest.is_empty():
-            return Fit(style, examples, None, 0)
+            return StyleMatch(style, examples, None, 0)
         position, cell = rest.row(0)
-    return Fit(style, examples, cell, position)
+    return StyleMatch(style, examples, cell, position)
 
 
-def moment(text: pl.Expr, formats: Sequence[str]) -> pl.Expr:
-    """In UTC, by the first format that fits. A time without an offset is taken as it reads."""
+def parse_datetime(text: pl.Expr, formats: Sequence[str]) -> pl.Expr:
+    """Parse to UTC by the first format that fits. A time without an offset keeps its clock."""
 
     def parsed(time_format: str) -> pl.Expr:
         found = text.str.to_datetime(time_format, time_unit="us", time_zone="UTC", strict=False)
@@ -103,6 +109,8 @@ def moment(text: pl.Expr, formats: Sequence[str]) -> pl.Expr:
     return pl.coalesce(map(parsed, formats))
 
 
-def _giving_values(one: pl.DataFrame, formats: Sequence[str], values: list[pl.Expr]) -> list[str]:
+def _formats_that_parse(
+    one: pl.DataFrame, formats: Sequence[str], values: list[pl.Expr]
+) -> list[str]:
     named = (value.alias(name) for name, value in zip(formats, values, strict=True))
     return [column.name for column in one.select(named) if not column.has_nulls()]

@@ -7,19 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
 from polars_binmetrics._errors import (
     InputError,
-    InputNote,
     InvalidInput,
     UnreadableTime,
     blamed,
     listed,
 )
 from polars_binmetrics._source.failures import source_changed
-from polars_binmetrics._source.offsets import at_offset
+from polars_binmetrics._source.offsets import only_offset
 from polars_binmetrics._source.text import cells
 from polars_binmetrics._source.text.time_formats import (
     DIGITS,
@@ -27,11 +27,11 @@ from polars_binmetrics._source.text.time_formats import (
     OFFSETS,
     STYLES,
     TEXT,
-    Fit,
     Style,
-    fit,
+    StyleMatch,
     given_style,
-    moment,
+    match_style,
+    parse_datetime,
 )
 from polars_binmetrics._source.uses import column_of
 
@@ -42,11 +42,18 @@ _SERIAL_TIME = re.compile(r"\d{5}[.,]\d+")
 
 
 def holds_dates(rows: pl.LazyFrame, name: str, time_format: str | None) -> bool:
-    """Judged by the first cell that is no number."""
+    """Return whether the first cell that is no number is a date."""
     texts = rows.select(text=_text(rows, name))
     cell = _first(texts, cells.number(TEXT, decimal_comma=True).is_null())
     styles = [*STYLES, *([] if time_format is None else [given_style(time_format)])]
     return cell is not None and any(style.format_of(cell) for style in styles)
+
+
+class ParsedTimes(NamedTuple):
+    values: pl.Expr
+    """It gives Int64, Date or Datetime, which is in UTC if the cells have zones."""
+    utc_offset: timedelta | None = None
+    """The offset that all the cells were written at."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,26 +62,48 @@ class TimeColumn:
     rows: pl.LazyFrame
     by_file: Callable[[], Mapping[str, pl.LazyFrame]]
     """The same rows by their file's name, so that an error names the file and its own row."""
+    time_format: str | None = None
 
-    def parsed(self, time_format: str | None, *, needs_dates: bool, has_others: bool) -> pl.Expr:
-        """Int64, Date or Datetime.
+    def parse(self, *, needs_dates: bool, has_others: bool) -> ParsedTimes:
+        """Return the column's times, in the only format that fits all its cells.
 
         With `needs_dates`, 20250131 is a date. With `has_others`, `time_format` may be meant for
         another column of times.
         """
-        first = _first(self._texts, pl.lit(True))
+        first = self._first_cell
         if first is None:
-            return self._text.str.to_date("%F")
+            return ParsedTimes(self._text.str.to_date("%F"))
         styles: Sequence[Style] = STYLES
-        given = None if time_format is None else given_style(time_format)
-        needs_none = has_others and (_is_whole(first) or ISO.format_of(first))
+        given = None if self.time_format is None else given_style(self.time_format)
+        is_digits = needs_dates and self.starts_with_date_in_digits
+        is_count = _is_whole(first) and not needs_dates
+        needs_none = has_others and (is_digits or is_count or ISO.format_of(first))
         if given and (given.format_of(first) or not needs_none):
             styles = [given]
-        elif _is_whole(first):
-            if not (needs_dates and _DATE_IN_DIGITS.fullmatch(first) and DIGITS.format_of(first)):
-                return self._whole_numbers(first)
+        elif is_digits:
             styles = [DIGITS]
-        return self._moments(self._only([fit(s, self._texts, first) for s in styles], first))
+        elif _is_whole(first):
+            return ParsedTimes(self._whole_numbers(first))
+        return self._datetimes(
+            self._unambiguous_formats([match_style(s, self._texts, first) for s in styles], first)
+        )
+
+    def parse_iso(self) -> ParsedTimes:
+        """Return times that were typed before they became text, so that no format applies."""
+        return self._datetimes(self._formats_in(ISO))
+
+    def dates_from_digits(self, integers: pl.Expr) -> pl.Expr:
+        """Return the dates that `integers`, the expression that gave this column, spells."""
+        return self._without_zone(integers.cast(pl.String), list(self._formats_in(DIGITS)))
+
+    @property
+    def starts_with_date_in_digits(self) -> bool:
+        first = self._first_cell
+        return bool(first and _DATE_IN_DIGITS.fullmatch(first) and DIGITS.format_of(first))
+
+    @cached_property
+    def _first_cell(self) -> str | None:
+        return _first(self._texts, pl.lit(True))
 
     @cached_property
     def _text(self) -> pl.Expr:
@@ -91,9 +120,17 @@ class TimeColumn:
             raise self._mixed({"dates": stray, "whole numbers": first})
         raise self._unreadable(stray, f"is not a whole number, as {listed([first])} is")
 
-    def _only(self, fits: Sequence[Fit], first: str) -> Mapping[str, str]:
-        """The formats of the only reading that every cell has."""
-        whole = [found for found in fits if found.stray is None]
+    def _formats_in(self, style: Style) -> Mapping[str, str]:
+        first = self._first_cell
+        return (
+            {"%F": ""}
+            if first is None
+            else self._unambiguous_formats([match_style(style, self._texts, first)], first)
+        )
+
+    def _unambiguous_formats(self, matches: Sequence[StyleMatch], first: str) -> Mapping[str, str]:
+        """Return the formats of the only style that reads every cell, or refuse the column."""
+        whole = [found for found in matches if found.stray is None]
         if whole and all(self._agree(whole[0], other) for other in whole[1:]):
             return whole[0].examples
         if whole:
@@ -101,28 +138,32 @@ class TimeColumn:
             raise self._unreadable(
                 first, f"may be {' or '.join(ways)}, and no other cell tells which"
             )
-        style, examples, stray, _ = max(fits, key=lambda found: (found.reach, len(found.examples)))
+        style, examples, stray, _ = max(
+            matches, key=lambda found: (found.stray_position, len(found.examples))
+        )
         assert stray is not None
-        if examples and style is not DIGITS and len(fits) > 1 and _is_whole(stray):
+        if examples and style is not DIGITS and len(matches) > 1 and _is_whole(stray):
             raise self._mixed({"dates": first, "whole numbers": stray})
         if examples:
             raise self._unreadable(stray, f"is not {style.name}, as {listed([first])} is")
-        if len(fits) > 1 and _SERIAL_TIME.fullmatch(stray):
+        if len(matches) > 1 and _SERIAL_TIME.fullmatch(stray):
             raise InvalidInput(
                 f"column {self.name!r} holds {listed([stray])}, which may be a spreadsheet's "
                 "serial day",
                 "give those cells a date format, and save the file again",
             )
         raise self._unreadable(
-            stray, f"is not {style.name}" + ", nor in another known format" * (len(fits) > 1)
+            stray, f"is not {style.name}" + ", nor in another known format" * (len(matches) > 1)
         )
 
-    def _agree(self, one: Fit, other: Fit) -> bool:
-        """The order does not matter to a column of New Year's days."""
-        differs = moment(TEXT, list(one.examples)) != moment(TEXT, list(other.examples))
+    def _agree(self, one: StyleMatch, other: StyleMatch) -> bool:
+        """Return whether two styles give the same times, as they do for New Year's days."""
+        differs = parse_datetime(TEXT, list(one.examples)) != parse_datetime(
+            TEXT, list(other.examples)
+        )
         return _first(self._texts, differs) is None
 
-    def _moments(self, examples: Mapping[str, str]) -> pl.Expr:
+    def _datetimes(self, examples: Mapping[str, str]) -> ParsedTimes:
         formats = list(examples)
         kinds = {
             f"times {'with' if _ZONE.search(form) else 'without'} a zone": cell
@@ -130,35 +171,40 @@ class TimeColumn:
         }
         if len(kinds) > 1:
             raise self._mixed(dict(sorted(kinds.items())))
-        instant = moment(self._text, formats)
         if not _ZONE.search(formats[0]):
-            local = instant.dt.replace_time_zone(None)
-            # A worksheet stores a date as its midnight.
-            has_clock = moment(TEXT, formats).dt.time() != pl.time()
-            return local if _first(self._texts, has_clock) else local.dt.date()
+            return ParsedTimes(self._without_zone(self._text, formats))
+        instant = parse_datetime(self._text, formats)
         # `%Z` passes over a zone, which leaves the wall clock.
-        clock = moment(self._text, [re.sub(OFFSETS, "%Z", form) for form in formats])
+        clock = parse_datetime(self._text, [re.sub(OFFSETS, "%Z", form) for form in formats])
         found = self.rows.select((clock - instant).drop_nulls().unique())
         offsets: list[timedelta] = found.collect(engine="streaming").to_series().to_list()
-        if len(offsets) == 1:
-            return at_offset(instant, offsets[0])
-        InputNote(f"column {self.name!r} has several offsets, so its times are taken in UTC").warn()
-        return instant
+        return ParsedTimes(instant, only_offset(self.name, offsets))
+
+    def _without_zone(self, text: pl.Expr, formats: Sequence[str]) -> pl.Expr:
+        local = parse_datetime(text, formats).dt.replace_time_zone(None)
+        # A worksheet stores a date as its midnight.
+        has_clock = parse_datetime(TEXT, formats).dt.time() != pl.time()
+        return local if _first(self._texts, has_clock) else local.dt.date()
 
     def _mixed(self, examples: Mapping[str, str]) -> InvalidInput:
         mixed = " and ".join(f"{kind} ({listed([cell])})" for kind, cell in examples.items())
         return InvalidInput(f"column {self.name!r} mixes {mixed}", "write them alike")
 
     def _unreadable(self, cell: str, complaint: str) -> InputError:
+        kind: type[InvalidInput] = UnreadableTime
         remedy = (
             "write it like 2025-01-31 14:30:00, or name its format: with --time-format in "
             f"`binm audit`, or as pl.col({self.name!r}).str.to_datetime(format)"
         )
+        if self.time_format is not None:
+            kind, remedy = InvalidInput, "mend the cell, or correct the format"
+        elif self.rows.collect_schema()[self.name].is_integer():
+            kind, remedy = InvalidInput, "mend that value, or make it null"
         for file, rows in self.by_file().items():
             texts = rows.select(text=_text(rows, self.name)).with_row_index(offset=1)
             for row, _ in texts.filter(text=cell).head(1).collect(engine="streaming").rows():
                 cause = f"column {self.name!r}, data row {row:,}: {listed([cell])} {complaint}"
-                return blamed(UnreadableTime(cause, remedy), file)
+                return blamed(kind(cause, remedy), file) if file else kind(cause, remedy)
         return source_changed()
 
 

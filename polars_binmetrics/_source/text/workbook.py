@@ -19,14 +19,14 @@ from polars_binmetrics._source.reading import READ_IT_YOURSELF
 from polars_binmetrics._source.text.cells import ERRORS
 from polars_binmetrics._source.text.grid import (
     HEADER_WITHIN,
-    Cells,
-    Request,
+    ParseRequest,
+    TextTable,
     header_of,
     under_header,
 )
 
 
-def read_workbook(request: Request) -> Cells:
+def read_workbook(request: ParseRequest) -> TextTable:
     fastexcel = require("fastexcel", "cli")
     require("pyarrow", "cli")
     try:
@@ -36,6 +36,10 @@ def read_workbook(request: Request) -> Cells:
         numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars()
     except fastexcel.FastExcelError as error:
         raise UnreadableFile(f"it cannot be read as a workbook: {first_line(error)}") from error
+    if not texts:
+        others = [name for name in book.sheet_names if name != sheet]
+        remedy = f"its other sheets are {listed(others)}" if others else ""
+        raise InvalidInput(f"sheet {sheet!r} has no cells, so it is a chart or is empty", remedy)
     grid = pl.LazyFrame(list(map(_in_full, texts, numbers)))
     header = header_of(grid, request)
     if cause := request.missing(header.names):
@@ -43,8 +47,8 @@ def read_workbook(request: Request) -> Cells:
     return under_header(grid, header, request)
 
 
-def _chosen_sheet(book: Any, request: Request) -> str:
-    """The one that was named, or the first shown with most of the user's names."""
+def _chosen_sheet(book: Any, request: ParseRequest) -> str:
+    """Return the sheet that was named, or the first visible one with most of the user's names."""
     sheets: list[str] = book.sheet_names
     if (named := request.reading.sheet) is not None:
         if named not in sheets:
@@ -65,7 +69,7 @@ def _chosen_sheet(book: Any, request: Request) -> str:
 
 
 def _with_errors(sheet: Any) -> list[pl.Series]:
-    """An error cell would be read as an empty one, and its row left out."""
+    """Return the columns as text, errors too: read as empty, their rows would be left out."""
     if not sheet.width:
         return []
     batch, failures = sheet.to_arrow_with_errors()
@@ -81,6 +85,6 @@ def _with_errors(sheet: Any) -> list[pl.Series]:
 
 
 def _in_full(text: pl.Series, number: pl.Series) -> pl.Series:
-    """Read as text, numbers are rounded to nine decimals, which would tie distinct scores."""
+    """Restore the digits of numbers, whose text has nine decimals and would tie scores."""
     rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
     return text.zip_with(~rounded, number.cast(pl.String)).fill_null("")
