@@ -9,14 +9,14 @@ import numpy as np
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
 from polars_binmetrics._diagnosis.measuring import DUE, slopes
-from polars_binmetrics._study.calibration import SLOPE
+from polars_binmetrics._metrics.calibration import SLOPE
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.questions import Values
 from polars_binmetrics._study.study import Study
 
 
 def alternatives(study: Study, diagnosis: Diagnosis, confidence: float) -> list[Alternative | None]:
-    """For each fault, the study's best other model on its rows, if that is clearly better.
+    """Return the best other model on each fault's rows, if that is clearly better.
 
     For a fault of calibration that takes a lower log loss, and a value closer to the true one.
     """

@@ -20,9 +20,9 @@ class Design(NamedTuple):
     """Design effects of at least 1. All is NaN for a side with too few clusters."""
 
     level: Floats | float = 1.0
-    """That of the observed-to-expected ratio."""
+    """The design effect of the observed-to-expected ratio."""
     slope: Floats | float = 1.0
-    """That of the AUC."""
+    """The design effect of the AUC."""
     df: Floats | float = np.inf
 
 
@@ -39,14 +39,14 @@ class _Effect:
     def answer(self, results: Results) -> pl.DataFrame:
         others = None if self.against is None else self.against(results.slices)
         evidence = results.evidence(self.measure)
-        effect, df = self.measure.method.dependence(evidence, others)
+        effect, df = self.measure.method.design_effect(evidence, others)
         found = results.described(self.measure, effect=np.asarray(effect), df=df)
         has_enough = pl.col("n_clusters") >= evidence.min_per_class
         return found.select(pl.when(has_enough).then(pl.col("effect", "df")))
 
 
 def of_gaps(regions: Regions, measures: Sequence[Measure], starts: Integers | None) -> Design:
-    """`measures` are the AUC and, for probabilities, the ratio."""
+    """Return each gap's design effects, from the AUC and, for probabilities, the ratio."""
     if not regions.study.sampling.is_clustered:
         return Design()
     answers = [

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from polars_binmetrics._diagnosis.curve import Curve
-from polars_binmetrics._diagnosis.tallies import Tally
+from polars_binmetrics._diagnosis.histograms import ScoreHistogram
 from polars_binmetrics._kernel import logistic
 from polars_binmetrics._kernel.arrays import Floats, offsets_of
-from polars_binmetrics._kernel.logistic import Fit, misses
+from polars_binmetrics._kernel.logistic import LogisticFit, logistic_terms
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._reductions.arithmetic import fill_nan
 
@@ -21,7 +21,7 @@ _PRIOR = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Arrays are groups by bins."""
+    """Binned rows with a curve's log odds. The arrays have shape (groups, bins)."""
 
     log_odds: Floats
     positives: Floats
@@ -30,9 +30,9 @@ class Lines:
     negative_squares: Floats
 
     @classmethod
-    def of(cls, tally: Tally, curve: Curve) -> Lines:
-        squares = tally.power("tp", 2), tally.power("fp", 2)
-        return cls(curve.log_odds(tally), tally.positives, tally.negatives, *squares)
+    def of(cls, histogram: ScoreHistogram, curve: Curve) -> Lines:
+        squares = histogram.power("tp", 2), histogram.power("fp", 2)
+        return cls(curve.log_odds(histogram), histogram.positives, histogram.negatives, *squares)
 
     def pooled_with(self, other: Lines) -> Lines:
         pairs = zip(self._arrays, other._arrays, strict=True)
@@ -44,8 +44,8 @@ class Lines:
         return self.log_odds, self.positives, self.negatives, *squares
 
     @cached_property
-    def chance(self) -> Floats:
-        return misses(-self.log_odds)[0]
+    def probability(self) -> Floats:
+        return logistic_terms(-self.log_odds)[0]
 
     @cached_property
     def _weight_sum(self) -> Floats:
@@ -57,11 +57,11 @@ class Lines:
 
     @cached_property
     def variances(self) -> Floats:
-        return self._weight_sum * self.chance * (1 - self.chance)
+        return self._weight_sum * self.probability * (1 - self.probability)
 
     @cached_property
     def residuals(self) -> Floats:
-        return self.positives - self._weight_sum * self.chance
+        return self.positives - self._weight_sum * self.probability
 
     @cached_property
     def information(self) -> Floats:
@@ -69,7 +69,7 @@ class Lines:
 
     @cached_property
     def expected(self) -> Floats:
-        return np.asarray((self._weight_sum * self.chance).sum(-1))
+        return np.asarray((self._weight_sum * self.probability).sum(-1))
 
     @property
     def centre(self) -> Floats:
@@ -77,37 +77,41 @@ class Lines:
 
     @cached_property
     def mean_weight(self) -> Floats:
-        """Of an observation, weighted by itself. It is 1 except for sampling weights."""
+        """The weighted mean of the weights, which is 1 except for sampling weights."""
         return np.asarray((self.positive_squares + self.negative_squares).sum(-1) / self.weight_sum)
 
     @cached_property
     def unit(self) -> Floats:
         """Rao and Scott's divisor of a deviance: the weight of the rows that move a fit most."""
         centre = (self.variances * self.log_odds).sum(-1) / self.information
-        arm, up, down = self.log_odds - centre[..., None], (1 - self.chance) ** 2, self.chance**2
+        arm, up, down = (
+            self.log_odds - centre[..., None],
+            (1 - self.probability) ** 2,
+            self.probability**2,
+        )
         plain = self.positives * up + self.negatives * down
         squared = self.positive_squares * up + self.negative_squares * down
         level, slope = ((squared * a).sum(-1) / (plain * a).sum(-1) for a in (1.0, arm**2))
         return np.asarray(np.fmax(level, slope))
 
     def padded(self) -> Lines:
-        """With a trace of rows that follow the curve, so that a fit exists without positives."""
+        """Add a trace of rows that follow the curve, so that a fit exists without positives."""
         prior = fill_nan(_PRIOR * self.unit / self.information, 0.0).clip(0, 1)[:, None]
-        classes = self._weight_sum * self.chance, self._weight_sum * (1 - self.chance)
+        classes = self._weight_sum * self.probability, self._weight_sum * (1 - self.probability)
         added = [prior * weight_sum for weight_sum in classes]
         added += [weight_sum * fill_nan(self.unit, 0.0)[:, None] for weight_sum in added]
         return Lines(self.log_odds, *map(np.add, self._arrays[1:], added))
 
     @cached_property
     def loss(self) -> Floats:
-        """Under the curve itself."""
-        losses = misses(self.log_odds)[2], misses(-self.log_odds)[2]
+        """The summed log loss under the curve itself."""
+        losses = logistic_terms(self.log_odds)[2], logistic_terms(-self.log_odds)[2]
         return np.asarray((self.positives * losses[0] + self.negatives * losses[1]).sum(-1))
 
-    def fit(self, *, free_slope: bool) -> Fit:
+    def fit(self, *, free_slope: bool) -> LogisticFit:
         weight = np.concatenate([self.positives, self.negatives], axis=1)
         is_used, bins = weight > 0, self.positives.shape[1]
         positive = np.broadcast_to(np.arange(2 * bins) < bins, weight.shape)
-        rows = np.tile(self.chance, 2)[is_used], positive[is_used], weight[is_used]
+        rows = np.tile(self.probability, 2)[is_used], positive[is_used], weight[is_used]
         sample = Sample(*rows, offsets_of(is_used.sum(axis=1)))
         return logistic.fit(sample, free_slope=free_slope, with_errors=True, threads=1)

@@ -16,8 +16,8 @@ from polars_binmetrics._diagnosis.signs import clears
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.multiplicity import bonferroni
 from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._metrics.calibration import RATIO
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
-from polars_binmetrics._study.calibration import RATIO
 from polars_binmetrics._study.questions import Comparison, FromSums
 from polars_binmetrics._study.references import the_rest
 
@@ -25,14 +25,14 @@ _LEAST_OVERALL, _LEAST_IN_A_SLICE = 0.005, 0.01
 
 
 class Drops(NamedTuple):
-    """Of each slice's AUC below the baseline's."""
+    """Tests of how far each slice's AUC lies below the baseline's."""
 
     auc: Floats
     drop: Floats
     z: Floats
     p_adjusted: Floats
     beyond: Floats
-    """What the rest's drop leaves of it."""
+    """The drop less that of the other slices."""
     z_beyond: Floats
     p_beyond: Floats
     positives: Floats
@@ -54,7 +54,7 @@ def comparison(exam: Examination, aside: Sequence[Region] = ()) -> Comparison:
 
 
 def with_regressions(exam: Examination, leads: Sequence[Lead]) -> list[Lead]:
-    """The leads, renamed where the baseline is free of them, and further ones."""
+    """Relabel the leads that the baseline is free of as regressions, and add further ones."""
     drops = _drops(exam, [])
     found: list[Lead] = []
     for lead in leads:
@@ -120,7 +120,7 @@ def _drops(exam: Examination, aside: Sequence[Region]) -> Drops:
     n_tests = np.where(np.arange(len(drop)) == 0, 2, 2 * (~np.isnan(p_value[1:])).sum())
     p_adjusted, p_beyond = (
         exam.adjusted(bonferroni(p / 2, n_tests), 1)
-        for p in (p_value, np.maximum(p_value, tails.normal_test(z_beyond)))
+        for p in (p_value, np.maximum(p_value, tails.normal_p_value(z_beyond)))
     )
     z = mask_unless(~np.isnan(p_value), -z)
     return Drops(

@@ -9,7 +9,7 @@ from typing import Any
 from polars_binmetrics._diagnosis.departures import LOG_TOLERANCE
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._diagnosis.overall import INVERTED
-from polars_binmetrics._study.calibration import RATIO, SLOPE
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._wording import counted
 
 _NAMES = {AUC: "AUC", SLOPE: "calibration slope", RATIO: "ratio of observed to expected positives"}
@@ -18,7 +18,7 @@ _NAMES = {AUC: "AUC", SLOPE: "calibration slope", RATIO: "ratio of observed to e
 def summary(
     row: Mapping[str, Any], since: str | None, baseline: str | None, unit: str, *, is_overall: bool
 ) -> str:
-    """From a fault's row, with its `ratio` beside a slope. `unit` is what `n` counts."""
+    """Word a fault's row, with its `ratio` beside a slope. `unit` is what `n` counts."""
     model, metric = row["model"], row["metric"]
     value, reference = _told_apart(row["value"], row["reference_value"])
     place = "overall" if is_overall else f"in {row['slice']}"

@@ -8,9 +8,9 @@ from sklearn.metrics import average_precision_score
 
 import polars_binmetrics as binm
 from benchmarks import precision_error_rates as simulation
-from polars_binmetrics._inference import poisson, precision, runs
-from polars_binmetrics._inference.precision_influence import variance_and_bias
-from polars_binmetrics._inference.replicates import RowReplicates
+from polars_binmetrics._inference import average_precision, poisson
+from polars_binmetrics._inference.average_precision import variance_and_bias
+from polars_binmetrics._inference.resampling import RowReplicates
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.ranking import Sample
 from polars_binmetrics._metrics.request import request
@@ -29,7 +29,7 @@ STEP = 1e-4
 
 @pytest.fixture
 def always_delta(monkeypatch):
-    monkeypatch.setattr(precision, "MANY_POSITIVES", 0)
+    monkeypatch.setattr(average_precision, "MANY_POSITIVES", 0)
 
 
 def weights_and_squares(weighting):
@@ -38,7 +38,7 @@ def weights_and_squares(weighting):
 
 
 def derivatives(score, weight):
-    """The first and second of scikit-learn's value with respect to each weight, numerically."""
+    """Differentiate scikit-learn's value numerically by each weight, once and twice."""
     y, scores = TINY["y"].to_numpy(), TINY[score].to_numpy()
 
     def value(weights):
@@ -59,13 +59,13 @@ def widths(found):
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
 def test_the_delta_method_agrees_with_numeric_derivatives(weighting):
     weight, squares = weights_and_squares(weighting)
-    (first, second), (rival, _) = derivatives("new", weight), derivatives("old", weight)
+    (first, second), (baseline, _) = derivatives("new", weight), derivatives("old", weight)
     found = binm.evaluate(TINY, "new", "y", **AP, **weighting)
     assert se_of(found) == pytest.approx(np.sqrt(squares @ first**2), rel=1e-6)
 
     paired = binm.compare(TINY, "new", "y", baseline="old", min_per_class=1, **AP, **weighting)
     n, positives, difference, p_value = paired["n", "n_positive", "difference", "p_value"].row(0)
-    statistic = abs(difference) / np.sqrt(squares @ (first - rival) ** 2)
+    statistic = abs(difference) / np.sqrt(squares @ (first - baseline) ** 2)
     assert p_value == pytest.approx(2 * t.sf(statistic, positives * (n - positives) / n), rel=1e-6)
 
     rows = Sample(
@@ -100,7 +100,7 @@ def test_a_slicing_with_slices_on_both_sides_agrees_with_the_bootstrap(audit, op
     found = audit(frame, "new", "y", **shared)
     with simulation.always_bootstrapped():
         expected = audit(frame, "new", "y", **shared)
-    assert found["n_positive"].min() < precision.MANY_POSITIVES < found["n_positive"].max()
+    assert found["n_positive"].min() < average_precision.MANY_POSITIVES < found["n_positive"].max()
     assert found["value"].equals(expected["value"])
     assert widths(found) == pytest.approx(widths(expected), rel=0.12)
 
@@ -144,14 +144,16 @@ def test_a_slice_without_positives_leaves_the_clustered_gaps_of_the_others_alone
         binm.gaps(rows, "new", "y", slices=["part"], cluster_by="user", **AP)
         for rows in (frame, pl.concat([frame, barren]))
     )
-    assert alone["n_positive"].max() >= precision.MANY_POSITIVES
+    assert alone["n_positive"].max() >= average_precision.MANY_POSITIVES
     assert widths(beside)[:2] == pytest.approx(widths(alone))
 
 
-def test_positives_that_one_cluster_holds_give_no_bounds():
+def test_positives_that_one_cluster_holds_are_bootstrapped():
     frame = predictions().with_columns(user=pl.int_range(pl.len()) * (1 - pl.col("y")))
     found = binm.evaluate(frame, "new", "y", cluster_by="user", **AP)
-    assert found["ci_low", "ci_method"].row(0) == (None, "delta")
+    low, high, method = found["ci_low", "ci_high", "ci_method"].row(0)
+    assert method == "bootstrap"
+    assert high - low > 0.9
 
 
 def test_rankings_that_cannot_vary_have_no_bounds():
@@ -168,22 +170,33 @@ def test_a_constant_score_has_the_error_of_the_share_of_positives():
     assert se_of(binm.evaluate(frame, "s", "y", **AP)) == pytest.approx((0.25 * 0.75 / 800) ** 0.5)
 
 
+@pytest.mark.filterwarnings("ignore:.*so all were multiplied by")
 @pytest.mark.parametrize("scale", [1e-200, 1e-100, 1e100, 1e200])
-def test_the_scale_of_sampling_weights_gives_nearly_the_same_bounds(scale):
+def test_the_scale_of_sampling_weights_does_not_move_the_bounds(scale):
     frame, options = predictions(), {"weight_kind": "sampling", **AP}
     for audit, more in ((binm.evaluate, {}), (binm.compare, {"baseline": "old"})):
         plain, scaled = (
             audit(frame, "new", "y", weight=pl.col("w") * factor, **options, **more)["ci_low"][0]
             for factor in (1.0, scale)
         )
-        # Weights too extreme to square are bootstrapped.
-        assert scaled == pytest.approx(plain, abs=0.01 if abs(np.log10(scale)) > 150 else 1e-9)
+        assert scaled == pytest.approx(plain, abs=1e-9)
+
+
+def test_a_slice_of_weights_too_small_to_square_is_bootstrapped():
+    frame = pl.concat(
+        predictions().with_columns(pl.col("w") * factor, copy=copy)
+        for copy, factor in enumerate([1.0, 1e-200])
+    )
+    options = {"slices": ["copy"], "weight": "w", "weight_kind": "sampling", **AP}
+    found = binm.evaluate(frame, "new", "y", **options).filter(slice_by="copy")
+    assert found["ci_method"].to_list() == ["delta", "bootstrap"]
+    assert found["ci_low"][1] == pytest.approx(found["ci_low"][0], abs=0.01)
 
 
 @pytest.mark.parametrize("counts", [[1, 1.7, 5, 16, 17, 1e6], [0.3, 1, 40]])
 def test_a_factor_has_the_moments_of_a_mean_of_poisson_counts(counts):
     counts, rng = np.array(counts, float), np.random.default_rng(0)
-    factors = poisson.of_many_observations(counts)(rng, (100_001, len(counts)))
+    factors = poisson.mean_count_sampler(counts)(rng, (100_001, len(counts)))
     standard = (factors - 1) * np.sqrt(counts)
     assert standard.mean(axis=0) == pytest.approx(0, abs=0.01)
     assert standard.std(axis=0) == pytest.approx(1, abs=0.015)
@@ -212,7 +225,7 @@ def test_runs_drawn_at_their_mean_counts_give_the_values(monkeypatch, metric, we
         seen.append((self.cells, sums := draw(self, random, count)))
         return sums
 
-    monkeypatch.setattr(poisson, "of_many_observations", at_means)
+    monkeypatch.setattr(poisson, "mean_count_sampler", at_means)
     monkeypatch.setattr(RowReplicates, "draw", recorded)
     options = {"metrics": [metric], "slices": ["part"], "resamples": 2, **weighting}
     found = binm.compare(frame, "new", "y", baseline="old", **options)
@@ -228,7 +241,7 @@ def test_runs_drawn_at_their_mean_counts_give_the_values(monkeypatch, metric, we
 def test_resampled_runs_vary_as_resampled_rows_do(monkeypatch, audit, weighting):
     frame = rare_events(2000)
     merged = audit(frame, "new", "y", **AP, **weighting)
-    monkeypatch.setattr(runs, "_SHORTEST_MEAN_LENGTH", np.inf)
+    monkeypatch.setattr(poisson, "_SHORTEST_MEAN_LENGTH", np.inf)
     by_row = audit(frame, "new", "y", **AP, **weighting)
     assert not merged.equals(by_row)
     assert widths(merged) == pytest.approx(widths(by_row), rel=0.1)
@@ -244,3 +257,33 @@ def test_coverage_and_false_alarms_on_both_sides_of_the_switch(monkeypatch, posi
         found = audit(frame, resamples=60)
         assert 0.005 < (found["p_value"] < 0.05).mean() < 0.085
         assert not simulation.has_finding(found)
+
+
+def _four_slices():
+    """The model is blind in slice 0, and slice 3 holds only positives."""
+    rng, g = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [1000, 1000, 1000, 150])
+    y = (rng.random(len(g)) < 0.3) | (g == 3)
+    score, blind = rng.normal(size=(2, len(g)))
+    columns = {"s": score + 2 * y * (g > 0), "blind": blind, "y": y, "g": g}
+    return pl.DataFrame(columns).with_row_index()
+
+
+def test_a_slice_of_one_class_leaves_the_clustered_tests_of_the_others():
+    options = {"slices": ["g"], "metrics": "average_precision", "resamples": 100}
+    found = binm.gaps(_four_slices(), "s", "y", cluster_by=pl.col("index") // 5, **options)
+    assert found["verdict"][0] == "worse"
+    assert found["p_value"][0] < 1e-10
+
+
+@pytest.mark.parametrize("stray", [float("nan"), -1.0, float("inf")])
+def test_the_weight_of_an_unlabelled_row_does_not_reach_the_paired_test(stray):
+    is_labelled = pl.col("index") > 0
+    frame = _four_slices().with_columns(
+        y=pl.when(is_labelled).then("y"), w=pl.when(is_labelled).then(1.0).otherwise(stray)
+    )
+    options = {"metrics": "average_precision", "weight": "w", "weight_kind": "frequency"}
+    found, expected = (
+        binm.compare(rows, "s", "y", baseline="blind", **options)["ci_low"][0]
+        for rows in (frame, frame.filter(is_labelled))
+    )
+    assert found == pytest.approx(expected)

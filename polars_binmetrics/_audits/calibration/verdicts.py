@@ -1,4 +1,4 @@
-"""The question whether the scores are true probabilities, and its verdicts."""
+"""Test whether the scores are true probabilities, and give the verdicts."""
 
 from __future__ import annotations
 
@@ -10,38 +10,39 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._inference.calibration import NominalTest, RatioTest, SlopeTest
+from polars_binmetrics._inference.calibration import CalibrationTest, RatioTest, SlopeTest
 from polars_binmetrics._inference.coefficients import Wald
-from polars_binmetrics._inference.level import ConfidenceLevel
+from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.multiplicity import Adjustment, adjusted, checked_adjustment
 from polars_binmetrics._inference.ratios import EventRatio
 from polars_binmetrics._inference.resolution import Resolution
 from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.engine import Engine, Job
 from polars_binmetrics._study.questions import Measure, Results
 
-RATIO, SLOPE = "observed_expected_ratio", "calibration_slope"
 _FINDINGS = {RATIO: ("overpredicts", "underpredicts"), SLOPE: ("overconfident", "underconfident")}
-"""For a value below the tolerated range, and above it."""
+"""Each pair has the verdict for a value below the tolerated range, then for one above it."""
 
 
 @dataclass(frozen=True)
-class AgainstOne:
-    """The ratio or the slope, with an interval and an unadjusted p-value.
+class CalibrationQuestion:
+    """This question tests whether the observed/expected ratio or the calibration slope is 1.
 
-    The study's first slicing must be the overall one.
+    The answer has an interval and an unadjusted p-value. The study's first slicing must be the
+    overall one.
     """
 
     measure: Measure
     confidence: float
     resolution: Resolution
     purpose: Purpose = "value"
-    """It holds no slice against others, and many tiny slices are no mistake here."""
+    """It compares no slice with others, and many tiny slices are no mistake here."""
 
     @property
-    def _test(self) -> NominalTest:
+    def _test(self) -> CalibrationTest:
         method = self.measure.method
         if isinstance(method, Wald):
             return SlopeTest(method, self.resolution)
@@ -60,7 +61,13 @@ class AgainstOne:
 
 
 @dataclass(frozen=True)
-class CalibrationJudge:
+class CalibrationRule:
+    """This rule gives calibration verdicts, with an equivalence margin around 1.
+
+    The margin runs from 1 / (1 + tolerance) to 1 + tolerance. A finding is significant and lies
+    outside it, and a slice is calibrated if its whole interval lies inside.
+    """
+
     tolerance: float
     confidence: float
     adjust: Adjustment
@@ -70,7 +77,7 @@ class CalibrationJudge:
         _options.confidence_level(self.confidence)
         checked_adjustment(self.adjust)
 
-    def judged(self, answer: pl.DataFrame, metric: str) -> pl.DataFrame:
+    def with_verdicts(self, answer: pl.DataFrame, metric: str) -> pl.DataFrame:
         """Add `p_adjusted` and `verdict`. The ratio is tested at any size."""
         is_small, value = pl.col("too_small"), pl.col("value")
         p_value = pl.col("p_value") if metric == RATIO else pl.when(~is_small).then("p_value")
@@ -93,11 +100,11 @@ class CalibrationJudge:
 
 
 def resolutions(engine: Engine) -> list[Resolution]:
-    """Of each model."""
+    """Return each model's `Resolution`: how far rounding may have moved its scores."""
     scores = [score.numeric("score").expr.cast(pl.Float64) for score in engine.inputs.scores]
     columns = [score.meta.root_names()[0] for score in scores]
     with naming_read_failures():
-        found = engine.gather(partial(Resolution.clues, scores=scores), _least, columns)
+        found = engine.gather(partial(Resolution.min_distances, scores=scores), _least, columns)
     return list(map(Resolution.of, found))
 
 
