@@ -21,7 +21,7 @@ from polars_binmetrics._rows.columns import Column, expression_key, repeatable, 
 from polars_binmetrics._rows.ids import cluster_ids
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
-from polars_binmetrics._source import Source, Uses
+from polars_binmetrics._source import Source, Uses, calendar_time
 from polars_binmetrics._study.arguments import Columns
 from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
 from polars_binmetrics._study.slicings import Slicing, keys_in, slicings_of
@@ -50,6 +50,8 @@ class Inputs:
     protected: Sequence[Slicing]
     is_baseline_listed: bool
     """This says whether the caller listed the baseline among the scores too."""
+    utc_offset: timedelta | None
+    """The time column shows the clock of this offset, at which its times were written."""
     weight_factor: float = 1.0
 
     def project(self, frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -138,6 +140,7 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     models = [carried.pop("model")] if "model" in carried else []
     ids |= {private: carried.pop(private) for private in ("row_id", "fold") if private in carried}
     times_cut = [name for name, rule in columns.bins.items() if isinstance(rule, ByPeriod)]
+    has_duration = bool(times) and isinstance(columns.every, str | timedelta)
     uses = Uses(
         numbers=[expr for private, expr in sources.items() if private != "label"],
         label=label,
@@ -147,7 +150,7 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
         ids=list(ids.values()),
         features=[key.source for key in keys if key.is_feature],
         times=times,
-        dates=[*(times if isinstance(columns.every, str | timedelta) else ()), *times_cut],
+        dates=[*(times if has_duration else ()), *times_cut],
         scales=list(columns.bins),
         inputs=list(carried.values()),
     )
@@ -155,9 +158,17 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     sources |= columns.carried
     sources |= {private: _without_nan(frame, expr) for private, expr in ids.items()}
     sources |= {key.column: _without_negative_zero(frame, key.source) for key in keys}
+    offset = None
+    if has_duration:
+        sources["time"], offset = calendar_time(source, frame, sources["time"])
+    for key in keys:
+        if key.name in times_cut:
+            sources[key.column], _ = calendar_time(source, frame, key.source)
     projected = _projected(frame, {name: repeatable(expr) for name, expr in sources.items()})
     dtypes = projected.collect_schema()
-    inputs = Inputs(columns, uses, sources, dtypes, len(scores), slicings, protected, is_listed)
+    inputs = Inputs(
+        columns, uses, sources, dtypes, len(scores), slicings, protected, is_listed, offset
+    )
     return inputs, projected
 
 

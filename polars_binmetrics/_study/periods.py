@@ -30,8 +30,6 @@ from polars_binmetrics._study.slicings import Key
 TIME = "time"
 """This is the time column's private name."""
 MAX_PERIODS = 100_000
-# Empty periods are refused once they are past both a number and a multiple of those with rows.
-_MOST_EMPTY, _MOST_EMPTY_PER_OBSERVED = 5_000, 200
 
 Every = str | timedelta | int
 Moment = date | datetime | str | int
@@ -164,14 +162,20 @@ class Periods:
         """Return the range of times as a clause for messages, where it shows up a stray time."""
         return _extent(self._summary.ends)
 
+    @property
+    def longest_gap(self) -> str:
+        """Return a clause that names the two periods with rows that are furthest apart."""
+        starts = self.starts
+        after = int(starts.cast(pl.Int128).diff().arg_max() or 0)
+        before, following = _as_text(self.shown(starts[after - 1 : after + 1]))
+        return f"there are none between the periods of {before} and {following}"
+
     def with_empty_ones(self) -> pl.Series:
         """Return the starts of all periods from the first to the last."""
         observed = self.observed
         if self._calendar.count(observed[0], observed[-1]) > MAX_PERIODS:
             raise self._too_many(f"over {MAX_PERIODS:,} periods")
         starts = pl.concat([observed, self._calendar.between(observed[0], observed[-1])]).unique()
-        if len(starts) - len(observed) > max(_MOST_EMPTY, _MOST_EMPTY_PER_OBSERVED * len(observed)):
-            raise self._too_many(f"{len(starts):,} periods, of which {len(observed):,} hold rows")
         return starts.sort()
 
     def shown(self, stored: pl.Series) -> pl.Series:
@@ -188,20 +192,23 @@ class Periods:
             if isinstance(moment, bool) or not isinstance(moment, Integral):
                 raise WrongType(mismatch, "pass whole numbers")
             return _clipped(int(moment))
-        if isinstance(moment, str):
+        if isinstance(moment, str) or (isinstance(moment, Integral) and len(str(moment)) == 8):
             with suppress(ValueError):
-                moment = datetime.fromisoformat(moment)
+                moment = datetime.fromisoformat(str(moment))
         if not isinstance(moment, date):
             raise WrongType(mismatch, "pass dates, datetimes or text such as '2025-01-31'")
         exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-        zone = getattr(self.dtype, "time_zone", None)
+        zone, shift = getattr(self.dtype, "time_zone", None), timedelta()
         if exact.tzinfo is not None and zone is None:
-            raise WrongType(mismatch, "the column has no time zone, so give the bound none")
+            if (offset := self.engine.inputs.utc_offset) is None:
+                raise WrongType(mismatch, "the column has no time zone, so give the bound none")
+            # The column holds the offset's clock, so the bound is moved by as much.
+            shift = offset
         if self.dtype == pl.Date:
             return (exact.date() - date(1970, 1, 1)).days + (exact.time() != time())
         if exact.tzinfo is None:
             exact = exact.replace(tzinfo=ZoneInfo(zone) if zone else UTC)
-        micros = (exact - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+        micros = (exact - datetime(1970, 1, 1, tzinfo=UTC) + shift) // timedelta(microseconds=1)
         per_second = PER_SECOND[getattr(self.dtype, "time_unit", "us")]
         return _clipped(-(-micros * per_second // 10**6))
 
@@ -260,8 +267,12 @@ def _ends(times: pl.Series) -> pl.Series:
 
 
 def _extent(ends: pl.Series) -> str:
-    first, last = ends.cast(pl.String).str.replace(r"\.0+\b", "")
+    first, last = _as_text(ends)
     return f"its times run from {first} to {last}"
+
+
+def _as_text(times: pl.Series) -> pl.Series:
+    return times.cast(pl.String).str.replace(r"\.0+\b", "")
 
 
 def _clipped(time: int) -> int:

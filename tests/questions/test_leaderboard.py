@@ -145,6 +145,9 @@ def test_repeated_folds_use_the_true_ratio_of_test_to_training_rows():
     assert_frame_equal(binm.leaderboard(long(frame), "value", "y", fold=fold, **LONG), found)
     with pytest.warns(UserWarning, match="500 ids of cluster_by 'id' are in more than one fold"):
         binm.leaderboard(frame, MODELS, "y", fold=fold, cluster_by="id")
+    by_round = {"model": LONG["model"], "row_id": pl.struct("round", "id"), "cluster_by": "id"}
+    with pytest.warns(UserWarning, match="more than one fold.*the same row_id in every round"):
+        binm.leaderboard(long(frame), "value", "y", fold=fold, **by_round)
     for column, message in (("fold", "more than once"), ("round", "no cases to train on")):
         with pytest.raises(ValueError, match=message):
             binm.leaderboard(frame, MODELS, "y", fold=column, row_id="id")

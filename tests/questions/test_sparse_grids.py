@@ -1,7 +1,7 @@
 """Cost follows the combinations that hold rows, or the call is refused with its cause."""
 
 import tracemalloc
-from datetime import date
+from datetime import date, datetime
 
 import polars as pl
 import pytest
@@ -36,15 +36,31 @@ def test_no_array_has_a_cell_for_every_slice_and_period(audit):
 
 @pytest.mark.filterwarnings("ignore:binm")
 def test_a_result_of_empty_rows_is_refused():
-    with pytest.raises(ValueError, match=r"periods of 'week' .* of 'shop', .* limit of 200,000"):
+    with pytest.raises(ValueError, match=r"periods of 'week' .* of 'shop', .* limit of 500,000"):
         binm.monitor(SPARSE, "p", slices=["shop"], reference=(0, 500), **WEEKLY)
 
 
-@pytest.mark.parametrize("every", ["1d", "1mo", "1y"])
+@pytest.mark.parametrize("every", ["1d", "1mo"])
 def test_a_stray_date_is_named(every):
-    frame = pl.DataFrame({"day": [date(2025, 1, 1), date(9999, 12, 31)], "p": 0.5})
-    with pytest.raises(ValueError, match=r"time 'day' .* from 2025-01-01 to 9999-12-31"):
-        binm.monitor(frame, "p", time="day", every=every, reference=(date.min, "2025-02-01"))
+    frame = pl.DataFrame({"day": [date(2025, 1, 1), date(9999, 12, 31)] * 6, "p": 0.5})
+    options = {"time": "day", "every": every, "reference": (date.min, "2025-02-01")}
+    with pytest.raises(ValueError, match=r"'day'.* from 2025-01-01 to 9999-12-31"):
+        binm.monitor(frame.with_row_index(), "p", slices=["index"], **options)
+
+
+@pytest.mark.parametrize(
+    ("times", "every", "periods", "gap"),
+    [
+        ([date(1970, 1, 1), date(2025, 1, 1), date(2025, 1, 2)], "1d", 20_091, "1970-01-01 and"),
+        ([datetime(2025, 1, 1), datetime(2025, 9, 1)], "1h", 5_833, "2025-01-01 00:00:00 and"),
+        ([20240101, 20241201, 20250101], 1, 10_001, "20241201 and 20250101"),
+    ],
+)
+def test_a_small_result_of_empty_periods_is_given_with_a_note(times, every, periods, gap):
+    frame = pl.DataFrame({"t": times, "p": 0.5})
+    with pytest.warns(UserWarning, match=f"only {len(times)} of {periods:,} periods .* {gap}"):
+        found = binm.monitor(frame, "p", time="t", every=every, reference=times[:2])
+    assert (found.height, found["n"].sum()) == (periods, len(times))
 
 
 def test_many_models_with_few_shared_cases_are_refused():

@@ -1,6 +1,7 @@
 """Times that can be read in only one way are read, and the others need their format."""
 
-from datetime import date, datetime, timedelta, timezone
+import warnings
+from datetime import UTC, date, datetime, timedelta, timezone
 
 import pandas as pd
 import polars as pl
@@ -209,3 +210,59 @@ def test_the_library_reads_eight_digits_beside_a_duration(audit):
     if audit is binm.monitor:
         options["reference"] = ("2025-01-01", "2025-07-01")
     assert audit("in.csv", "boosted", "y", **options).equals(audit(rows, "boosted", "y", **options))
+
+
+def by_day(frame, reference=("2025-01-01", "2025-01-02"), time="t", **options):
+    options = {"time": time, "every": "1d", "reference": reference, **options}
+    return binm.monitor(frame, "s", metrics=["selection_rate"], threshold=0.5, **options)
+
+
+@pytest.mark.parametrize("kind", ["polars", "pandas", "parquet", "hive", "client", "csv"])
+def test_integer_dates_from_every_source(kind, request):
+    rows = pl.DataFrame({"t": [20250131, 20250131, 20250201], "s": 0.5})
+    rows.write_parquet("in.parquet")
+    rows.write_csv("in.csv")
+    for (day,), part in rows.group_by("t"):
+        part.drop("t").write_parquet(f"hive/t={day}/0.parquet", mkdir=True)
+    frames = {"polars": rows, "pandas": rows.to_pandas(), "hive": "hive", "client": "hive"}
+    client = request.getfixturevalue("client") if kind == "client" else None
+    late = (pl.col("t") % 100 > 15).alias("late")
+    frame = frames.get(kind, f"in.{kind}")
+    found = by_day(frame, (20250131, 20250201), slices=[late], client=client)
+    assert found["period"].to_list() == [date(2025, 1, 31), date(2025, 2, 1)] * 3
+    assert found["n"].to_list() == [2, 1, 0, 1, 2, 0]
+
+
+def test_an_impossible_integer_date_is_named():
+    with pytest.raises(InvalidInput, match="row 2: '20250231' is not a date like .*; mend that"):
+        by_day(pl.DataFrame({"t": [20250131, 20250231], "s": 0.5}))
+
+
+@pytest.mark.parametrize(
+    ("offset", "kind"),
+    [
+        *(("+05:30", kind) for kind in ("csv", "pandas", "client", "both")),
+        *(("+09:00", "csv"), ("-03:30", "both")),
+    ],
+)
+def test_only_the_periods_follow_an_offset(offset, kind, request):
+    cells = [f"2025-01-0{day}T{hour}:00:00{offset}" for day in "12" for hour in ("01", "23")]
+    instants = [datetime.fromisoformat(cell).astimezone(UTC) for cell in cells]
+    frame = pd.DataFrame({"t": cells, "s": 0.5})
+    frame[: 2 if kind == "both" else 4].to_csv("in.csv", index=False)
+    frame["t"] = pd.to_datetime(frame["t"]).dt.as_unit("us")
+    frame[2 if kind == "both" else 0 :].to_parquet("in.parquet", index=False)
+    source = {"csv": "in.csv", "pandas": frame, "client": "in.parquet", "both": "in.*"}[kind]
+    client = request.getfixturevalue("client") if kind == "client" else None
+    slices = [pl.col("t").dt.hour().alias("hour"), (pl.col("t") > instants[2]).alias("late")]
+    reference = (instants[0], instants[0] + timedelta(hours=23))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*several offsets")
+        found = by_day(source, reference, slices=slices, client=client)
+    assert found.filter(slice="overall").select(
+        pl.col("period").dt.to_string("%F %R"), "n", pl.col("verdict") == "reference"
+    ).rows() == [("2025-01-01 00:00", 2, True), ("2025-01-02 00:00", 2, False)]
+    assert found.filter(slice="late=true")["n"].to_list() == [0, 1]
+    assert {name for name in found["slice"] if "hour" in name} == {
+        f"hour={instant.hour}" for instant in instants
+    }

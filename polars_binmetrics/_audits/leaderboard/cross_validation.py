@@ -24,8 +24,7 @@ def ratio_of_test_to_training(engine: Engine, folds: int) -> float:
     It is a fold's mean number of cases over that of all other cases, which it trained on.
     """
     if ROW_ID not in engine.inputs.sources:
-        if "cluster" in engine.inputs.sources:
-            _warn_of_recurring_clusters(engine, folds)
+        _warn_of_recurring_clusters(engine, folds, "name the cases with row_id")
         return 1 / (folds - 1)
     name, fold_name = (engine.inputs.column(role).name for role in (ROW_ID, FOLD))
     rows = _columns(engine, [ROW_ID, FOLD, "label"])
@@ -42,7 +41,10 @@ def ratio_of_test_to_training(engine: Engine, folds: int) -> float:
             f"the folds disagree on the label of row_id {listed([row_id])}",
             "an id must stand for the same case in every fold",
         )
-    trained = rows[ROW_ID].n_unique() * folds - rows.height
+    cases = rows[ROW_ID].n_unique()
+    if cases == rows.height:
+        _warn_of_recurring_clusters(engine, folds, "give a case the same row_id in every round")
+    trained = cases * folds - rows.height
     if not trained:
         raise InvalidInput(
             f"every value of fold {fold_name!r} holds every row_id {name!r}, which leaves no "
@@ -52,7 +54,10 @@ def ratio_of_test_to_training(engine: Engine, folds: int) -> float:
     return rows.height / trained
 
 
-def _warn_of_recurring_clusters(engine: Engine, folds: int) -> None:
+def _warn_of_recurring_clusters(engine: Engine, folds: int, remedy: str) -> None:
+    """Warn only, since one round whose folds split the clusters looks like repeated rounds."""
+    if "cluster" not in engine.inputs.sources:
+        return
     ids = _columns(engine, ["cluster", FOLD]).unique()["cluster"]
     if recurring := ids.filter(ids.is_duplicated()).n_unique():
         name, fold_name = (engine.inputs.column(role).name for role in ("cluster", FOLD))
@@ -60,7 +65,7 @@ def _warn_of_recurring_clusters(engine: Engine, folds: int) -> None:
             f"{recurring:,} ids of cluster_by {name!r} are in more than one fold {fold_name!r}, "
             f"but the tests assume one round of {folds:,} separate folds, so p-values may be far "
             "too small",
-            "if the cross-validation was repeated, name the cases with row_id",
+            f"if the cross-validation was repeated, {remedy}",
         ).warn()
 
 

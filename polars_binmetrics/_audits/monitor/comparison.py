@@ -11,7 +11,7 @@ import polars as pl
 from polars_binmetrics._audits.monitor.reference import Window
 from polars_binmetrics._audits.monitor.standardization import in_reference_mix
 from polars_binmetrics._binning.quantiles import Variable, quantile_edges
-from polars_binmetrics._errors import DuplicateMetric, InvalidInput, TooManySlices
+from polars_binmetrics._errors import DuplicateMetric, InputNote, InvalidInput, TooManySlices
 from polars_binmetrics._inference.contrasts import NOBODY
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.psi import PSI, PopulationStability, stability_index
@@ -30,8 +30,10 @@ _LABEL_FREE = (PSI.name, "selection_rate")
 _PSI_BINS = 10
 _CALIBRATION = "observed_expected_ratio"
 # Every slice gets a row in every period, for each model and metric. Empty rows are refused once
-# they are past both a number and a multiple of the others.
-_MOST_EMPTY, _MOST_EMPTY_PER_FILLED = 200_000, 10
+# they are past both a number, which takes about 250 MB, and a multiple of the others.
+_MOST_EMPTY, _MOST_EMPTY_PER_FILLED = 500_000, 10
+# Empty periods get a note in the same way. Nights and weekends alone stay below this multiple.
+_NOTED_EMPTY, _NOTED_EMPTY_PER_OBSERVED = 100, 4
 
 
 def default_metrics(*, has_label: bool) -> list[MetricLike]:
@@ -113,6 +115,7 @@ def monitored(
         raise window.refusal("rows")
     values = by_period.ask(list(map(_value_question, measures)))
     _refuse_mostly_empty(parts.wholes, window, len(by_period.slices), len(measures))
+    _note_mostly_empty(window)
     references = window.parts_in(parts).repeat(len(starts))
     own = Parts.of(by_period.slices).grid(starts)
     overlaps = window.overlaps.to_numpy()
@@ -180,3 +183,14 @@ def _refuse_mostly_empty(slices: Slices, window: Window, filled: int, measures: 
         "choose longer periods or fewer slices, or filter out stray times",
         column=periods.name,
     )
+
+
+def _note_mostly_empty(window: Window) -> None:
+    periods, count = window.periods, len(window.starts)
+    observed = len(periods.starts)
+    if count - observed > max(_NOTED_EMPTY, _NOTED_EMPTY_PER_OBSERVED * observed):
+        InputNote(
+            f"only {observed:,} of {count:,} periods of {periods.name!r} hold rows: "
+            f"{periods.longest_gap}",
+            "choose longer periods, or filter out stray times",
+        ).warn()
