@@ -234,7 +234,7 @@ def test_integer_dates_from_every_source(kind, request):
 
 
 def test_an_impossible_integer_date_is_named():
-    with pytest.raises(InvalidInput, match="row 2: '20250231' is not a date like .*; mend that"):
+    with pytest.raises(InvalidInput, match=r"row 2: '20250231' is not a date like .*; mend that"):
         by_day(pl.DataFrame({"t": [20250131, 20250231], "s": 0.5}))
 
 
