@@ -9,6 +9,7 @@ from polars_binmetrics._curves.points import Points, curve, float_fields
 from polars_binmetrics._kernel.arrays import Floats, Integers, lengths_of
 from polars_binmetrics._kernel.cumulative import ScoredCounts
 from polars_binmetrics._metrics.probability import NEEDS_PROBABILITIES, expected_positives
+from polars_binmetrics._reductions.arithmetic import effective_size
 from polars_binmetrics._reductions.bins import InnerEdges, Strategy, calibration_binning
 from polars_binmetrics._reductions.counts import count_dtype
 from polars_binmetrics._rows.binary import Rows
@@ -41,8 +42,8 @@ def calibration_curve(
             "positive_rate": binned.at("tp") / weight_sum,
         }
         if with_effective_n:
-            fields["effective_n"] = (
-                weight_sum / (binned.at("tp^2") + binned.at("fp^2")) * weight_sum
+            fields["effective_n"] = effective_size(
+                weight_sum, binned.at("tp^2") + binned.at("fp^2")
             )
         ascending = np.lexsort((index, binned.group))
         return Points(lengths_of(binned.offsets), {n: v[ascending] for n, v in fields.items()})

@@ -27,7 +27,7 @@ from polars_binmetrics._inference.method import Baseline, Method, Side
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.arithmetic import Sums, effective_size
 from polars_binmetrics._reductions.sums import Summed, Term, every_row
 from polars_binmetrics._rows.binary import AnyRows, Rows
 from polars_binmetrics._rows.elementwise import Values
@@ -126,11 +126,11 @@ class Student(Method):
         cubed = [both[moments.key(order, 3)] for order in range(4)]
         third = cubed[3] - 3 * mean * cubed[2] + 3 * mean**2 * cubed[1] - mean**3 * cubed[0]
 
-        def effective_size(sums: Sums) -> Floats:
-            return sums["weight_sum"] ** 2 / sums[moments.key(0, 2)]
+        def observations_in(sums: Sums) -> Floats:
+            return effective_size(sums["weight_sum"], sums[moments.key(0, 2)])
 
         # How many times smaller each side is than the two together.
-        first, second = (effective_size(both) / effective_size(s.sums) for s in (own, other))
+        first, second = (observations_in(both) / observations_in(s.sums) for s in (own, other))
         se = nan_if_zero(pooled_se) * np.sqrt(first + second)
         skewness = third / both["weight_sum"] ** 3 * (first**2 - second**2) / se**3
         ours, theirs = self.estimate(own.sums), self.estimate(other.sums)

@@ -23,6 +23,7 @@ from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.ranking import Ranked
 from polars_binmetrics._kernel.totals import StepRows
 from polars_binmetrics._reductions.aggregation import Plan
+from polars_binmetrics._reductions.arithmetic import effective_size
 from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._rows.binary import Rows
@@ -40,8 +41,8 @@ Draw = Callable[[np.random.Generator, tuple[int, int]], Factors]
 
 
 def effective_counts(weight_sums: Floats, squares: Floats) -> Floats:
-    """Return Kish's (1965) effective sample size, (sum of w)^2 / (sum of w^2); 0 if undefined."""
-    means = weight_sums / squares * weight_sums
+    """Return Kish's effective sample size as the mean of a Poisson count; 0 if undefined."""
+    means = effective_size(weight_sums, squares)
     return np.nan_to_num(means, nan=0.0, posinf=0.0).clip(0, _LARGEST_MEAN)
 
 

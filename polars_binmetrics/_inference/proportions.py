@@ -32,7 +32,7 @@ from polars_binmetrics._inference.method import Baseline, Method, Purpose, Side
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import Proportion
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
+from polars_binmetrics._reductions.arithmetic import Sums, effective_size, fill_nan, mask_unless
 from polars_binmetrics._reductions.counts import Counts, read_counts
 from polars_binmetrics._reductions.sums import Summed
 from polars_binmetrics._rows.binary import Rows
@@ -73,7 +73,7 @@ class Wilson(Method):
         value, size = self.request.value(sums), np.add(*self._proportion.split(self._counts(sums)))
         if self.sampling.has_unequal_observations:  # Kish's effective sample size
             squared = np.add(*self._proportion.split(self._counts(sums, 2)))
-            size = mask_unless(is_representable(squared), size / squared * size)
+            size = mask_unless(is_representable(squared), effective_size(size, squared))
         return Estimate(value, np.sqrt(value * (1 - value) / size), size)
 
     def bounds(

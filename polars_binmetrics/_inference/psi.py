@@ -23,7 +23,7 @@ from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._metrics.request import Request
-from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
+from polars_binmetrics._reductions.arithmetic import Sums, effective_size, fill_nan, mask_unless
 from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed, Term, every_row
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.elementwise import Values
@@ -151,4 +151,4 @@ class PopulationStability(Method):
 
     def _effective_size(self, sums: Sums) -> Floats:
         """Return Kish's (1965) effective sample size."""
-        return fill_nan(sums["weight_sum"] / sums[_SQUARES] * sums["weight_sum"], 0.0)
+        return fill_nan(effective_size(sums["weight_sum"], sums[_SQUARES]), 0.0)

@@ -39,6 +39,12 @@ def finite_log(value: Floats) -> Floats:
     return np.log(np.maximum(value, _TINY))
 
 
+def effective_size(weight_sum: Floats, squares: Floats) -> Floats:
+    """Return Kish's (1965) effective sample size, the squared sum of weights over `squares`."""
+    # Dividing first keeps the square from overflowing.
+    return weight_sum / squares * weight_sum
+
+
 def mask_unless(holds: Booleans, value: Floats) -> Floats:
     """Return `value` where `holds`, and NaN elsewhere."""
     return np.where(holds, value, np.nan)

@@ -13,6 +13,7 @@ from polars_binmetrics._binning.histogram import Histogram
 from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.proportions import wilson_bounds
 from polars_binmetrics._kernel.arrays import Floats, Integers
+from polars_binmetrics._reductions.arithmetic import effective_size
 from polars_binmetrics._report.evidence import ReportEvidence
 from polars_binmetrics._report.grids import grids
 from polars_binmetrics._report.histograms import Histograms, Subset, histograms
@@ -72,7 +73,7 @@ def _calibration(evidence: ReportEvidence, histogram: Histogram) -> dict[str, An
         rate = histogram.sums["weight"][..., 1].ravel() / weight_sum
         mean = totals["expected"] / weight_sum
         if sampling.has_unequal_observations:
-            size = weight_sum / totals["squares"] * weight_sum
+            size = effective_size(weight_sum, totals["squares"])
         bounds: Sequence[Floats] = wilson_bounds(rate, size, ConfidenceLevel(evidence.confidence))
     if sampling.is_clustered:  # Wilson's bounds would take the rows to be independent.
         bounds = [np.full_like(rate, np.nan)] * 2

@@ -75,7 +75,11 @@ def _scored_by_all(study: Study) -> pl.Expr:
 def _ranked(
     study: Study, measures: Sequence[Measure], level: ConfidenceLevel, folded: _Folded | None
 ) -> pl.DataFrame:
-    """Rank the models by one metric, and test each against the leader."""
+    """Rank the models by one metric, and test each against the leader, as Bonferroni adjusts.
+
+    With folds it is Nadeau and Bengio's (2003) corrected t test, and else the metric's paired test
+    on rows.
+    """
     described, *answers = study.ask([Values(measures[0]), *map(_value, measures)])
     entry = measures[0].request.entry
     is_small: Booleans = described["too_small"].to_numpy(writable=True)

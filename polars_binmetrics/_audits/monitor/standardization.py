@@ -60,7 +60,7 @@ def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) 
 
 
 def _factors(weight_sum: Floats, share: Floats, period: Integers) -> Floats:
-    """Return what each cell's weights are multiplied by to give it its share of the period."""
+    """Return the direct standardization factors that give each cell its `share` of a period."""
     share = np.where(weight_sum > 0, share, 0.0)
     covered, total = (np.bincount(period, part)[period] for part in (share, weight_sum))
     return fill_nan(share / covered * total / weight_sum, 0.0) * (covered >= 1 - _MOST_LACKING)
