@@ -63,7 +63,8 @@ def test_lists_raise_the_error_that_a_stream_does(dtype):
         "w": pl.when(row == 7).then(-1.0).otherwise("w"),
     }
     while faults:
-        rows = sample().with_columns(**faults)
+        # Of faults in several groups, any may be met first.
+        rows = sample(groups=1).with_columns(**faults)
         listed, native = (by_group(rows, m, weight="w") for m in (["ks", "brier"], ["brier"]))
         assert first_line(listed.collect) == first_line(native.collect)
         faults.pop(next(iter(faults)))
