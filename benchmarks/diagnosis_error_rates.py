@@ -85,6 +85,26 @@ SCENARIOS: dict[str, Scenario] = {
     "further: blind cell, sampling weights": ([w.sampled, w.blind_cell], {}),
     "further: blind cell, 3,000 clusters": ([w.clustered, w.blind_cell], {}),
     "further: segment too high, 3,000 clusters": ([w.clustered, w.too_high], {}),
+    "several: a segment beside a column that follows it": ([w.beside_a_follower], {}),
+    "several: crossing shifts": ([w.crossing_shifts], {}),
+    "several: three segments too high": ([w.too_high] * 3, {}),
+    "scores: points, with a blind segment": ([partial(w.blind_cell, columns=1), w.as_points], {}),
+    "scores: one over 1, overconfident": ([w.overconfidence, w.one_score_over_one], {}),
+    "scores: go missing": ([w.scores_go_missing], {}),
+    "scores: become percent": ([w.scores_become_percent], {}),
+    "scores: stick at 0": ([w.scores_stick], {}),
+    "scores: healthy logits": ([w.as_logits, w.timed], {}),
+    "scores: logits, blind cell": ([w.blind_cell, w.as_logits], {}),
+    "scores: logits, segment too high": ([w.too_high, w.as_logits], {}),
+    "features: nothing, any harm": ([w.with_features, w.any_harm], {}),
+    "features: nothing, any harm, 3,000 rows": ([w.with_features, w.any_harm], {"rows": 3000}),
+    "features: a dip of two weeks, any harm": ([w.with_features, w.any_harm, w.passing_dip], {}),
+    "features: range too high": ([w.with_features, w.range_too_high], {}),
+    "features: blind range": ([w.with_features, w.blind_range], {}),
+    "features: blind range in a segment": ([w.with_features, w.blind_range_in_a_segment], {}),
+    "features: noise in all scores": ([w.with_features, w.noisy], {}),
+    "features: blind cell": ([w.with_features, w.blind_cell], {}),
+    "features: segment collapses": ([w.with_features, w.collapse], {}),
 }
 
 
@@ -101,6 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--misses", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
@@ -109,7 +130,7 @@ def main() -> None:
             runs = max(given.runs // (4 if "1M" in name else 1), 1)
             exact = sum(
                 is_exact(name, seed, show_misses=given.misses)
-                for seed in range(FIRST_SEED, FIRST_SEED + runs)
+                for seed in range(given.first_seed, given.first_seed + runs)
             )
             print(f"{name:55} {exact / runs:6.1%} of {runs}", flush=True)
 

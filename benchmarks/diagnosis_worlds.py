@@ -14,6 +14,8 @@ import polars_binmetrics as binm
 
 LEVELS = {"region": 4, "channel": 3, "age": 4}
 WEEKS = 26
+SAME_ROWS = 0.8
+"""A region of features is the planted one if they have this Jaccard index."""
 
 Fault = tuple[str, str]
 """Its kind and its slice."""
@@ -43,7 +45,11 @@ class World:
             self.base += self.random.uniform(-self.reach, self.reach, count)[self.columns[name]]
         self.options: dict[str, Any] = {"slices": list(self.levels)}
         self.planted: list[Fault] = []
+        self.regions: list[np.ndarray] = []
+        """The rows of each planted fault, where features are searched and edges may differ."""
         self.onset: int | None = None
+        self.served: list[pl.Expr] = []
+        """What happens to the columns after scoring."""
         self.with_truth(self.base + self.noise(self.spread))
 
     def with_truth(self, log_odds: np.ndarray) -> None:
@@ -62,9 +68,14 @@ class World:
             label = ", ".join(f"{name}={value}" for name, value in values.items()) or "overall"
             if not columns or all(label != taken for _, taken in self.planted):
                 break
-        self.planted += [(kind, label)] if kind else []
         holds = [self.columns[name] == value for name, value in values.items()]
-        return np.all([np.ones(self.rows, bool), *holds], axis=0)
+        return self.plant(kind, label, np.all([np.ones(self.rows, bool), *holds], axis=0))
+
+    def plant(self, kind: str, label: str, rows: np.ndarray) -> np.ndarray:
+        if kind:
+            self.planted.append((kind, label))
+            self.regions.append(rows)
+        return rows
 
     def spoil(self, rows: np.ndarray, change: Callable[[np.ndarray], np.ndarray]) -> None:
         """The baseline too, so that this is no regression."""
@@ -72,7 +83,8 @@ class World:
             score[rows] = change(score[rows])
 
     def frame(self) -> pl.DataFrame:
-        return pl.DataFrame({**self.columns, "p": expit(self.score), "old": expit(self.baseline)})
+        frame = pl.DataFrame({**self.columns, "p": expit(self.score), "old": expit(self.baseline)})
+        return frame.with_columns(self.served)
 
     def diagnosis(self, **options: Any) -> pl.DataFrame:
         return binm.diagnose(self.frame(), "p", "y", **self.options | options)
@@ -81,7 +93,19 @@ class World:
         """Exactly the planted faults, and a change within a week of its onset."""
         periods = found["period"].drop_nulls() if "period" in found else []
         is_on_time = all(self.onset is not None and abs(p - self.onset) <= 1 for p in periods)
-        return is_on_time and sorted(found.select("kind", "slice").rows()) == sorted(self.planted)
+        if "where" not in found.columns:
+            named = sorted(found.select("kind", "slice").rows())
+            return is_on_time and named == sorted(self.planted)
+        frame = self.frame()
+        named = [(kind, rows_where(frame, sql)) for kind, sql in found["kind", "where"].rows()]
+        return len(named) == len(self.planted) and all(
+            any(kind == k and (rows & r).sum() >= SAME_ROWS * (rows | r).sum() for k, r in named)
+            for (kind, _), rows in zip(self.planted, self.regions, strict=True)
+        )
+
+
+def rows_where(frame: pl.DataFrame, sql: str) -> np.ndarray:
+    return frame.with_columns(holds=pl.sql_expr(sql).fill_null(False))["holds"].to_numpy()
 
 
 Plant = Callable[[World], object]
@@ -117,7 +141,9 @@ def too_high(world: World, shift: float = 0.7, columns: int = 1) -> None:
 def _from_some_week(world: World, columns: int, kind: str = "change") -> np.ndarray:
     timed(world)
     world.onset = int(world.random.integers(6, WEEKS - 5))
-    return world.pick(kind, columns) & (world.columns["week"] >= world.onset)
+    rows = world.pick(kind, columns)
+    rows &= world.columns["week"] >= world.onset
+    return rows
 
 
 def collapse(world: World, columns: int = 1) -> None:
@@ -147,7 +173,7 @@ def partly_shuffled(world: World) -> None:
 
 
 def stuck_cell(world: World) -> None:
-    world.spoil(world.pick("ranking", 2), np.zeros_like)
+    world.spoil(world.pick("data", 2), np.zeros_like)
 
 
 def false_certainty(world: World) -> None:
@@ -222,3 +248,88 @@ def clustered(world: World, users: int = 3000, *, within_a_week: bool = False) -
     luck = np.where(world.random.random(world.rows) < 0.7, shared[user], own)
     world.columns |= {"y": luck < expit(world.score), "user": user}
     world.options["cluster_by"] = "user"
+
+
+def beside_a_follower(world: World) -> None:
+    """One segment is at observed/expected 0.65, and a second column follows the first 90%."""
+    region, count = world.columns["region"], world.levels["region"]
+    others = world.random.integers(count, size=world.rows)
+    world.columns["office"] = np.where(world.random.random(world.rows) < 0.9, region, others)
+    world.options["slices"] = [*world.levels, "office"]
+    rows = world.plant("calibration", "region=1", region == 1)
+    world.columns["y"] &= ~rows | (world.random.random(world.rows) < 0.65)
+
+
+def crossing_shifts(world: World) -> None:
+    for name, shift in (("region", 0.7), ("channel", -0.7)):
+        value = world.random.integers(world.levels[name])
+        world.score += shift * world.plant(
+            "calibration", f"{name}={value}", world.columns[name] == value
+        )
+
+
+def as_points(world: World) -> None:
+    """Scorecard points, where high is good."""
+    world.pick("ranking", 0)
+    world.served.append((600 - 50 * (pl.col("p") / (1 - pl.col("p"))).log()).round().alias("p"))
+
+
+def one_score_over_one(world: World) -> None:
+    p = pl.col("p")
+    world.served.append(pl.when(p == p.max()).then(1.0000001).otherwise(p).alias("p"))
+
+
+def with_features(world: World, count: int = 20) -> None:
+    """Numbers of three shapes. A quarter of them make up half of the risk's variance."""
+    normal = world.random.normal(size=(count, world.rows))
+    used = normal[: count // 4].sum(axis=0) / np.sqrt(count // 4)
+    world.with_truth(world.base + (used + world.noise()) * world.spread / np.sqrt(2))
+    shapes = (np.asarray, np.exp, lambda values: (40 + 10 * values).round())
+    world.columns |= {f"x{at}": shapes[at % 3](values) for at, values in enumerate(normal)}
+    world.options["features"] = [f"x{at}" for at in range(count)]
+
+
+def any_harm(world: World) -> None:
+    world.options["min_harm"] = 0
+
+
+def pick_range(world: World, kind: str, share: float = 0.2) -> np.ndarray:
+    name = world.random.choice(world.options["features"])
+    start = world.random.uniform(0.05, 0.95 - share)
+    low, high = np.quantile(world.columns[name], [start, start + share])
+    return world.plant(kind, name, (world.columns[name] >= low) & (world.columns[name] < high))
+
+
+def range_too_high(world: World) -> None:
+    world.spoil(pick_range(world, "calibration"), lambda score: score + 0.9)
+
+
+def blind_range(world: World) -> None:
+    world.spoil(pick_range(world, "ranking"), world.random.permutation)
+
+
+def blind_range_in_a_segment(world: World) -> None:
+    rows = pick_range(world, "ranking", 0.4)
+    rows &= world.pick("", 1)
+    world.spoil(rows, world.random.permutation)
+
+
+def _served_from_some_week(world: World, change: pl.Expr) -> None:
+    rows = pl.Series(_from_some_week(world, 1, "data"))
+    world.served.append(pl.when(rows).then(change).otherwise("p").alias("p"))
+
+
+def scores_go_missing(world: World) -> None:
+    _served_from_some_week(world, pl.when(pl.Series(world.noise() > 1.28)).then("p"))
+
+
+def scores_become_percent(world: World) -> None:
+    _served_from_some_week(world, 100 * pl.col("p"))
+
+
+def scores_stick(world: World) -> None:
+    _served_from_some_week(world, pl.lit(0.0))
+
+
+def as_logits(world: World) -> None:
+    world.served.append((pl.col("p") / (1 - pl.col("p"))).log())

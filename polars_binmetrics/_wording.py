@@ -18,6 +18,12 @@ _METRIC_NAMES = {
     "observed_expected_ratio": "Observed over expected",
     "calibration_slope": "Calibration slope",
     "ece": "Calibration error",
+    "prevalence": "Share of positives",
+    "missing_rate": "Share without a score",
+    "stuck_rate": "Share of stuck scores",
+    "out_of_range_rate": "Share of scores outside [0, 1]",
+    "mean_score": "Mean score",
+    "score_sd": "Standard deviation of the scores",
 }
 _AUC_WORDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.6, "poor"))
 _ROUNDING = 1e-12

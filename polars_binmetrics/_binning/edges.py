@@ -12,8 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_binmetrics._kernel.arrays import Booleans
+from polars_binmetrics._kernel.arrays import Booleans, Integers
 from polars_binmetrics._rows.elementwise import Values
+
+_TABLE_STEPS = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,30 @@ class Edges:
         """Return `number` by binary search: faster with many edges, but not for aggregations."""
         number = self._search(_search_expression, pl.Series(self.values), values)
         return pl.when(values.is_not_null()).then(number).otherwise(null)
+
+    def number_by_table(self, values: NDArray[Any]) -> Integers:
+        """Return `number` for a long array and many edges, mostly by looking it up on a fine grid.
+
+        Only the values in a step of the grid that has an edge in it are searched for.
+        """
+        edges = np.asarray(self.values)
+        if len(edges) < 2 or not 0 < (width := float(edges[-1]) - float(edges[0])) < np.inf:
+            return np.asarray(self.number(values))
+
+        def step_of(values: NDArray[Any]) -> Integers:
+            # Rounding never reverses an order, so steps without an edge lie within one bin.
+            with np.errstate(all="ignore"):
+                steps = (values - np.float64(edges[0])) * np.float64(_TABLE_STEPS / width)
+            return np.asarray(
+                np.fmax(np.fmin(steps, _TABLE_STEPS, out=steps), 0, out=steps), np.intp
+            )
+
+        counts = np.bincount(step_of(edges), minlength=_TABLE_STEPS + 1)
+        table = np.where(counts > 0, -1, counts.cumsum()).astype(np.int32)
+        found = table.take(step_of(values))
+        unsure = np.flatnonzero(found < 0)
+        found[unsure] = self.number(values[unsure])
+        return np.asarray(found)
 
     def holds(self, values: Values, number: int) -> Values:
         """Return whether each value lies in one bin, from that bin's two edges alone."""

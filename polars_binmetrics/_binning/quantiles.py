@@ -22,7 +22,6 @@ Weights = NDArray[Any]
 _SKETCH_SIZE = 1024
 # Fractional weights that add up to a quantile's level may fall short of it, in some row orders.
 _SLACK = 1 - 1e-12
-_ROUNDED_DIGITS, _ENOUGH_ROUNDED_VALUES = 3, 200
 
 
 class Batches(Protocol):
@@ -75,6 +74,16 @@ class Distribution:
     """The weight of the rows that equal each value."""
     cumulative: Weights
     """The weight of the rows up to and including each value."""
+
+    @classmethod
+    def of(cls, values: pl.Series, weight: Floats) -> Distribution:
+        """Return the whole distribution of some finite numbers or times, and skip the others."""
+        is_valid = values.is_finite() if values.dtype.is_float() else values.is_not_null()
+        is_kept = is_valid.fill_null(False).to_numpy() & (weight > 0)
+        stored = values.filter(is_kept).to_physical().to_numpy()
+        distinct, position = np.unique(stored, return_inverse=True)
+        weights = np.bincount(position, weight[is_kept])
+        return cls(pl.Series(distinct).cast(values.dtype), weights, weights.cumsum())
 
     def quantiles(self, levels: Floats) -> Integers:
         """Find quantiles by the inverted distribution function (Hyndman and Fan 1996, type 1)."""
@@ -151,49 +160,9 @@ def quantile_edges(
     return {name: edges(distribution) for name, distribution in found.items()}
 
 
-def rounded_distribution(batches: Batches, rows: Rows, scale: pl.Expr) -> Distribution:
-    """Approximate the scores' distribution in one pass, with a weight of 1 for each class.
-
-    `scale` is an increasing function of the score. Scores that agree in its leading digits are
-    pooled, and the lowest of them stands for all.
-    """
-    table = _rounded_frequencies(batches, rows, scale)
-    finite = table.filter(pl.col("value").is_finite())
-    if 0 < finite.height < _ENOUGH_ROUNDED_VALUES:
-        # Scores that crowd far from 0 differ only in later digits, so they take a second pass.
-        table = _rounded_frequencies(batches, rows, scale - finite["scale"][finite.height // 2])
-    classes = table["positives"], table["negatives"]
-    weight = np.add(*(own.to_numpy() / (own.sum() or 1) for own in classes))
-    return Distribution(table["score"], weight, weight.cumsum())
-
-
-def _rounded_frequencies(batches: Batches, rows: Rows, scale: pl.Expr) -> pl.DataFrame:
-    """Return the frequency table of `scale` rounded to a few digits, with each class's weight."""
-    weight = 1.0 if rows.weight is None else rows.weight
-    columns = {
-        "value": scale.round_sig_figs(_ROUNDED_DIGITS),
-        "scale": scale,
-        "score": rows.probability,
-        "positives": rows.positive.cast(pl.Float64) * weight,
-        "negatives": rows.negative.cast(pl.Float64) * weight,
-    }
-
-    def merge(tables: Sequence[pl.DataFrame | pl.LazyFrame]) -> pl.DataFrame:
-        return _frequencies(tables, lowest=("scale", "score"))
-
-    def read(batch: pl.DataFrame) -> pl.DataFrame:
-        return merge([batch.lazy().filter(rows.kept).select(**columns)])
-
-    return batches.gather(read, merge, list(dict.fromkeys(rows.kept.meta.root_names())))
-
-
-def _frequencies(
-    tables: Sequence[pl.DataFrame | pl.LazyFrame], lowest: Sequence[str] = ()
-) -> pl.DataFrame:
-    """Merge rows of equal `value`: the minimum of the columns in `lowest`, the sum of the rest."""
-    totals = *(pl.col(name).min() for name in lowest), pl.exclude("value", *lowest).sum()
-    rows = pl.concat(table.lazy() for table in tables)
-    return rows.group_by("value").agg(totals).sort("value").collect()
+def _frequencies(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Add up the weights of equal values."""
+    return pl.concat(tables).lazy().group_by("value").sum().sort("value").collect()
 
 
 def _sketch(rows: pl.DataFrame, at_least: int) -> pl.Series:

@@ -1,1 +1,1 @@
-"""Naming a model's faults: binned rows propose them one at a time, and each is then set aside."""
+"""Name a model's faults: read them from its residual model, then scan what is left by AUC."""

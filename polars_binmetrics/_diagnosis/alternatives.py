@@ -26,6 +26,8 @@ def alternatives(study: Study, diagnosis: Diagnosis, confidence: float) -> list[
 
 
 def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None:
+    if fault.metric not in DUE or (fault.kind == "data" and fault.metric != AUC):
+        return None
     by, sign = (AUC, 1) if fault.metric == AUC else ("log_loss", -1)
     others = [
         model
@@ -33,9 +35,9 @@ def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None
         if model is not fault.model and (by == AUC or whole.is_probability(model))
     ]
     questions = [
-        question.where(fault.holds)
+        question.where(fault.place.holds)
         for other in others
-        for question in whole.comparisons(other, fault.model, 1 - alpha, [by])
+        for question in whole.comparisons(other, fault.examined, 1 - alpha, [by])
     ]
     rows = [answer.row(0, named=True) for answer in whole.ask(questions)]
     gains = {
@@ -54,9 +56,10 @@ def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None
 
 def _value(whole: Study, model: Model, fault: Fault) -> float | None:
     if fault.metric == SLOPE:
-        return slopes(whole, whole.measures(model, [AUC])[0], fault.holds)[0]
+        slope = float(slopes(whole, model.rows, fault.place.holds)[0])
+        return None if np.isnan(slope) else slope
     (measure,) = whole.measures(model, [fault.metric])
-    value: float | None = whole.ask([Values(measure.where(fault.holds))])[0]["value"][0]
+    value: float | None = whole.ask([Values(measure.where(fault.place.holds))])[0]["value"][0]
     return value
 
 

@@ -1,162 +1,197 @@
-"""A study's diagnosis."""
+"""Diagnose a study's models, and tabulate their faults."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import inf
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._diagnosis.examination import AUC, Candidate, Examination
+from polars_binmetrics import _options
+from polars_binmetrics._diagnosis import sentences
+from polars_binmetrics._diagnosis.coverage import Coverage
+from polars_binmetrics._diagnosis.examination import AUC, MISSING, Examination
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
-from polars_binmetrics._diagnosis.measuring import measured
-from polars_binmetrics._diagnosis.overall import CHANCE, INVERTED, lack_of_skill, miscalibration
-from polars_binmetrics._diagnosis.reach import Coverage
-from polars_binmetrics._diagnosis.regions import Region, Regions
-from polars_binmetrics._diagnosis.regressions import with_regressions
-from polars_binmetrics._diagnosis.search import SearchResult, searched
-from polars_binmetrics._diagnosis.sentences import summary, with_symptom
-from polars_binmetrics._errors import InputNote, TooManySlices
-from polars_binmetrics._inference.method import Purpose
-from polars_binmetrics._source import naming_read_failures, readable
-from polars_binmetrics._study.engine import Job
+from polars_binmetrics._diagnosis.grouping import is_same_condition
+from polars_binmetrics._diagnosis.measuring import SliceSizes, measured
+from polars_binmetrics._diagnosis.ranking import Scanned
+from polars_binmetrics._diagnosis.scores import Scores
+from polars_binmetrics._diagnosis.search import Finding, SearchResult, searched
+from polars_binmetrics._errors import TooManySlices
+from polars_binmetrics._kernel.arrays import Booleans
+from polars_binmetrics._residuals.coding import CodedRows
+from polars_binmetrics._residuals.columns import Feature
+from polars_binmetrics._residuals.places import Place
+from polars_binmetrics._residuals.regions import OVERALL
+from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.periods import Periods
-from polars_binmetrics._study.questions import Measure, Results
+from polars_binmetrics._study.references import the_rest
+from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import MAX_SLICES_TESTED, Study
 
-# Whatever spoils a ranking spoils the probabilities too, by up to about this many times as much.
-_MOST_HARM_OF_A_SYMPTOM = 4
+_BINS = 128
 _FIGURES = {"kind": pl.String, "value": pl.Float64, "reference_value": pl.Float64}
 _FIGURES |= {"p_adjusted": pl.Float64, "summary": pl.String}
 
 
-@dataclass(frozen=True)
-class _SliceSizeQuestion:
-    measure: Measure
-    purpose: Purpose = "gap"
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [Job(self.measure.rows, [self.measure.method.sizes.plan])]
-
-    def answer(self, results: Results) -> pl.DataFrame:
-        return results.described(self.measure)
+def checked_min_harm(min_harm: object) -> float | None:
+    return None if min_harm is None else _options.number("min_harm", min_harm, 0, 1, "[]")
 
 
-def diagnosed(study: Study, confidence: float, periods: Periods | None = None) -> Diagnosis:
-    """Diagnose every model on the study's own slices, the overall one first, on any engine.
+def diagnosed(
+    study: Study, confidence: float, periods: Periods | None = None, min_harm: float | None = None
+) -> Diagnosis:
+    """Diagnose every model on the study's own slices and its features, on any engine.
 
-    Raises `TooManySlices` if they, or they times the periods, are more than it can test.
+    Raises `TooManySlices` if the slices, or they times the periods, are more than it can test.
     """
     study.sampling.for_inference()
     baseline = None if study.inputs.columns.baseline is None else study.models[-1]
     models = [m for m in study.models if m is not baseline or study.inputs.is_baseline_listed]
-    counts = study.ask([_SliceSizeQuestion(study.measures(model, [AUC])[0]) for model in models])
-    regions = Regions(study, study.slices, periods)
-    _refuse_too_many(regions)
-    found: list[tuple[Fault, pl.DataFrame]] = []
-    left_out: list[str] = []
-    cautions: list[InputNote] = []
-    doubts, is_tested = {}, np.zeros(len(regions.slices), np.bool_)
+    counts = study.ask([SliceSizes(study.measures(m, [AUC])[0]) for m in models])
+    _refuse_too_many(study, periods)
     with naming_read_failures(), np.errstate(all="ignore"):
-        for model, sizes in zip(models, counts, strict=True):
-            own_baseline = None if model is baseline else baseline
-            exam = Examination(regions, model, own_baseline, confidence, len(models))
-            search = searched(exam)
-            candidates, reach = _leads(exam, search), Coverage(exam, search, sizes["too_small"][0])
-            found += [_fault(exam, candidate, sizes["n"][0]) for candidate in candidates]
-            is_tested |= search.is_tested
-            left_out += reach.left_out()
-            cautions += reach.cautions()
-            if not candidates and (doubt := reach.doubt()):
-                doubts[model.name] = doubt
-    found.sort(key=lambda pair: -pair[0].harm)
-    schema = study.table(counts[:1]).schema | _FIGURES
+        coded = CodedRows(study, periods, _BINS)
+        scanned, results = Scanned(coded), []
+        # The scores as data, the residuals, and each scan of the AUC are a family of tests.
+        scans = (len(scanned.study.slicings) > 1) + coded.space.has_periods + (baseline is not None)
+        n_families = len(models) * (2 + scans)
+        for model in models:
+            other, is_probability = (
+                None if model is baseline else baseline,
+                study.is_probability(model),
+            )
+            exam = Examination(coded, model, other, 1 - confidence, n_families, is_probability)
+            results.append(searched(Scores.inspect(exam), scanned, min_harm))
+        found = [
+            (finding, result, sizes["n"][0], sizes["n_missing"][0])
+            for result, sizes in zip(results, counts, strict=True)
+            for finding in result.findings
+        ]
+        found.sort(key=lambda each: -round(each[0].harm, 9))
+        with_nan = _features_with_nan(study, [f.exam.place(f.candidate.region) for f, *_ in found])
+        listed = [_fault(*each, results, with_nan) for each in found]
+    schema = Place(coded.space, periods, OVERALL).described.schema | counts[0].schema | _FIGURES
     schema |= {} if periods is None else {"period": periods.dtype}
-    table = pl.concat([pl.DataFrame(schema=schema), *(row.select(*schema) for _, row in found)])
-    tested = int(is_tested[1:].sum())
-    faults, untested = [fault for fault, _ in found], len(is_tested) - 1 - tested
-    left_out = list(dict.fromkeys(left_out))
-    return Diagnosis(table, faults, models, tested, untested, left_out, cautions, doubts)
-
-
-def _leads(exam: Examination, search: SearchResult) -> Sequence[Candidate]:
-    """Add the faults of the whole model. Those share their rows, so one stands for the others."""
-    candidates, unskilled = search.candidates, lack_of_skill(exam, search.aside)
-    if unskilled is not None:
-        candidates = [candidate for candidate in candidates if candidate.metric == AUC]
-    is_inverted = unskilled is not None and unskilled.size > CHANCE - INVERTED
-    if exam.baseline is not None and not is_inverted:
-        candidates = with_regressions(exam, candidates)
-    ranking = next(
-        (candidate for candidate in candidates if candidate.region == Region(0)), unskilled
+    if study.inputs.columns.searched is not None or min_harm is not None:
+        schema |= {"where": pl.String, "harm": pl.Float64}
+    table = pl.concat([pl.DataFrame(schema=schema), *(row.select(*schema) for _, row in listed)])
+    is_tested = [
+        _tested(study, sizes, result) for sizes, result in zip(counts, results, strict=True)
+    ]
+    reaches = [
+        Coverage(result, sizes["too_small"][0], bool(tested.any()))
+        for result, sizes, tested in zip(results, counts, is_tested, strict=True)
+    ]
+    tested = int(np.any(is_tested, axis=0).sum())
+    skipped = [f"{note.cause[0].upper()}{note.cause[1:]}." for note in coded.notes]
+    return Diagnosis(
+        table=table,
+        faults=[fault for fault, _ in listed],
+        models=models,
+        features_searched=len({c.key for c in coded.space.columns if isinstance(c, Feature)}),
+        slices_tested=tested,
+        slices_untested=len(study.slices) - 1 - tested,
+        left_out=list(dict.fromkeys([*(s for r in reaches for s in r.left_out()), *skipped])),
+        cautions=[*coded.notes, *(note for reach in reaches for note in reach.cautions())],
+        doubts={
+            model.name: doubt
+            for model, reach in zip(models, reaches, strict=True)
+            if not reach.search.findings and (doubt := reach.doubt())
+        },
     )
-    candidates = [candidate for candidate in candidates if candidate.region != Region(0)]
-    aside = list(dict.fromkeys([*search.aside, *(candidate.region for candidate in candidates)]))
-    errors = None if is_inverted else miscalibration(exam, aside)
-    most = inf if unskilled else _MOST_HARM_OF_A_SYMPTOM
-    if ranking and errors and errors.region == Region(0) and errors.harm < most * ranking.harm:
-        return [*candidates, ranking._replace(harm=ranking.harm + errors.harm, symptom=errors)]
-    return [*candidates, *filter(None, (ranking, errors))]
+
+
+def _tested(study: Study, sizes: pl.DataFrame, result: SearchResult) -> Booleans:
+    """Mark the slices, but the overall one, that had enough rows to be tested or are at fault."""
+    classes = sizes.select("n_positive", pl.col("n") - pl.col("n_positive")).to_numpy().T
+    has_rest = the_rest(study.slices).rest(classes).min(axis=0) >= max(
+        study.settings.min_per_class, 1
+    )
+    is_tested = ~sizes["too_small"].to_numpy() & has_rest
+    is_tested[[found.exam.place(found.candidate.region).slice for found in result.findings]] = True
+    return np.asarray(is_tested[1:])
 
 
 def _fault(
-    exam: Examination, candidate: Candidate, observations: float
+    finding: Finding,
+    result: SearchResult,
+    scored: float,
+    unscored: float,
+    results: Sequence[SearchResult],
+    with_nan: Collection[Key],
 ) -> tuple[Fault, pl.DataFrame]:
-    regions, (index, start) = exam.regions, candidate.region
-    row = regions.slices.described[index].hstack(measured(exam, candidate))
-    row = row.with_columns(
-        kind=pl.lit(candidate.kind), p_adjusted=pl.lit(candidate.p_adjusted, pl.Float64)
-    )
-    since = None
-    if (periods := regions.periods) is not None:
-        period = periods.shown(periods.observed.gather(pl.Series([start], dtype=pl.Int64)))
-        row, since = row.with_columns(period), _moment(period, periods.name)
-    figures = row.drop("keys", strict=False).row(0, named=True)
-    unit = regions.study.sampling.unit
-    sentence = summary(
-        figures, since, exam.baseline.name if exam.baseline else None, unit, is_overall=not index
+    exam, candidate, harm = finding
+    study, place = exam.study, exam.place(candidate.region)
+    row = measured(exam, candidate).with_columns(kind=pl.lit(candidate.kind))
+    figures = row.row(0, named=True)
+    if result.is_reversed and exam is result.scores.exam:
+        figures["model"] += ", reversed,"
+    baseline = exam.baseline.name if exam.baseline else None
+    is_inverted = result.is_reversed and exam is not result.scores.exam
+    summary = sentences.summary(
+        figures, place, study.sampling.unit, baseline, is_inverted=is_inverted
     )
     if candidate.symptom is not None:
-        sentence = with_symptom(sentence, measured(exam, candidate.symptom).row(0, named=True))
-    aside = map(regions.holds, candidate.aside)
-    counted = ~pl.any_horizontal(aside) if figures["is_partial"] else pl.lit(True)
+        summary += sentences.symptom(measured(exam, candidate.symptom).row(0, named=True))
+    summary += sentences.further(list(map(exam.place, candidate.further)))
+    if len(results) > 1 and all(_has_the_like(other, finding) for other in results):
+        summary += sentences.shared(len(results))
+    if exam.coded.periods is not None:
+        row = row.with_columns(exam.coded.periods.shown(pl.Series([place.span[0]], dtype=pl.Int64)))
+    is_missing = candidate.metric == MISSING
+    observations = figures["n"] + figures["n_missing"] * is_missing
     fault = Fault(
-        model=exam.model,
+        model=study.models[exam.model.position],
+        examined=exam.model,
         kind=candidate.kind,
-        slice=index,
-        label=figures["slice"],
-        period=figures.get("period"),
-        holds=regions.holds(candidate.region) & counted,
-        counted=counted,
+        place=place,
+        period=row["period"][0] if "period" in row.columns else None,
         metric=figures["metric"],
         value=figures["value"],
         reference_value=figures["reference_value"],
-        observations=figures["n"],
-        share=figures["n"] / observations,
+        observations=observations,
+        share=observations / (scored + unscored * is_missing),
         p_adjusted=candidate.p_adjusted,
-        harm=candidate.harm,
-        summary=sentence,
+        harm=harm,
+        where=place.where(with_nan),
+        summary=f"{summary}.",
     )
-    return fault, row.with_columns(summary=pl.lit(sentence))
+    return fault, place.described.hstack(row).with_columns(
+        p_adjusted=pl.lit(fault.p_adjusted, pl.Float64),
+        summary=pl.lit(fault.summary),
+        where=pl.lit(fault.where, pl.String),
+        harm=pl.lit(harm, pl.Float64),
+    )
 
 
-def _moment(period: pl.Series, name: str) -> str:
-    if period.dtype.is_integer():
-        return f"{name} {period[0]}"
-    if period.dtype == pl.Datetime:
-        return str(period.dt.to_string("%F %T%.f")[0]).removesuffix(" 00:00:00")
-    return str(readable(period)[0])
+def _has_the_like(result: SearchResult, finding: Finding) -> bool:
+    """Return whether a model has a fault of the same kind in about the same region."""
+    ours = finding.candidate
+    return bool(ours.region) and any(
+        theirs.kind == ours.kind
+        and len(theirs.region) == len(ours.region)
+        and all(map(is_same_condition, theirs.region, ours.region))
+        for _, theirs, _ in result.findings
+    )
 
 
-def _refuse_too_many(regions: Regions) -> None:
-    slices, periods = len(regions.slices), regions.period_count
-    if regions.periods is not None and slices * periods > MAX_SLICES_TESTED:
+def _features_with_nan(study: Study, places: Sequence[Place]) -> list[Key]:
+    keys = {column.key for place in places for column, _ in place.features}
+    floats = {key.column: key for key in keys if study.inputs.dtypes[key.column].is_float()}
+    if not floats:
+        return []
+    has_nan = pl.col(floats).is_nan().any()
+    found = study.engine.gather(lambda batch: batch.select(has_nan), pl.concat, list(floats))
+    return [key for name, key in floats.items() if found[name].any()]
+
+
+def _refuse_too_many(study: Study, periods: Periods | None) -> None:
+    slices = len(study.slices)
+    if periods is not None and slices * (count := len(periods.observed)) > MAX_SLICES_TESTED:
         raise TooManySlices(
-            f"{slices:,} slices in {periods:,} periods of {regions.periods.name!r} are over the "
+            f"{slices:,} slices in {count:,} periods of {periods.name!r} are over the "
             f"diagnosis' limit of {MAX_SLICES_TESTED:,} in all",
             "choose longer periods, or fewer slices",
-            column=regions.periods.name,
+            column=periods.name,
         )

@@ -3,95 +3,94 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
-from polars_binmetrics._diagnosis.bins import ScoreBins
-from polars_binmetrics._diagnosis.curve import LinearSpline
+import polars as pl
+
 from polars_binmetrics._diagnosis.findings import Kind
-from polars_binmetrics._diagnosis.regions import Region, Regions
-from polars_binmetrics._diagnosis.separation import Separation
-from polars_binmetrics._diagnosis.slice_histograms import SliceHistograms
 from polars_binmetrics._inference.multiplicity import bonferroni
-from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._metrics.calibration import RATIO
+from polars_binmetrics._residuals.coding import CodedRows
+from polars_binmetrics._residuals.places import Place
+from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.questions import Measure
+from polars_binmetrics._study.questions import Comparison, Measure
+from polars_binmetrics._study.slicings import Key, Slicing
+from polars_binmetrics._study.study import Study
 
-AUC = "roc_auc"
+AUC, ECE, LOG_LOSS, PREVALENCE = "roc_auc", "ece", "log_loss", "prevalence"
+MEAN, SD = "mean_score", "score_sd"
+MISSING, STUCK, OUT_OF_RANGE = "missing_rate", "stuck_rate", "out_of_range_rate"
+CHANCE = 0.5
+CLEARANCE = 1.645
+"""A gap matters if it clears its tolerance by this many standard errors."""
+FEW_SCORES = 20
+"""Up to so many distinct scores are grades, each of which stands for a range of risks."""
+KIND_Z = 3.0
+"""A fault that is already significant is named after a gap of this many standard errors."""
+
+Asked = TypeVar("Asked", Measure, Comparison)
 
 
 class Candidate(NamedTuple):
-    """A fault as it was found, on the rows that were not yet set aside."""
+    """A fault as it was found."""
 
     region: Region
     kind: Kind
     metric: str
     p_adjusted: float
-    size: float
-    """It is comparable between candidates of one metric."""
     harm: float
-    aside: Sequence[Region]
-    """What was set aside when it was found."""
+    """The log loss that it adds, summed over its rows."""
+    figures: tuple[float, float] | None = None
+    """The value and its reference, if the study's metrics do not give them."""
     symptom: Candidate | None = None
     """A further fault of the same rows, which is mentioned but not listed."""
+    further: Sequence[Region] = ()
+    """Other regions in which the same fault shows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Examination:
-    regions: Regions
+    coded: CodedRows
     model: Model
+    """Its scores may have been reversed, or clipped to [0, 1]."""
     baseline: Model | None
-    confidence: float
-    models: int
-    """The number of models that share the family-wise error rate."""
+    alpha: float
+    """The chance of any false row in the whole table."""
+    n_families: int
+    """The number of families of tests, of all models, that share `alpha` equally."""
+    is_probability: bool
+    n_scores: int = 0
+    """The number of distinct scores in a sample."""
+    known: dict[tuple[Region, str], pl.DataFrame] = field(default_factory=dict, init=False)
+    """The figures that have been measured, by region and metric."""
+    _sides: dict[Region, Study] = field(default_factory=dict, init=False)
 
     @property
-    def min_per_class(self) -> int:
-        return self.regions.study.settings.min_per_class
+    def study(self) -> Study:
+        return self.coded.study
+
+    @property
+    def family_alpha(self) -> float:
+        return self.alpha / self.n_families
+
+    def adjusted(self, p_value: float) -> float:
+        """Turn a p-value that is adjusted within its family into one for the whole table."""
+        return float(bonferroni(p_value, self.n_families))
+
+    def place(self, region: Region) -> Place:
+        return Place(self.coded.space, self.coded.periods, region)
 
     def measure(self, metric: str) -> Measure:
-        return self.regions.study.measures(self.model, [metric])[0]
+        return self.study.measures(self.model, [metric])[0]
 
-    @property
-    def measures(self) -> list[Measure]:
-        """Return the AUC and, for probabilities, the observed/expected ratio."""
-        return list(map(self.measure, [AUC] if self.straight is None else [AUC, RATIO]))
+    def without(self, asked: Asked, aside: Sequence[Region]) -> Asked:
+        """Leave out the rows of some regions. The region of all rows leaves out none."""
+        holds = [self.place(region).holds for region in aside if region]
+        return asked.where(~pl.any_horizontal(holds)) if holds else asked
 
-    @cached_property
-    def bins(self) -> ScoreBins:
-        study = self.regions.study
-        return ScoreBins.of(
-            study.engine, self.model.rows, in_unit_interval=study.is_probability(self.model)
-        )
-
-    @cached_property
-    def straight(self) -> LinearSpline | None:
-        """Return the identity curve, or None unless the scores are probabilities."""
-        return None if self.bins.limits is None else LinearSpline.straight(self.bins.limits)
-
-    @cached_property
-    def histograms(self) -> SliceHistograms:
-        return SliceHistograms(self.regions, self.separation.measure, self.bins)
-
-    @cached_property
-    def separation(self) -> Separation:
-        return Separation(
-            self.measure(AUC).without_clusters(), self.min_per_class, len(self.bins) <= 2
-        )
-
-    @property
-    def has_time(self) -> bool:
-        return self.regions.period_count > 1
-
-    def adjusted(self, p_value: Floats | float, tests: int) -> Floats:
-        """Apply Bonferroni's correction over the models, their families of tests, and `tests`."""
-        places = (len(self.regions.slices) > 1) + self.has_time
-        families = (places + 1) * (1 if self.straight is None else 2)
-        n_tests = self.models * (families + (self.baseline is not None)) * max(tests, 1)
-        return bonferroni(p_value, n_tests)
-
-    @property
-    def alpha(self) -> float:
-        return 1 - self.confidence
+    def sides(self, region: Region, *strata: Key) -> Study:
+        """Return the study of a region against its other side, within the values of `strata`."""
+        side = self.place(region).side
+        study = self.study.on([Slicing((*strata, Key("side", side, "side", bins=side)))])
+        return study if strata else self._sides.setdefault(region, study)

@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from polars_binmetrics._errors import InputNote
+from polars_binmetrics._residuals.places import Place
 from polars_binmetrics._study.inputs import Model
 
-Kind = Literal["ranking", "calibration", "change", "regression"]
+Kind = Literal["ranking", "calibration", "change", "regression", "data"]
 
 
 class Alternative(NamedTuple):
@@ -31,19 +32,13 @@ class Doubt(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Fault:
     model: Model
+    examined: Model
+    """The model as the figures have it: its scores may be reversed, or clipped to [0, 1]."""
     kind: Kind
-    slice: int
-    """Its position in the study's slices; 0 is the overall one."""
-    label: str
-    """The slice as results name it."""
+    place: Place
     period: Any
-    """The start of a change's first period, in the time's dtype. It is None for other kinds."""
-    holds: pl.Expr
-    """Whether a row of the study's frame is one of the fault's."""
-    counted: pl.Expr
-    """False for the rows of other findings, if its figures leave those out. `holds` does too."""
+    """The start of its first period, in the time's dtype, or None if it was always there."""
     metric: str
-    """`roc_auc`, `observed_expected_ratio`, `calibration_slope` or `ece`."""
     value: float | None
     reference_value: float | None
     """The rest's, the earlier periods', the baseline's or, overall, the least that is due."""
@@ -52,7 +47,8 @@ class Fault:
     """Its share of the model's observations."""
     p_adjusted: float
     harm: float
-    """The log loss that it costs, added up over its rows."""
+    """The share of the model's log loss that it causes."""
+    where: str | None
     summary: str
 
 
@@ -64,6 +60,7 @@ class Diagnosis:
     """One for each row of the table."""
     models: Sequence[Model]
     """The models that were examined. A baseline is one only if it was also listed as a score."""
+    features_searched: int
     slices_tested: int
     """The slices that were tested for at least one model, without the overall one."""
     slices_untested: int

@@ -16,6 +16,14 @@ def separation(auc: float) -> float:
     return float(np.sqrt(2) * ndtri(np.clip(auc, 0.5, 1 - 1e-9)))
 
 
+def entropy(positives: float, negatives: float) -> float:
+    """Return the summed log loss of giving every row the base rate."""
+    from scipy.special import xlogy
+
+    total = positives + negatives
+    return float(xlogy(total, total) - xlogy(positives, positives) - xlogy(negatives, negatives))
+
+
 def of_ranking(positives: float, negatives: float, auc: float, reference: float) -> float:
     """Return the log loss added when the AUC falls from `reference`, in the binormal model."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from operator import attrgetter, getitem
+from operator import attrgetter, call, getitem
 from typing import Any
 
 import polars as pl
@@ -23,6 +23,7 @@ from polars_binmetrics._inference.evidence import Advance
 from polars_binmetrics._source import open_shared
 from polars_binmetrics._study.arguments import Columns
 from polars_binmetrics._study.engine import Found, Totals, Work
+from polars_binmetrics._study.staged import Item, Staged
 
 # Dask's own default is none, so that one failed read would end a long run.
 RETRIES = 2
@@ -40,7 +41,7 @@ class ClusterEngine:
             raise WrongType(f"client must be a dask.distributed.Client, got {client!r}")
         self._client, self._limit = client, limit
         source = open_shared(frame, columns.names)
-        with self._running() as start:
+        with _running(self._client) as start:
             found = start(_task(tasks.opened, _opaque(source), _opaque(columns), limit)).result()
         self.inputs, self._parts, notes = found
         for note in notes:
@@ -52,17 +53,20 @@ class ClusterEngine:
         merge: Callable[[Sequence[Found]], Found],
         columns: Sequence[str],
     ) -> Found:
+        return _reduced(self._client, self._reading(read, columns), merge)
+
+    def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
+        return OnWorkers(self._client, self._reading(read, columns))
+
+    def _reading(self, read: Callable[[pl.DataFrame], object], columns: Sequence[str]) -> list[Any]:
         shared = _opaque(self.inputs), _opaque(columns), _opaque(read)
-        each = [_task(tasks.gather, _opaque(part), *shared) for part in self._parts]
-        with self._running() as start:
-            found: Found = start(_tree_reduce(each, lambda *two: _task(merge, list(two)))).result()
-        return found
+        return [_task(tasks.gather, _opaque(part), *shared) for part in self._parts]
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         plain = Schedule.of(work, len(self.inputs.sources), self._limit)
         schedule, inputs = _opaque(plain), _opaque(self.inputs)
         parts = [(_opaque(part), inputs, schedule, i) for i, part in enumerate(self._parts)]
-        with self._running() as start:
+        with _running(self._client) as start:
             counted = [_task(tasks.count, *part) for part in parts]
             first_pass = start(_tree_reduce(counted, partial(_task, merged, schedule)))
             partitioning = start(_task(Partitioning.of, first_pass))
@@ -74,20 +78,46 @@ class ClusterEngine:
             advance(0.5)
         return totals
 
-    @contextmanager
-    def _running(self) -> Iterator[Callable[[Any], Any]]:
-        started: list[Any] = []
 
-        def start(task: Any) -> Any:
-            started.append(self._client.compute(task, retries=RETRIES))
-            return started[-1]
+class OnWorkers(Staged[Item]):
+    """Staged items that the workers keep, and spill to their disks, until this object goes."""
 
-        try:
-            yield start
-        finally:
-            # A traceback would keep the futures alive, and their tasks running.
-            for future in started:
-                future.release()
+    def __init__(self, client: Any, making: Sequence[Any]) -> None:
+        self._client, self._futures = client, client.compute(list(making), retries=RETRIES)
+
+    def map(self, function: Callable[[Item], Found]) -> Staged[Found]:
+        return OnWorkers(self._client, self._mapped(function))
+
+    def gather(
+        self, read: Callable[[Item], Found], merge: Callable[[Sequence[Found]], Found]
+    ) -> Found:
+        return _reduced(self._client, self._mapped(read), merge)
+
+    def _mapped(self, function: Callable[[Item], object]) -> list[Any]:
+        shared = _opaque(function)
+        return [_task(call, shared, future) for future in self._futures]
+
+
+def _reduced(client: Any, each: Sequence[Any], merge: Callable[[Sequence[Found]], Found]) -> Found:
+    with _running(client) as start:
+        found: Found = start(_tree_reduce(each, lambda *two: _task(merge, list(two)))).result()
+    return found
+
+
+@contextmanager
+def _running(client: Any) -> Iterator[Callable[[Any], Any]]:
+    started: list[Any] = []
+
+    def start(task: Any) -> Any:
+        started.append(client.compute(task, retries=RETRIES))
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        # A traceback would keep the futures alive, and their tasks running.
+        for future in started:
+            future.release()
 
 
 def _opaque(value: object) -> Any:

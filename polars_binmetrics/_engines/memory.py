@@ -26,6 +26,7 @@ from polars_binmetrics._study.engine import Found, Job, Totals, Work
 from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.slices import Encoded, Numbering
 from polars_binmetrics._study.slicings import Key, keys_in
+from polars_binmetrics._study.staged import InMemory, Staged
 
 # Up to here, sorting each slicing's lists beats ranking all rows once and regrouping them.
 _MOST_LISTED_SLICINGS = 2
@@ -49,10 +50,18 @@ class MemoryEngine:
         merge: Callable[[Sequence[Found]], Found],
         columns: Sequence[str],
     ) -> Found:
+        found = list(map(read, self._batches))
+        return merge(found) if len(found) > 1 else found[0]
+
+    def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
+        return InMemory(self._batches).map(read)
+
+    @property
+    def _batches(self) -> list[pl.DataFrame]:
+        """Cut the rows into batches, since a pass makes several columns of its own."""
         frame = self.held.frame
-        # A pass makes several columns of its own, so it reads a part of the rows at a time.
         spans = row_spans(frame.height, max(_BATCH_ROWS, -(-frame.height // _MOST_BATCHES)))
-        return merge([read(frame[span]) for span in spans]) if len(spans) > 1 else read(frame)
+        return [frame[span] for span in spans] or [frame]
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         frame, threads = self.held.frame, threads_calling_polars()

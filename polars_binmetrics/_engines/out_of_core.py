@@ -15,11 +15,12 @@ from polars_binmetrics._engines.first_pass import FirstPass, first_pass_of, merg
 from polars_binmetrics._engines.partials import Partial, joined, totals_from
 from polars_binmetrics._engines.scatter import Partitioning, ShuffleBlocks, scattered
 from polars_binmetrics._engines.schedule import Schedule
-from polars_binmetrics._engines.spill import Spill
+from polars_binmetrics._engines.spill import OnDisk, Spill
 from polars_binmetrics._inference.evidence import Advance
 from polars_binmetrics._source import temporary_folder
 from polars_binmetrics._study.engine import Found, Totals, Work
 from polars_binmetrics._study.inputs import Inputs
+from polars_binmetrics._study.staged import Staged
 
 
 class OutOfCoreEngine:
@@ -35,9 +36,10 @@ class OutOfCoreEngine:
         merge: Callable[[Sequence[Found]], Found],
         columns: Sequence[str],
     ) -> Found:
-        budget = Budget.of(self._limit, pl.thread_pool_size(), columns=len(columns))
-        found = map(read, self._batches(self._frame.select(columns), budget))
-        return reduce(lambda *two: merge(two), found)
+        return reduce(lambda *two: merge(two), map(read, self._batches_of(columns)))
+
+    def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
+        return OnDisk(map(read, self._batches_of(columns)))
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         schedule = Schedule.of(work, len(self.inputs.sources), self._limit, pl.thread_pool_size())
@@ -71,6 +73,10 @@ class OutOfCoreEngine:
                 for index in range(len(rankings))
             ]
         return totals_from(schedule, first_pass, sweeps)
+
+    def _batches_of(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        budget = Budget.of(self._limit, pl.thread_pool_size(), columns=len(columns))
+        return self._batches(self._frame.select(columns), budget)
 
     def _batches(self, frame: pl.LazyFrame, budget: Budget) -> Iterator[pl.DataFrame]:
         """Yield at least one batch, each in one chunk so that rounding is the same in every run."""

@@ -185,12 +185,6 @@ class Method:
         test = self._gap_test(own, other, level).under(level)
         return Gap(other.estimate.value, other.too_small, test)
 
-    def design_effect(self, evidence: Evidence, others: ReferenceGroups | None) -> DesignEffect:
-        """Return the design effect of each slice's gap or, without `others`, of its value."""
-        if others is not None:
-            return self._gap_design_effect(evidence, others, *self._sides(evidence, others))
-        return self._design_effect(self._variance(evidence), self.estimate(evidence.sums))
-
     def paired(
         self, evidence: Evidence, baseline: Baseline, difference: Floats, level: ConfidenceLevel
     ) -> Test:

@@ -144,3 +144,13 @@ def f_tail(chi_squared: Floats, numerator_df: int, df: Floats | float) -> Floats
     from scipy.special import fdtrc
 
     return np.asarray(fdtrc(numerator_df, np.minimum(df, 1e9), chi_squared / numerator_df))
+
+
+def f_critical(tail: float, numerator_df: int, df: float) -> float:
+    """Return the chi-squared at which `f_tail` equals `tail`."""
+    from scipy.special import betaincinv, chdtri
+
+    if df > 1e6:
+        return float(chdtri(numerator_df, tail))
+    # Not `fdtri`, which takes 1 - tail and so loses a small one.
+    return float(df * (1 / betaincinv(df / 2, numerator_df / 2, tail) - 1))

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._diagnosis.diagnosing import checked_min_harm
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import TooManySlices, WrongType
 from polars_binmetrics._extras import require
@@ -56,6 +57,8 @@ def report(
     score: IntoScores,
     label: str | pl.Expr,
     *,
+    features: IntoSlices = None,
+    min_harm: float | None = None,
     baseline: str | pl.Expr | None = None,
     title: str | None = None,
     confidence: float = 0.95,
@@ -89,6 +92,8 @@ def report(
     ----------
     frame, score, label
         As in `evaluate`.
+    features, min_harm
+        As in `diagnose`. Features are searched for faults, and add no rows to the slice table.
     baseline
         The score column of the model in use, to compare the others with on every slice.
     title
@@ -124,10 +129,12 @@ def report(
         raise WrongType(f"title must be a string, got {title!r}")
     require_extra()
     _options.confidence_level(confidence)
+    min_harm = checked_min_harm(min_harm)
     _options.choice("favorable", favorable, ("high", "low"))
     columns = Columns(
         *(score, label, slices, depth, threshold, weight, pos_label, cluster_by),
         baseline=baseline,
+        searched=features,
         protected=protected,
         carried=optional_time(time, every),
         every=every,
@@ -140,7 +147,7 @@ def report(
     study.ask(inquiry.questions)
     findings: Findings | str
     try:
-        findings = Findings.of(study, confidence, periods)
+        findings = Findings.of(study, confidence, periods, min_harm)
     except TooManySlices as error:
         findings = error.cause
     return build(inquiry, title or "Model audit", findings)

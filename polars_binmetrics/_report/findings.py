@@ -19,8 +19,10 @@ class Findings:
     """There is one for each fault."""
 
     @classmethod
-    def of(cls, study: Study, confidence: float, periods: Periods | None) -> Findings:
-        diagnosis = diagnosed(study, confidence, periods)
+    def of(
+        cls, study: Study, confidence: float, periods: Periods | None, min_harm: float | None = None
+    ) -> Findings:
+        diagnosis = diagnosed(study, confidence, periods, min_harm)
         return cls(diagnosis, alternatives(study, diagnosis, confidence))
 
     @property

@@ -44,7 +44,9 @@ def table_data(
             | columns(evidence.slice_tests.filter(check=check.key), *tested)
             for check in checks
         ],
-        "faults": [fault.slice * len(evidence.models) + fault.model.position for fault in faults],
+        "faults": [
+            f.place.slice * len(evidence.models) + f.model.position for f in _listed(faults)
+        ],
     }
 
 
@@ -55,9 +57,14 @@ def slices_by_interest(evidence: ReportEvidence, faults: Sequence[Fault]) -> Int
     gaps = worse.agg(gap.filter(~pl.col("check").is_in(["recall", "fpr"])).max(), rates=gap.max())
     sizes = evidence.values.filter(~IS_OVERALL).group_by("position").agg(pl.col("n").max())
     ranked = sizes.join(gaps, on="position", how="left").sort(
-        pl.col("position").is_in([fault.slice for fault in faults]),
+        pl.col("position").is_in([fault.place.slice for fault in _listed(faults)]),
         *("difference", "rates", "n", -pl.col("position").cast(pl.Int64)),
         descending=True,
         nulls_last=True,
     )
     return ranked["position"].to_numpy().astype(np.int64)
+
+
+def _listed(faults: Sequence[Fault]) -> list[Fault]:
+    """Return the faults that are rows of the table, which a region of features is not."""
+    return [fault for fault in faults if not fault.place.features]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from polars_binmetrics import _wording as wording
-from polars_binmetrics._diagnosis.overall import ECE
 from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._report.evidence import ReportEvidence, can_answer
 from polars_binmetrics._study.inputs import Model
@@ -65,7 +64,8 @@ def timeline(evidence: ReportEvidence, further: Sequence[Track]) -> Timeline | N
 
 
 def can_draw(evidence: ReportEvidence, track: Track) -> bool:
-    if track.metric == ECE:  # It grows as rows get fewer, so a period's would overstate the fault.
+    # The calibration error grows as rows get fewer, so a period's would overstate the fault.
+    if track.metric not in ("roc_auc", RATIO, SLOPE):
         return False
     study, periods = evidence.study, evidence.periods
     has_room = periods is not None and len(periods.observed) <= MOST_PERIODS

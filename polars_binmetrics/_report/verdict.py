@@ -88,7 +88,7 @@ def _headline(evidence: ReportEvidence) -> Markup:
 def _local_losses(evidence: ReportEvidence, faults: Sequence[Fault]) -> Iterator[Markup]:
     leader, overall = evidence.leader, evidence.study.on(evidence.study.slicings[:1])
     challengers = [model for model in overall.models if model is not leader]
-    local = [f for f in faults if f.model is leader and (f.slice or f.period is not None)]
+    local = [f for f in faults if f.model is leader and f.place.region]
     if leader is None or not challengers or not (local := local[:_MOST_LOCAL_LOSSES]):
         return
     models, confidence = [leader, *challengers], evidence.confidence
@@ -96,8 +96,8 @@ def _local_losses(evidence: ReportEvidence, faults: Sequence[Fault]) -> Iterator
     pairs = [
         overall.comparisons(other, leader, confidence, ["roc_auc"])[0] for other in challengers
     ]
-    values = [[Values(m.where(fault.holds)) for m in measures] for fault in local]
-    comparisons = [[pair.where(fault.holds) for pair in pairs] for fault in local]
+    values = [[Values(m.where(fault.place.holds)) for m in measures] for fault in local]
+    comparisons = [[pair.where(fault.place.holds) for pair in pairs] for fault in local]
     overall.ask([*chain(*values), *chain(*comparisons)])
     for fault, own, paired in zip(local, values, comparisons, strict=True):
         auc, *others = (answer["value"][0] for answer in overall.ask(own))

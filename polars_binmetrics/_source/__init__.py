@@ -19,17 +19,25 @@ from polars_binmetrics._source.period_times import calendar_time
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.reference import is_reference
 from polars_binmetrics._source.source import Source
-from polars_binmetrics._source.temporary import remove_temporaries, temporary, temporary_folder
-from polars_binmetrics._source.uses import Uses, names_in, refuse_values_as_columns
+from polars_binmetrics._source.temporary import (
+    Scratch,
+    remove_temporaries,
+    temporary,
+    temporary_folder,
+    writing_temporary,
+)
+from polars_binmetrics._source.uses import Uses, column_name, names_in, refuse_values_as_columns
 
 __all__ = [
     "MOST_UNCUT_VALUES",
     "Files",
     "Part",
     "Reading",
+    "Scratch",
     "Source",
     "Uses",
     "calendar_time",
+    "column_name",
     "is_reference",
     "names_in",
     "naming_read_failures",
@@ -44,4 +52,5 @@ __all__ = [
     "temporary",
     "temporary_folder",
     "writing",
+    "writing_temporary",
 ]

@@ -39,6 +39,8 @@ class Columns:
     baseline: str | pl.Expr | None = field(default=None, kw_only=True)
     features: IntoSlices = field(default=None, kw_only=True)
     """These slice columns are cut into bins if they have many values."""
+    searched: IntoSlices = field(default=None, kw_only=True)
+    """The residual model searches these features for regions. They make no slices."""
     protected: IntoSlices = field(default=None, kw_only=True)
     """These slice columns serve impact ratios alone."""
     bins: Mapping[str, BinRule] = field(default_factory=dict, kw_only=True)
@@ -60,7 +62,7 @@ class Columns:
     def names(self) -> list[str]:
         given = (self.score, self.baseline, self.label, self.weight, self.threshold)
         ids = (self.cluster_by, self.group_ids, *self.carried.values())
-        return names_in(*given, self.features, self.slices, self.protected, *ids)
+        return names_in(*given, self.features, self.searched, self.slices, self.protected, *ids)
 
 
 @dataclass(eq=False)

@@ -21,6 +21,7 @@ from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Slicing
+from polars_binmetrics._study.staged import Staged
 
 Found = TypeVar("Found")
 
@@ -90,6 +91,9 @@ class Engine(Protocol):
         columns: Sequence[str],
     ) -> Found:
         """Map `read` over batches of some projected columns, and reduce the results by `merge`."""
+
+    def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
+        """Map `read` over batches of some projected columns, and keep the results to read again."""
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         """Compute every job's sums on every slice, and advance the progress by 1 in all.

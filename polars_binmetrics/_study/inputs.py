@@ -24,7 +24,7 @@ from polars_binmetrics._rows.weights import weight_expression
 from polars_binmetrics._source import Source, Uses, calendar_time
 from polars_binmetrics._study.arguments import Columns
 from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
-from polars_binmetrics._study.slicings import Slicing, keys_in, slicings_of
+from polars_binmetrics._study.slicings import Key, Slicing, keys_in, searched_keys, slicings_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,8 @@ class Inputs:
     slicings: Sequence[Slicing]
     """The overall slicing is not among these."""
     protected: Sequence[Slicing]
+    searched: Sequence[Key]
+    """These features are searched by the residual model."""
     is_baseline_listed: bool
     """This says whether the caller listed the baseline among the scores too."""
     utc_offset: timedelta | None
@@ -119,7 +121,11 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     # A threshold or an aliased slice may well be computed from a score, which is still a model.
     skip += [key.name for key in keys]
     skip += [expr.meta.output_name() for expr in thresholds.values() if expr.meta.is_column()]
-    scores, is_listed = _scores(columns, schema, skip)
+    named = [key.name for key in searched_keys(columns.searched, schema, schema.names())]
+    scores, is_listed = _scores(columns, schema, [*skip, *named])
+    searched = searched_keys(columns.searched, schema, [*skip, *_roots(scores)])
+    searched = _apart_from_slices(searched, keys_in(slicings))
+    keys += searched
     sources = {f"score {index}": score for index, score in enumerate(scores)} | given | thresholds
     names = [score.meta.output_name() for score in scores]
     mapped = columns.threshold if isinstance(columns.threshold, Mapping) else {}
@@ -167,7 +173,16 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     projected = _projected(frame, {name: repeatable(expr) for name, expr in sources.items()})
     dtypes = projected.collect_schema()
     inputs = Inputs(
-        columns, uses, sources, dtypes, len(scores), slicings, protected, is_listed, offset
+        columns,
+        uses,
+        sources,
+        dtypes,
+        len(scores),
+        slicings,
+        protected,
+        searched,
+        is_listed,
+        offset,
     )
     return inputs, projected
 
@@ -190,6 +205,15 @@ def _without_nan(frame: pl.LazyFrame, ids: pl.Expr) -> pl.Expr:
     """Turn NaN into null: it is NumPy's missing id, and all NaNs would make one group."""
     (dtype,) = frame.select(ids).collect_schema().dtypes()
     return ids.fill_nan(None) if dtype.is_float() else ids
+
+
+def _apart_from_slices(features: Sequence[Key], slices: Sequence[Key]) -> list[Key]:
+    """Leave out the features that are slices too, which are searched as slices."""
+    sliced = {key.name: key.source for key in slices}
+    for key in features:
+        if not sliced.get(key.name, key.source).meta.eq(key.source):
+            raise InvalidInput(f"a feature and a slice are both called {key.name!r}", "alias one")
+    return [key for key in features if key.name not in sliced]
 
 
 def _roots(exprs: Sequence[pl.Expr]) -> list[str]:

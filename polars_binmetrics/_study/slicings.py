@@ -101,6 +101,19 @@ def slicings_of(
     )
 
 
+def searched_keys(given: IntoSlices, schema: pl.Schema, skip: Sequence[str]) -> list[Key]:
+    """Return the features that the residual model searches. A selector leaves out `skip`."""
+    refuse_values_as_columns("features", given)
+    keys: dict[str, Key] = {}
+    for item in _items("features", given):
+        for expr in expand(item, "a feature", schema, skip):
+            name = expr.meta.output_name()
+            key = keys.setdefault(name, Key(name, expr, f"feature {len(keys)}", is_feature=True))
+            if not key.source.meta.eq(expr):
+                raise InvalidInput(f"two different features are called {name!r}", "alias one")
+    return list(keys.values())
+
+
 def _distinct(listed: Iterable[tuple[Key, ...]]) -> list[Slicing]:
     distinct: dict[frozenset[Key], Slicing] = {}
     for crossed in listed:

@@ -9,11 +9,13 @@ import polars_binmetrics as binm
 from benchmarks import diagnosis_worlds as worlds
 from benchmarks.diagnosis_error_rates import SCENARIOS, is_exact
 
-QUICK = [name for name in SCENARIOS if "1M" not in name and "650" not in name]
+SLOW = ("1M", "650", "clusters within", "pair: blind", "pair: over", "unseen")
+QUICK = [name for name in SCENARIOS if not any(word in name for word in SLOW)]
+pytestmark = pytest.mark.filterwarnings("ignore:.*scores are not probabilities")
 REGION = pl.col("region")
 
 
-@pytest.mark.parametrize("name", [name for name in QUICK if "clusters within" not in name])
+@pytest.mark.parametrize("name", QUICK)
 def test_a_simulated_model_gets_exactly_its_faults(name):
     assert is_exact(name, seed=1, show_misses=True)
 
@@ -45,7 +47,8 @@ def test_of_two_slices_the_wrong_one_is_blamed(healthy, side):
 
 
 def test_one_true_slice_among_wrong_ones_makes_an_overall_fault(healthy):
-    assert named(healthy.with_columns(shifted(REGION != 0, 0.7))) == [("calibration", "overall")]
+    frame = healthy.with_columns(region=REGION * 2 + pl.col("age") % 2)
+    assert named(frame.with_columns(shifted(REGION != 0, 0.7))) == [("calibration", "overall")]
 
 
 def test_two_faulty_children_are_not_taken_for_their_parent(healthy):
@@ -80,12 +83,15 @@ def test_a_slice_without_positives_where_many_were_due(healthy):
 @pytest.mark.parametrize("stuck_at", [0.0, 0.5])
 def test_a_slice_stuck_at_one_score(healthy, stuck_at):
     frame = healthy.with_columns(p=pl.when(REGION == 2).then(stuck_at).otherwise("p"))
-    assert named(frame) == [("ranking", "region=2")]
+    assert named(frame) == [("data", "region=2")]
 
 
-def test_a_slice_whose_scores_share_one_bin_still_ranks_well(healthy):
+def test_logits_that_shrink_in_one_slice_are_on_another_scale(healthy):
     frame = healthy.with_columns(pl.when(REGION == 2).then(pl.col("x") / 1e4).otherwise("x"))
-    assert named(frame, "x") == []
+    (fault,) = binm.diagnose(frame, "x", "y", slices=["region", "channel"]).to_dicts()
+    assert (fault["kind"], fault["slice"], fault["metric"]) == ("data", "region=2", "score_sd")
+    own, other = (frame.filter(side)["x"].std(ddof=0) for side in (REGION == 2, REGION != 2))
+    assert (fault["value"], fault["reference_value"]) == pytest.approx((own, other))
 
 
 @pytest.mark.parametrize("score", [1 - pl.col("p"), -pl.col("x")], ids=["probabilities", "logits"])
@@ -120,14 +126,15 @@ def test_a_gap_too_small_to_matter_is_no_fault_on_many_rows():
 def test_scores_that_say_nothing_are_one_fault(healthy):
     frame = healthy.with_columns(pl.col("p").shuffle(0))
     assert named(frame) == [("ranking", "overall")]
-    (summary,) = binm.diagnose(frame, "p", "y", slices=["region"], baseline="old")["summary"]
-    assert "worse than the baseline" in summary and "too (calibration slope 0.0" in summary
+    assert named(frame, baseline="old") == [("regression", "overall")]
 
 
 def test_a_blend_with_noise_is_one_regression_though_it_blurs_every_segment(healthy):
     noise = pl.Series(np.random.default_rng(0).random(healthy.height))
     frame = healthy.with_columns(p=0.6 * pl.col("p") + 0.4 * noise)
-    assert named(frame, baseline="old") == [("regression", "overall")]
+    (fault,) = binm.diagnose(frame, "p", "y", slices=["region"], baseline="old").to_dicts()
+    assert (fault["kind"], fault["slice"]) == ("regression", "overall")
+    assert " too (" in fault["summary"]
 
 
 def test_half_of_the_segments_too_high_is_no_overall_fault(healthy):
@@ -146,3 +153,42 @@ def test_a_few_false_certainties_in_one_slice(healthy, score):
 
 def test_hard_predictions_of_true_probabilities_have_no_fault(healthy):
     assert named(healthy, pl.col("p") > 0.5) == []
+
+
+def test_a_lower_auc_that_a_higher_base_rate_explains_is_no_fault():
+    """Risks are uniform up to twice the base rate, so the AUC rises with that rate."""
+    rate = np.repeat([0.01, 0.49, 0.49], 200)
+    p = rate * np.tile(np.linspace(0.005, 1.995, 200), 3)
+    rows = pl.DataFrame({"region": np.repeat([0, 1, 2], 200), "p": p})
+    counted = pl.concat(
+        rows.with_columns(y=y, n=pl.Series((1e5 * share).round()))
+        for y, share in ((True, p), (False, 1 - p))
+    )
+    options = {"slices": ["region"], "weight": "n", "weight_kind": "frequency"}
+    gap = binm.gaps(counted, "p", "y", metrics="roc_auc", **options).filter(slice="region=0")
+    assert gap["difference"].item() < -0.15
+    assert named(counted, **options) == []
+
+
+def test_the_most_harmful_fault_comes_first_though_it_has_the_fewest_rows(healthy):
+    cell = (REGION == 1) & (pl.col("channel") == 0)
+    frame = healthy.with_columns(
+        shifted(cell | (REGION == 2), pl.when(cell).then(3).otherwise(0.6))
+    )
+    found = binm.diagnose(frame, "p", "y", slices=["region", "channel"], min_harm=0)
+    assert found["slice"].to_list() == ["region=1, channel=0", "region=2"]
+    assert found["n"][0] < found["n"][1]
+
+    def loss(rows):
+        return rows.select(pl.col("p").binm.log_loss("y") * pl.len()).item()
+
+    added = [loss(frame.filter(own)) - loss(healthy.filter(own)) for own in (cell, REGION == 2)]
+    assert found["harm"].to_list() == pytest.approx([a / loss(frame) for a in added], rel=0.1)
+    assert named(frame, min_harm=0.05) == [("calibration", "region=1, channel=0")]
+
+
+def test_a_weakness_of_all_models_says_so(healthy):
+    frame = healthy.with_columns(shifted(REGION == 1, 1.0)).with_columns(twin=pl.col("p").round(3))
+    for others, is_shared in ((["twin"], True), (["twin", "old"], False)):
+        found = binm.diagnose(frame, ["p", *others], "y", slices=["region"])
+        assert ["share this weakness" in text for text in found["summary"]] == [is_shared] * 2

@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
-from polars_binmetrics._diagnosis import search, slice_histograms
+from polars_binmetrics._diagnosis import residual_faults
 
 MODELS, SLICES = ["linear", "forest", "boosted"], ["region", "channel"]
 CELL, BOOSTED = "region=west, channel=partner", pl.col("boosted")
@@ -88,8 +88,9 @@ def test_the_baseline_is_diagnosed_only_if_it_is_listed(loans):
     [(BOOSTED / (1 - BOOSTED)).log(), BOOSTED + 1e9, (BOOSTED * 10).cast(pl.Int8), BOOSTED > 0.3],
     ids=["logits", "far from 0", "deciles", "hard"],
 )
-def test_scores_that_are_no_probabilities_are_judged_on_ranking_alone(loans, score):
-    found = binm.diagnose(loans, score, "y", slices=SLICES)
+def test_scores_that_are_no_probabilities_are_searched_with_a_warning(loans, score):
+    with pytest.warns(UserWarning, match="calibration of boosted was not tested"):
+        found = binm.diagnose(loans, score, "y", slices=SLICES)
     assert found.select("kind", "slice").rows() == [("ranking", CELL)]
 
 
@@ -103,7 +104,7 @@ def test_a_frequency_weight_is_so_many_copies(broken):
     assert_frame_equal(weighted.drop("summary"), plain.drop("summary"))
 
 
-def test_the_same_on_every_engine_and_with_many_cells(broken, tmp_path, monkeypatch, client):
+def test_the_same_on_every_engine(broken, tmp_path, client):
     for index, part in enumerate(broken.iter_slices(12_000)):
         part.write_parquet(tmp_path / f"{index}.parquet")
     options = {"slices": SLICES, **MONTHLY}
@@ -111,13 +112,9 @@ def test_the_same_on_every_engine_and_with_many_cells(broken, tmp_path, monkeypa
     assert sorted(expected["kind"]) == ["calibration", "change", "ranking"]
     for engine in ({"memory_limit": "30MB"}, {"client": client}):
         assert_frame_equal(binm.diagnose(tmp_path, MODELS, "y", **options, **engine), expected)
-    monkeypatch.setattr(slice_histograms, "_MOST_CELLS_IN_PARTITIONS", 0)
-    alone = binm.diagnose(tmp_path, "linear", "y", **options, client=client)
-    one_of_three = alone.with_columns(pl.col("p_adjusted") * 3)
-    assert_frame_equal(one_of_three, expected.filter(model="linear"), abs_tol=0)
 
 
-def test_a_fault_that_another_hides_gets_the_figures_of_its_own_rows(loans):
+def test_a_fault_that_another_hides_still_has_the_figures_of_all_its_rows(loans):
     """Too low in the north, and so much too high elsewhere that the total is about right."""
     linear, is_north = pl.col("linear"), pl.col("region") == "north"
     frame = loans.with_columns(
@@ -126,9 +123,8 @@ def test_a_fault_that_another_hides_gets_the_figures_of_its_own_rows(loans):
     found = binm.diagnose(frame, "linear", "y", slices=["region"])
     assert sorted(found["slice"]) == ["overall", "region=north"]
     (overall,) = found.filter(slice="overall").to_dicts()
-    ratio = frame.filter(~is_north).select(linear.binm.observed_expected_ratio("y"), pl.len())
-    assert (overall["value"], overall["n"]) == pytest.approx(ratio.row(0))
-    assert "not counting those of other findings" in overall["summary"]
+    own = frame.select(getattr(linear.binm, overall["metric"])("y"), pl.len())
+    assert (overall["value"], overall["n"]) == pytest.approx(own.row(0))
 
 
 def test_rows_without_a_time_count_in_all_but_changes(broken):
@@ -155,7 +151,7 @@ def test_an_empty_table_that_rests_on_no_test_says_so(loans, rows, options, word
 
 
 def test_a_search_that_is_cut_short_says_so(loans, monkeypatch):
-    monkeypatch.setattr(search, "MOST_ROUNDS", 1)
+    monkeypatch.setattr(residual_faults, "MOST_TERMS", 1)
     with pytest.warns(UserWarning, match="there may be more"):
         assert binm.diagnose(loans, "boosted", "y", slices=SLICES).height == 1
 
@@ -166,6 +162,8 @@ def test_a_search_that_is_cut_short_says_so(loans, monkeypatch):
         ({"time": "date"}, "time and every go together"),
         ({"every": "1w"}, "time and every go together"),
         ({"metrics": ["recall"]}, "takes no metrics"),
+        ({"min_harm": 5}, "min_harm"),
+        ({"features": ["amont"]}, "amont"),
         ({"confidence": 95}, "confidence"),
         ({"weight": "amount"}, "weight_kind"),
         ({"cluster_by": "amount", "memory_limit": "1GB"}, "cannot run in pieces"),

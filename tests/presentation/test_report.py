@@ -46,13 +46,24 @@ def test_a_regression_is_drawn_beside_the_baseline(loans):
     ]
 
 
-def test_a_hidden_fault_is_drawn_on_the_rows_of_its_figures(loans):
+def test_each_fault_is_drawn_on_all_of_its_rows(loans):
     linear, is_north = pl.col("linear"), pl.col("region") == "north"
     score = pl.when(is_north).then(linear / 2).otherwise((linear * 1.25).clip(0, 1))
     regions = data(binm.report(loans, score, "y", slices=["region"]))["curves"]["regions"]
     north = loans.filter(is_north).height
     sizes = sorted(sum(region["bins"]["weight_sum"]) for region in regions)
-    assert sizes == [north, *[loans.height - north] * 2]
+    assert sizes == [north, loans.height - north, loans.height]
+
+
+def test_a_fault_in_a_range_is_drawn_and_one_of_missing_scores_is_not(loans):
+    linear, is_large = pl.col("linear"), pl.col("amount") >= 10_000
+    score = pl.when(pl.col("region") != "east").then(linear / (1 + 2 * is_large))
+    page = binm.report(loans, score, "y", features=["amount", "region"])
+    found = data(page)
+    assert sorted(chart is None for chart in found["faults"]) == [False, True]
+    rows = loans.filter(is_large, pl.col("region") != "east").height
+    assert sum(found["curves"]["regions"][0]["bins"]["weight_sum"]) == rows
+    assert found["table"]["faults"] == []
 
 
 def test_p_values_are_adjusted_across_models_and_metrics():

@@ -28,6 +28,7 @@ LAYERS = [
     "_source",
     "_demo",
     "_study",
+    "_residuals",
     "_diagnosis",
     "_engines",
     "_audits",

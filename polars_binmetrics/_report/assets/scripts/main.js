@@ -53,7 +53,7 @@ async function start() {
   const explorer = new Explorer(page);
   linkGapsToTable(new SliceTable(page, (slice, model) => explorer.pick(slice, model)));
   await Promise.all([
-    ...page.faults.map((fault, index) => drawChart(byId(`fault-${index}`), faultChart(fault, page))),
+    ...page.faults.map((fault, index) => fault && drawChart(byId(`fault-${index}`), faultChart(fault, page))),
     ...(page.timeline ? drawTimelines(page) : []),
     explorer.show(0, page.leader),
   ]);

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._audits.worst_slices.covering import distinct_findings, strongest_first
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._metrics.request import MetricLike
@@ -20,6 +19,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
+from polars_binmetrics._study.covering import distinct_findings, strongest_first
 from polars_binmetrics._study.questions import Gaps
 from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule, refuse_untested
 

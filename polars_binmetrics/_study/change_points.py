@@ -7,6 +7,7 @@ a Bonferroni correction for every split that could have been made.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +55,15 @@ def _values_and_weights(measure: Measure) -> FromSums:
 
 def find_change_points(study: Study, periods: Periods, rule: DecisionRule) -> pl.DataFrame:
     """Return a row for each change point, ordered by slice, then model and metric, then period."""
-    measures, by_period = study.all_measures(), study.within(periods.key)
+    table, wholes = change_points_by_slice(study, periods, rule, study.all_measures())
+    return wholes.described[table["whole"]].hstack(table.drop("whole", "z"))
+
+
+def change_points_by_slice(
+    study: Study, periods: Periods, rule: DecisionRule, measures: Sequence[Measure]
+) -> tuple[pl.DataFrame, Slices]:
+    """Return the change points with their `z`, and the slices that their `whole` points into."""
+    by_period = study.within(periods.key)
     estimates = by_period.ask(list(map(_values_and_weights, measures)))
     # Clusters that span periods widen a slice's own interval but not its steps.
     plain = [measure.without_clusters() for measure in measures]
@@ -65,8 +74,7 @@ def find_change_points(study: Study, periods: Periods, rule: DecisionRule) -> pl
         search.change_points(measure, search.series(each, whole))
         for measure, each, whole in zip(measures, estimates, overall, strict=True)
     ]
-    table = pl.concat(found).sort("whole", maintain_order=True)
-    return parts.wholes.described[table["whole"]].hstack(table.drop("whole"))
+    return pl.concat(found).sort("whole", maintain_order=True), parts.wholes
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +126,7 @@ class _ChangePointSearch:
                 failing, abs_z = np.zeros_like(is_change), np.zeros(is_change.shape)
                 failing[is_change] = ~tested["verdict"].is_in(_FINDINGS).to_numpy()
                 if not failing.any():
-                    return tested.drop("z")
+                    return tested
                 abs_z[is_change] = tested["z"].abs().clip(upper_bound=1e300).to_numpy()
                 is_change = is_change & ~series.weakest(is_change, failing, abs_z)
 

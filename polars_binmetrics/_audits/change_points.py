@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._audits.change_points.search import find_change_points
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._rows.columns import single_column
@@ -19,6 +18,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
+from polars_binmetrics._study.change_points import find_change_points
 from polars_binmetrics._study.periods import TIME, Every, Periods
 from polars_binmetrics._study.verdicts import DecisionRule, refuse_untested
 

@@ -1,0 +1,105 @@
+"""What a model's diagnosis could not test, and so what its silence does not show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_binmetrics._binning.sample import MULTIPLICITY
+from polars_binmetrics._diagnosis.examination import Examination
+from polars_binmetrics._diagnosis.findings import Doubt
+from polars_binmetrics._diagnosis.search import SearchResult
+from polars_binmetrics._diagnosis.sentences import period_text
+from polars_binmetrics._errors import InputNote
+from polars_binmetrics._residuals.regions import Region
+from polars_binmetrics._residuals.selection import MOST_TERMS
+from polars_binmetrics._wording import rounded_percent
+
+_MOST = 0.5
+
+
+class IncompleteDiagnosis(InputNote):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    search: SearchResult
+    is_small: bool
+    has_tested_slices: bool
+
+    def left_out(self) -> Iterator[str]:
+        coded = self._exam.coded
+        if coded.periods is not None and not coded.space.has_periods:
+            yield "No change was looked for: all rows lie in one period."
+        passed = [self._passed(region) for region in self.search.passed]
+        for note in [*self.cautions(), *passed]:
+            yield f"{note.cause[0].upper()}{note.cause[1:]}."
+
+    def cautions(self) -> Iterator[InputNote]:
+        """Yield the notes without which the bare table would mislead."""
+        exam, scores = self._exam, self.search.scores
+        name = exam.model.name
+        if self.is_small:
+            yield IncompleteDiagnosis(
+                f"the ranking of {name} was not tested: {self._shortage}",
+                "bring more of them before you take it for healthy",
+            )
+        elif not exam.is_probability:
+            yield IncompleteDiagnosis(
+                f"the calibration of {name} was not tested: its scores are not probabilities",
+                "pass probabilities to have it tested",
+            )
+        if scores.strays:
+            yield IncompleteDiagnosis(
+                f"{rounded_percent(scores.strays)} of the scores of {name} lie outside [0, 1], "
+                "and were taken for 0 or 1"
+            )
+        if scores.missing >= _MOST:
+            yield IncompleteDiagnosis(
+                f"{name} has no score in {rounded_percent(scores.missing)} of the rows, which "
+                "were not tested"
+            )
+        if not self.search.is_complete:
+            yield IncompleteDiagnosis(
+                f"the search of {name} stopped after {MOST_TERMS} regions, and there may be more",
+                "mend these first, or slice more coarsely",
+            )
+        yield from (self._passed(r) for r in self.search.passed if self._share(r) >= _MOST)
+
+    def doubt(self) -> Doubt | None:
+        exam = self._exam
+        if self.is_small:
+            return Doubt(self._shortage, needs_rows=True)
+        space = exam.coded.space
+        has_regions = space.has_periods or space.is_feature.any() or self.has_tested_slices
+        if exam.is_probability or exam.baseline or has_regions:
+            return None
+        reason = "its scores are not probabilities, and there is nothing to compare"
+        return Doubt(reason, needs_rows=False)
+
+    @property
+    def _exam(self) -> Examination:
+        return self.search.scores.exam
+
+    @property
+    def _shortage(self) -> str:
+        study = self._exam.study
+        units = "clusters with rows" if study.sampling.is_clustered else "rows"
+        return f"it has under {study.settings.min_per_class:,} {units} of a class"
+
+    def _passed(self, region: Region) -> InputNote:
+        place = self._exam.place(region)
+        first, end = (period_text(place, stored) for stored in place.span)
+        where = "overall" if place.is_overall else f"in {place.label}"
+        return IncompleteDiagnosis(
+            f"{self._exam.model.name} was at fault {where} from {first} until {end}, which is not "
+            "listed since it has passed",
+            "leave out time to have those rows judged too",
+        )
+
+    def _share(self, region: Region) -> float:
+        holds, weight = self._exam.place(region).holds, pl.col(MULTIPLICITY)
+        return float(self._exam.coded.sample.select((weight * holds).sum() / weight.sum()).item())

@@ -1,0 +1,124 @@
+"""Inspect a model's scores before its labels: their scale, and their faults as data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._diagnosis.defects import Defect, defects, stuck_values
+from polars_binmetrics._diagnosis.examination import MISSING, OUT_OF_RANGE, STUCK, Examination
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._residuals.blocks import added
+from polars_binmetrics._residuals.coding import CodedBatch, Response
+from polars_binmetrics._residuals.regions import Region
+from polars_binmetrics._residuals.scales import LogOdds, NormalScores
+from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._study.inputs import Model
+
+ROUNDING_ERROR = 1e-3
+"""A probability may lie this far outside [0, 1]."""
+# Scores may be probabilities in part if [0, 1] has this many times the rows of the units beside it.
+_CROWDING = 5.0
+# They are probabilities still if at most this share lies outside, apart from the named regions.
+_MOST_STRAYS = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    exam: Examination
+    defects: Sequence[Defect] = ()
+    """These include the ones whose time has passed."""
+    missing: float = 0.0
+    """The share of the rows without a score."""
+    strays: float = 0.0
+    """The share of the scores that were clipped to [0, 1], beyond a rounding error."""
+
+    @classmethod
+    def inspect(cls, exam: Examination) -> Scores:
+        found = cls(exam)._with_missing()._with_range()
+        rows = found.exam.model.rows
+        usable = found.exam.without(found.exam.measure("roc_auc"), found.aside).rows
+        distribution = exam.coded.distribution(usable)
+        is_hard = set(distribution.values.head(3)) <= {0, 1}
+        is_probability = found.exam.is_probability and not is_hard
+        exam = replace(found.exam, is_probability=is_probability, n_scores=len(distribution.values))
+        stuck = [
+            defect
+            for value in stuck_values(exam.coded, usable, distribution)
+            for defect in defects(exam, STUCK, rows.probability == value, rows.kept, found.aside)
+        ]
+        return replace(found, exam=exam, defects=[*found.defects, *stuck])
+
+    @property
+    def aside(self) -> list[Region]:
+        """Return the regions whose scores cannot be judged."""
+        unusable = (d.candidate for d in self.defects if d.candidate.metric != MISSING)
+        return [candidate.region for candidate in unusable if candidate.region]
+
+    def response(self, *, is_whole: bool = False) -> Response:
+        """Return the label and the score, without the defective scores unless `is_whole`."""
+        exam, rows = self.exam, self.exam.model.rows
+        for defect in () if is_whole else self.defects:
+            rows = rows.where(~defect.flag)
+        aside = [] if is_whole else self.aside
+        usable = exam.without(exam.measure("roc_auc").on(rows), aside).rows
+        scale = LogOdds if exam.is_probability else NormalScores
+        return Response.of(rows, scale.of(exam.coded.distribution(usable)), *aside)
+
+    def reversed(self) -> Scores:
+        score = self.exam.model.rows.probability
+        model = _rescored(self.exam.model, self.exam.is_probability - score)
+        return replace(self, exam=replace(self.exam, model=model))
+
+    def _with_missing(self) -> Scores:
+        rows = self.exam.model.rows
+        is_missing = rows.source.expr.is_null()
+        every_row = pl.lit(True) if rows.weight is None else rows.weight > 0
+        missing, present = self._weights(is_missing, ~is_missing)
+        if not missing:
+            return self
+        found = defects(self.exam, MISSING, is_missing, every_row)
+        # Scores that were never there for any row are for the caller to know, and only warned of.
+        named = [defect for defect in found if defect.candidate.region]
+        return replace(self, defects=named, missing=missing / (missing + present))
+
+    def _with_range(self) -> Scores:
+        """Take the scores for probabilities if they are, but for rounding or in some regions."""
+        exam, rows = self.exam, self.exam.model.rows
+        if exam.is_probability:
+            return self
+        score = rows.probability
+        is_outside = ~score.is_between(-ROUNDING_ERROR, 1 + ROUNDING_ERROR)
+        inside, outside, beside = self._weights(
+            ~is_outside, is_outside, is_outside & score.is_between(-1, 2)
+        )
+        if inside <= _CROWDING * beside:
+            return self
+        found = list(defects(exam, OUT_OF_RANGE, is_outside, rows.kept)) if outside else []
+        named = [defect for defect in found if defect.candidate.region]
+        strays = max(outside - sum(defect.weight for defect in named), 0.0)
+        if strays > _MOST_STRAYS * inside or not inside:
+            return self
+        exam = replace(exam, model=_rescored(exam.model, score.clip(0, 1)), is_probability=True)
+        share = strays / (inside + outside)
+        return replace(self, exam=exam, defects=[*self.defects, *named], strays=share)
+
+    def _weights(self, *flags: pl.Expr) -> Floats:
+        weight = self.exam.model.rows.weight
+        sums = [
+            (flag if weight is None else flag * weight).sum().cast(pl.Float64).alias(str(at))
+            for at, flag in enumerate(flags)
+        ]
+
+        def read(batch: CodedBatch) -> Floats:
+            return np.array(batch.frame.select(sums).row(0))
+
+        return self.exam.coded.batches.gather(read, added) / self.exam.coded.unit
+
+
+def _rescored(model: Model, score: pl.Expr) -> Model:
+    source = Column(score.alias(model.name), pl.Float64())
+    return replace(model, rows=replace(model.rows, source=source, mask=model.rows.present))
