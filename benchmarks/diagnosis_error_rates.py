@@ -14,6 +14,7 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
+from benchmarks import diagnosis_unseen_worlds as unseen
 from benchmarks import diagnosis_worlds as w
 
 FAULTS: dict[str, w.Plant] = {
@@ -105,6 +106,32 @@ SCENARIOS: dict[str, Scenario] = {
     "features: noise in all scores": ([w.with_features, w.noisy], {}),
     "features: blind cell": ([w.with_features, w.blind_cell], {}),
     "features: segment collapses": ([w.with_features, w.collapse], {}),
+    "features: flat range": ([w.with_features, w.flat_range], {}),
+    **{
+        f"unseen fault: {plant.__name__}": ([w.with_features, plant], {})
+        for plant in (
+            unseen.two_ranges_crossed,
+            unseen.too_low_where_missing,
+            unseen.one_shop_of_fifty,
+            unseen.inverted_range,
+            unseen.range_drifts,
+            unseen.two_unrelated_ranges,
+            unseen.underconfident_segment,
+            unseen.trained_on_downsampled_negatives,
+            unseen.rows_misaligned_from_some_week,
+            unseen.labels_lost_in_a_segment,
+            unseen.logits_served_in_a_segment,
+        )
+    },
+    **{
+        f"unseen healthy: {plant.__name__}": ([w.with_features, w.timed, plant], {})
+        for plant in (
+            unseen.heavy_tailed_risks,
+            unseen.seasonal_base_rate,
+            unseen.probit_model,
+            unseen.ten_grades,
+        )
+    },
 }
 
 
@@ -120,7 +147,7 @@ def is_exact(name: str, seed: int, *, show_misses: bool = False) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--misses", action="store_true")
     given = parser.parse_args()

@@ -138,7 +138,7 @@ def too_high(world: World, shift: float = 0.7, columns: int = 1) -> None:
     world.spoil(world.pick("calibration", columns), lambda score: score + shift)
 
 
-def _from_some_week(world: World, columns: int, kind: str = "change") -> np.ndarray:
+def from_some_week(world: World, columns: int, kind: str = "change") -> np.ndarray:
     timed(world)
     world.onset = int(world.random.integers(6, WEEKS - 5))
     rows = world.pick(kind, columns)
@@ -147,16 +147,16 @@ def _from_some_week(world: World, columns: int, kind: str = "change") -> np.ndar
 
 
 def collapse(world: World, columns: int = 1) -> None:
-    world.spoil(_from_some_week(world, columns), world.random.permutation)
+    world.spoil(from_some_week(world, columns), world.random.permutation)
 
 
 def drift(world: World, shift: float = 0.7, columns: int = 1) -> None:
-    world.spoil(_from_some_week(world, columns), lambda score: score + shift)
+    world.spoil(from_some_week(world, columns), lambda score: score + shift)
 
 
 def passing_dip(world: World) -> None:
     """Overall, for two weeks: no lasting drop."""
-    rows = _from_some_week(world, 0, kind="")
+    rows = from_some_week(world, 0, kind="")
     world.spoil(rows & (world.columns["week"] < (world.onset or 0) + 2), lambda score: score + 0.7)
 
 
@@ -308,6 +308,12 @@ def blind_range(world: World) -> None:
     world.spoil(pick_range(world, "ranking"), world.random.permutation)
 
 
+def flat_range(world: World) -> None:
+    """The scores are about the range's base rate, and so calibrated."""
+    rows = pick_range(world, "ranking")
+    world.score[rows] = logit(world.columns["y"][rows].mean()) + world.noise(0.05)[rows]
+
+
 def blind_range_in_a_segment(world: World) -> None:
     rows = pick_range(world, "ranking", 0.4)
     rows &= world.pick("", 1)
@@ -315,7 +321,7 @@ def blind_range_in_a_segment(world: World) -> None:
 
 
 def _served_from_some_week(world: World, change: pl.Expr) -> None:
-    rows = pl.Series(_from_some_week(world, 1, "data"))
+    rows = pl.Series(from_some_week(world, 1, "data"))
     world.served.append(pl.when(rows).then(change).otherwise("p").alias("p"))
 
 

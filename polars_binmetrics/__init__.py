@@ -15,9 +15,12 @@ from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
 from polars_binmetrics._metrics.request import metric
 from polars_binmetrics._namespace import score
+from polars_binmetrics._recalibration.api import recalibrate
+from polars_binmetrics._recalibration.recalibration import Recalibration
 from polars_binmetrics._report.api import report
 
 __all__ = [
+    "Recalibration",
     "calibration",
     "catalog",
     "change_points",
@@ -31,6 +34,7 @@ __all__ = [
     "metric",
     "monitor",
     "plot",
+    "recalibrate",
     "report",
     "score",
     "worst_slices",

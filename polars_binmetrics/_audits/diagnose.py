@@ -85,7 +85,8 @@ def diagnose(
         `too_small` come `kind` (`ranking`, `calibration`, `change`, `regression` or `data`),
         `value`, `reference_value`, `p_adjusted`, `summary` and, with `time`, a fault's first
         `period`. With `features` or `min_harm` there follow `where`, the fault's rows as SQL for
-        `pl.sql_expr`, and `harm`, the share of the model's log loss that it causes.
+        `pl.sql_expr`, and `harm`, the share of the model's log loss that it causes. `where` is null
+        if it would need a column that an expression computes.
 
     Examples
     --------

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from polars_binmetrics._binning.quantiles import Batches
 
@@ -22,16 +21,15 @@ def distinct_sample(
     Equal rows are one row, whose `MULTIPLICITY` is their total weight. So a frequency weight gives
     the same sample as that many copies.
     """
-    # A Categorical's codes, and so its hashes, differ between processes.
-    as_text = (
-        cs.categorical().cast(pl.String),
-        cs.list(cs.categorical()).cast(pl.List(pl.String)),
-    )
     total = pl.lit(1.0) if weight is None else weight.cast(pl.Float64).fill_null(0)
 
     def read(batch: pl.DataFrame) -> pl.DataFrame:
         rows = batch.select(columns)
-        hashes = rows.with_columns(as_text).hash_rows().alias(_HASH)
+        hashes = (
+            rows.select(as_hashable(*column) for column in rows.schema.items())
+            .hash_rows()
+            .alias(_HASH)
+        )
         weights = batch.with_columns(total.alias(MULTIPLICITY))[MULTIPLICITY]
         return _lowest(rows.hstack([hashes, weights]), size)
 
@@ -40,6 +38,13 @@ def distinct_sample(
 
     needed = list(dict.fromkeys([*columns, *total.meta.root_names()]))
     return batches.gather(read, merge, needed).drop(_HASH)
+
+
+def as_hashable(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Return a column with categories as text, since their codes differ between processes."""
+    if dtype == pl.List(pl.Categorical):
+        return pl.col(name).cast(pl.List(pl.String))
+    return pl.col(name).cast(pl.String) if dtype == pl.Categorical else pl.col(name)
 
 
 def _lowest(rows: pl.DataFrame, size: int) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from polars_binmetrics._atomic import replacing
 from polars_binmetrics._cli import display
 from polars_binmetrics._cli.audit import run_audit
 from polars_binmetrics._cli.flags import Flags
@@ -19,7 +20,6 @@ from polars_binmetrics._cli.requirements import Requirement
 from polars_binmetrics._cli.session import reporting
 from polars_binmetrics._demo import demo_data
 from polars_binmetrics._metrics.catalog import catalog
-from polars_binmetrics._report.atomic import replacing
 from polars_binmetrics._source import writing
 
 app = typer.Typer(

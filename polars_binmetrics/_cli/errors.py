@@ -88,8 +88,6 @@ def _cause(problem: errors.InputError | errors.InputNote) -> str:
         )
     if isinstance(problem, UnsuitedRule):
         return f"--bin {problem.cause}"
-    if isinstance(problem, UndatedRows):
-        return f"{problem.cause} of the tests over time"
     return problem.cause
 
 

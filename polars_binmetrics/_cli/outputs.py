@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
+from polars_binmetrics._atomic import check_target, replacing
 from polars_binmetrics._errors import InvalidInput
-from polars_binmetrics._report.atomic import check_target, replacing
 
 
 def _write_csv(result: pl.DataFrame, file: BytesIO) -> None:

@@ -54,7 +54,7 @@ class Attribution:
             return np.asarray(excess > CLEARANCE * np.sqrt(effects))
 
         cancels = ~clears(together.clip(0).T).T
-        return cls(model, harm, overlap, clears(own), cancels, fill_nan(shown / claimed, 0))
+        return cls(model, harm, overlap, clears(own), cancels, fill_nan(shown / claimed, 1))
 
     @property
     def harm(self) -> Floats:

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import polars as pl
-
-from polars_binmetrics._binning.sample import MULTIPLICITY
 from polars_binmetrics._diagnosis.examination import Examination
 from polars_binmetrics._diagnosis.findings import Doubt
-from polars_binmetrics._diagnosis.search import SearchResult
+from polars_binmetrics._diagnosis.search import Finding, SearchResult
 from polars_binmetrics._diagnosis.sentences import period_text
 from polars_binmetrics._errors import InputNote
-from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._residuals.selection import MOST_TERMS
 from polars_binmetrics._wording import rounded_percent
 
-_MOST = 0.5
+# These shares of the rows without a score, and of the loss from a fault that is over, are warned of.
+_MUCH_MISSING, _MUCH_HARM = 0.1, 0.02
 
 
 class IncompleteDiagnosis(InputNote):
@@ -34,7 +31,7 @@ class Coverage:
         coded = self._exam.coded
         if coded.periods is not None and not coded.space.has_periods:
             yield "No change was looked for: all rows lie in one period."
-        passed = [self._passed(region) for region in self.search.passed]
+        passed = [self._passed(found) for found in self.search.passed]
         for note in [*self.cautions(), *passed]:
             yield f"{note.cause[0].upper()}{note.cause[1:]}."
 
@@ -57,17 +54,17 @@ class Coverage:
                 f"{rounded_percent(scores.strays)} of the scores of {name} lie outside [0, 1], "
                 "and were taken for 0 or 1"
             )
-        if scores.missing >= _MOST:
+        if scores.missing >= _MUCH_MISSING:
             yield IncompleteDiagnosis(
-                f"{name} has no score in {rounded_percent(scores.missing)} of the rows, which "
-                "were not tested"
+                f"the scores of {name} are missing in {rounded_percent(scores.missing)} of the "
+                "rows, which were not tested"
             )
         if not self.search.is_complete:
             yield IncompleteDiagnosis(
                 f"the search of {name} stopped after {MOST_TERMS} regions, and there may be more",
                 "mend these first, or slice more coarsely",
             )
-        yield from (self._passed(r) for r in self.search.passed if self._share(r) >= _MOST)
+        yield from (self._passed(found) for found in self.search.passed if found.harm >= _MUCH_HARM)
 
     def doubt(self) -> Doubt | None:
         exam = self._exam
@@ -90,16 +87,12 @@ class Coverage:
         units = "clusters with rows" if study.sampling.is_clustered else "rows"
         return f"it has under {study.settings.min_per_class:,} {units} of a class"
 
-    def _passed(self, region: Region) -> InputNote:
-        place = self._exam.place(region)
+    def _passed(self, found: Finding) -> InputNote:
+        place = self._exam.place(found.candidate.region)
         first, end = (period_text(place, stored) for stored in place.span)
         where = "overall" if place.is_overall else f"in {place.label}"
         return IncompleteDiagnosis(
-            f"{self._exam.model.name} was at fault {where} from {first} until {end}, which is not "
-            "listed since it has passed",
+            f"a fault of {self._exam.model.name} {where} from {first} until {end} caused "
+            f"{rounded_percent(found.harm)} of its log loss, but is not listed since it has passed",
             "leave out time to have those rows judged too",
         )
-
-    def _share(self, region: Region) -> float:
-        holds, weight = self._exam.place(region).holds, pl.col(MULTIPLICITY)
-        return float(self._exam.coded.sample.select((weight * holds).sum() / weight.sum()).item())

@@ -13,7 +13,7 @@ from polars_binmetrics._diagnosis.coverage import Coverage
 from polars_binmetrics._diagnosis.examination import AUC, MISSING, Examination
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.grouping import is_same_condition
-from polars_binmetrics._diagnosis.measuring import SliceSizes, measured
+from polars_binmetrics._diagnosis.measuring import measured
 from polars_binmetrics._diagnosis.ranking import Scanned
 from polars_binmetrics._diagnosis.scores import Scores
 from polars_binmetrics._diagnosis.search import Finding, SearchResult, searched
@@ -25,6 +25,7 @@ from polars_binmetrics._residuals.places import Place
 from polars_binmetrics._residuals.regions import OVERALL
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.periods import Periods
+from polars_binmetrics._study.questions import SliceSizes
 from polars_binmetrics._study.references import the_rest
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import MAX_SLICES_TESTED, Study
@@ -55,7 +56,7 @@ def diagnosed(
         scanned, results = Scanned(coded), []
         # The scores as data, the residuals, and each scan of the AUC are a family of tests.
         scans = (len(scanned.study.slicings) > 1) + coded.space.has_periods + (baseline is not None)
-        n_families = len(models) * (2 + scans)
+        n_families = len(models) * (2 + scans + int(coded.space.is_feature.any()))
         for model in models:
             other, is_probability = (
                 None if model is baseline else baseline,

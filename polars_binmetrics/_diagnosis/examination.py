@@ -22,10 +22,14 @@ AUC, ECE, LOG_LOSS, PREVALENCE = "roc_auc", "ece", "log_loss", "prevalence"
 MEAN, SD = "mean_score", "score_sd"
 MISSING, STUCK, OUT_OF_RANGE = "missing_rate", "stuck_rate", "out_of_range_rate"
 CHANCE = 0.5
+SOME_SKILL = 0.55
+"""Scores have no skill if their AUC is below this."""
 CLEARANCE = 1.645
 """A gap matters if it clears its tolerance by this many standard errors."""
 FEW_SCORES = 20
 """Up to so many distinct scores are grades, each of which stands for a range of risks."""
+MOST_SEARCHES = 5
+"""A model is searched again without a fault's rows, up to this many times in all."""
 KIND_Z = 3.0
 """A fault that is already significant is named after a gap of this many standard errors."""
 

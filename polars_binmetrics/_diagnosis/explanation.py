@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from polars_binmetrics._binning.quantiles import Distribution
 from polars_binmetrics._diagnosis.attribution import TOLERANCE, Attribution
 from polars_binmetrics._diagnosis.examination import Examination
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._residuals.blocks import RowBlock, added
 from polars_binmetrics._residuals.coding import ResponseRows
-from polars_binmetrics._residuals.model import RegionTerm, ResidualModel
+from polars_binmetrics._residuals.model import RegionTerm, ResidualModel, spline_knots
 from polars_binmetrics._residuals.penalty import Penalty
 from polars_binmetrics._residuals.regions import OVERALL, Region
 from polars_binmetrics._residuals.selection import Selection
@@ -21,7 +19,8 @@ from polars_binmetrics._study.staged import Staged
 
 NESTED = 0.8
 """A region lies in another that holds this share of its rows."""
-_KNOT_LEVELS = np.array([0.1, 0.35, 0.65, 0.9])
+# Two slopes differ if one is this much more or less than the other.
+_OTHER_SLOPE = 0.3
 
 
 def selection_of(
@@ -44,11 +43,7 @@ def selection_of(
 def overall_terms(rows: ResponseRows) -> list[RegionTerm]:
     """Return the forms of the term of all rows: a line or a spline, each also with noise."""
     sample = rows.sample
-    # Both classes weigh alike, so that rare events get their share of the knots.
-    weight = sum(sample.sums[name] / (sample.sums[name].sum() or 1) for name in ("tp", "fp"))
-    found = Distribution.of(pl.Series(sample.x), np.asarray(weight))
-    at = np.unique(found.quantiles(_KNOT_LEVELS)) if len(found.values) else np.zeros(0, np.int64)
-    knots = tuple(found.values[at[(at > 0) & (at < len(found.values) - 1)]])
+    knots = tuple(spline_knots(sample.x, sample.sums["tp"], sample.sums["fp"]).tolist())
     return [
         RegionTerm(OVERALL, knots=own, has_noise=has_noise)
         for has_noise in dict.fromkeys([False, sample.smoothed is not None])
@@ -80,10 +75,12 @@ def explained(selection: Selection) -> Attribution:
     being wrong but for the two others.
     """
     found, barred = (
-        Attribution.of(selection, _on_flatter_sides(selection, selection.select())),
+        Attribution.of(selection, _on_faulty_sides(selection, selection.select())),
         set(),
     )
-    while open_terms := [t for t in _exceptions(found).items() if t[0].region not in barred]:
+    while open_terms := [
+        t for t in _exceptions(selection, found).items() if t[0].region not in barred
+    ]:
         outer, inner = open_terms[0]
         barred.add(outer.region)
         model = found.model
@@ -92,7 +89,9 @@ def explained(selection: Selection) -> Attribution:
         rival, cells = Attribution.of(selection, other), selection.cells(*model.terms, *other.terms)
 
         def criterion(attribution: Attribution, cells: Staged[RowBlock] = cells) -> float:
-            exceptions = {term for terms in _exceptions(attribution).values() for term in terms}
+            exceptions = {
+                term for terms in _exceptions(selection, attribution).values() for term in terms
+            }
             fit = selection.fit(attribution.model, cells)
             return selection.criterion(fit) + sum(map(selection.cost, exceptions))
 
@@ -100,14 +99,22 @@ def explained(selection: Selection) -> Attribution:
     return found
 
 
-def _on_flatter_sides(selection: Selection, model: ResidualModel) -> ResidualModel:
-    """Move each term that steepens a mapped score to the other rows, where it flattens it.
+def _on_faulty_sides(selection: Selection, model: ResidualModel) -> ResidualModel:
+    """Move each term of a mapped score to the side that is at fault.
 
-    Beside a free overall term the two are one model, and the flatter side is the one at fault.
+    Beside a free overall term, a region and its complement are one model. The flatter side is at
+    fault or, if their slopes are alike, the smaller.
     """
     for term in model.terms if selection.keeps_overall else ():
         other = selection.space.complement(term.region)
-        if other and model.of(term)[1] > 0 and all(other != own.region for own in model.terms):
+        if not other or any(other == own.region for own in model.terms):
+            continue
+        own, rest = (
+            total_loss(selection.rows, ResidualModel(), r)[1:].sum() for r in (term.region, other)
+        )
+        (overall,) = (model.of(t)[1] for t in model.terms if not t.region)
+        steepening = model.of(term)[1] / abs(1 + overall)
+        if steepening > 0 if abs(steepening) > _OTHER_SLOPE else own > rest:
             cells = selection.cells(*model.terms, moved := term._replace(region=other))
             trial = selection.trial(model.without(term), moved, cells)
             most = selection.criterion(selection.fit(model, cells)) + selection.cost(term)
@@ -115,13 +122,15 @@ def _on_flatter_sides(selection: Selection, model: ResidualModel) -> ResidualMod
     return model
 
 
-def _exceptions(found: Attribution) -> dict[RegionTerm, list[RegionTerm]]:
+def _exceptions(selection: Selection, found: Attribution) -> dict[RegionTerm, list[RegionTerm]]:
     terms = found.model.terms
+    # A region that is right for a time is no coincidence: faults begin and end.
+    places = [selection.space.without_period(term.region) for term in terms]
     within = {
         terms[outer]: [
             terms[inner]
             for inner in np.flatnonzero(found.cancels[:, outer]).tolist()
-            if inner != outer and found.share_inside(inner, outer) >= NESTED
+            if places[inner] != places[outer] and found.share_inside(inner, outer) >= NESTED
         ]
         for outer in np.flatnonzero(found.matters).tolist()
     }

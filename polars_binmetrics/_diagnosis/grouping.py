@@ -71,7 +71,8 @@ def _are_linked(space: SearchSpace, found: Attribution, first: int, second: int)
     if not theirs:
         return has_range and found.marginal[second] < 0.5
     if space.without_period(ours) == space.without_period(theirs):
-        return True
+        one, other = map(space.period_of, (ours, theirs))
+        return not one or not other or max(one.low, other.low) <= min(one.high, other.high)
     is_nested = max(found.share_inside(first, second), found.share_inside(second, first)) >= NESTED
     if not has_range:
         # Slices that are nested or share a key are faults of their own, unless they began together.

@@ -111,6 +111,10 @@ def _of_probabilities(exam: Examination, found: Candidate, correction: Correctio
         # Where most rows are positive, even a large error leaves the ratio near 1.
         room = 1 - max(correction.observed - CHANCE, 0) / CHANCE if metric == RATIO else 1
         if distance[0] > SHOWN * room and not distance[1] <= SHOWN * room:
+            if found.kind == "change" and abs(np.log(max(reference, 1e-300))) > distance[0]:
+                # It was worse before, so it is a standing fault.
+                standing = found._replace(region=found.region[:-1], kind="calibration")
+                return _of_probabilities(exam, standing, correction)
             return found._replace(metric=metric)
     value, reference = figures(exam, found.region, ECE).select("value", "reference_value").row(0)
     if value - (reference or 0) > correction.error / 2:

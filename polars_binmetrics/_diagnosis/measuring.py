@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,6 @@ import polars as pl
 from polars_binmetrics._binning.histogram import Histogram
 from polars_binmetrics._diagnosis.examination import AUC, CHANCE, ECE, Candidate, Examination
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
-from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._kernel import logistic
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._kernel.ranking import Sample
@@ -19,7 +17,6 @@ from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._rows.binary import Rows
-from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.parts import Parts, rows_at
 from polars_binmetrics._study.questions import (
     Comparison,
@@ -27,7 +24,7 @@ from polars_binmetrics._study.questions import (
     Gaps,
     Measure,
     Question,
-    Results,
+    SliceSizes,
     Values,
 )
 from polars_binmetrics._study.slices import Slices
@@ -40,21 +37,6 @@ UNUSED_LEVEL = 0.95
 # Steps of log odds this fine leave an error of about 1e-7 in a slope.
 _STEPS_PER_LOGIT, _WIDEST = 1000, 30
 _SIDES = pl.Series([True, False])
-
-
-@dataclass(frozen=True)
-class SliceSizes:
-    """This question counts each slice's rows, without computing the metric."""
-
-    measure: Measure
-    purpose: Purpose = "gap"
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [Job(self.measure.rows, [self.measure.method.sizes.plan])]
-
-    def answer(self, results: Results) -> pl.DataFrame:
-        return results.described(self.measure)
 
 
 def measured(exam: Examination, candidate: Candidate) -> pl.DataFrame:

@@ -19,7 +19,7 @@ from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._residuals.blocks import RowBlock
 from polars_binmetrics._residuals.model import ResidualModel, Residuals
 from polars_binmetrics._residuals.regions import Condition, Region, SearchSpace, region_of
-from polars_binmetrics._residuals.runs import BinSums
+from polars_binmetrics._residuals.runs import BinSums, variance_contrast
 from polars_binmetrics._residuals.selection import Selection
 
 # The rows that are kept must have this many times the mean squared correction of those left out.
@@ -78,14 +78,12 @@ def _conditions(selection: Selection, model: ResidualModel, group: Group) -> Reg
 
 def _gain(total: Floats, sums: Floats, log_tests: Floats, _columns: Integers) -> Floats:
     """Return the penalised likelihood ratio of two variances against one, where they contrast."""
-    parts = np.array([sums, total[:, None] - sums, total[:, None] + 0 * sums])
-    weight, information, squares = parts.transpose(1, 0, 2)
-    variance = squares / information + TOLERANCE**2
-    inside, outside, whole = information * np.log(variance)
-    gain = whole - inside - outside - 2 * log_tests
-    is_apart = (variance[0] >= _CONTRAST * variance[1]) & (weight[0] <= NESTED * weight[2])
-    holds_most = squares[0] >= squares[2] / 2
-    return np.where(is_apart & holds_most & (gain > 0), gain, -np.inf)
+    (weight, information, squares), (all_weight, all_information, all_squares) = sums, total
+    gain, ratio = variance_contrast(
+        information, squares, all_information, all_squares, TOLERANCE**2
+    )
+    is_apart = (ratio >= _CONTRAST) & (weight <= NESTED * all_weight) & (squares >= all_squares / 2)
+    return np.where(is_apart & (gain > 2 * log_tests), gain - 2 * log_tests, -np.inf)
 
 
 def _squared_corrections(model: ResidualModel, claim: ResidualModel, block: RowBlock) -> Floats:

@@ -15,7 +15,14 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis import harm
-from polars_binmetrics._diagnosis.examination import AUC, CHANCE, CLEARANCE, Candidate, Examination
+from polars_binmetrics._diagnosis.examination import (
+    AUC,
+    CHANCE,
+    CLEARANCE,
+    SOME_SKILL,
+    Candidate,
+    Examination,
+)
 from polars_binmetrics._diagnosis.measuring import (
     UNUSED_LEVEL,
     between_sides,
@@ -194,11 +201,13 @@ def _of_the_rest(study: Study, gaps: pl.DataFrame) -> tuple[Floats, Floats]:
     """Return each slice's reference AUC, and its distance from the rest in log odds of a positive.
 
     The reference is at most its slicing's median, or one excellent slice would fault all others.
+    That is no excuse for a slice without skill.
     """
     tested = gaps.select(pl.when(pl.col("p_value").is_not_null()).then("value"))
     tested = tested.with_columns(slicing=study.slices.slicing_of)
     median = pl.col("value").quantile(0.5, "higher").over("slicing")
-    reference = np.fmin(gaps["reference_value"].to_numpy(), tested.select(median).to_numpy()[:, 0])
+    cap = tested.select(pl.when(pl.col("value") >= SOME_SKILL).then(median)).to_series()
+    reference = np.fmin(gaps["reference_value"].to_numpy(), cap.to_numpy())
     positives, rows = (gaps[name].cast(pl.Float64).to_numpy() for name in ("n_positive", "n"))
     own = np.array([positives, rows - positives])
     ratios = own / the_rest(study.slices).rest(own)

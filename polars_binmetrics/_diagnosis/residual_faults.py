@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polars_binmetrics._diagnosis.attribution import Attribution
-from polars_binmetrics._diagnosis.examination import AUC, LOG_LOSS, Candidate, Examination
+from polars_binmetrics._diagnosis.examination import (
+    AUC,
+    LOG_LOSS,
+    MOST_SEARCHES,
+    Candidate,
+    Examination,
+)
 from polars_binmetrics._diagnosis.explanation import (
     NESTED,
     drops,
@@ -20,6 +26,7 @@ from polars_binmetrics._diagnosis.grouping import Group, are_alike, groups_of, i
 from polars_binmetrics._diagnosis.kinds import Correction, named
 from polars_binmetrics._diagnosis.narrowing import narrowed
 from polars_binmetrics._diagnosis.regressions import as_regression
+from polars_binmetrics._diagnosis.spread import flat_regions
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._residuals.coding import Response, ResponseRows
 from polars_binmetrics._residuals.model import RegionTerm, ResidualModel
@@ -29,7 +36,6 @@ from polars_binmetrics._residuals.selection import MOST_TERMS, Selection
 LEAST_HARM_OF_FEATURES = 0.005
 # One fault may take several terms, so a term of features needs only this share of the least harm.
 _SHARE_OF_A_TERM = 0.4
-_MOST_SEARCHES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +59,15 @@ class ResidualSearch:
     @cached_property
     def totals(self) -> Floats:
         """Return the log loss, after any mapping to probabilities, and the classes' weights."""
-        model, cells = ResidualModel(), self.rows.rows
-        if not self.exam.is_probability and len(self.rows.sample):
-            cells = self._plain.cells()
-            curve = self._plain.overall[-1]._replace(has_noise=False)
-            model = self._plain.fit(model.with_term(curve), cells).model
-        return total_loss(cells, model)
+        if self.exam.is_probability:
+            return total_loss(self.rows.rows, ResidualModel())
+        return self.mapped_totals
+
+    @cached_property
+    def mapped_totals(self) -> Floats:
+        """Return the same after the best overall mapping, even for probabilities."""
+        cells, curve = self._plain.cells(), self._plain.overall[-1]._replace(has_noise=False)
+        return total_loss(cells, self._plain.fit(ResidualModel().with_term(curve), cells).model)
 
     def least_harm(self, region: Region) -> float:
         """Return the share of the log loss from which a region's fault is listed."""
@@ -70,11 +79,14 @@ class ResidualSearch:
         """Return the faults, and whether the search ran to its end."""
         if not len(self.rows.sample):
             return [], True
+        exam, aside, may_repeat = self.exam, self.response.aside, self.n_searches < MOST_SEARCHES
+        for flat in flat_regions(exam, self.rows, aside) if may_repeat else ():
+            if self._could_matter(flat.region, flat.harm):
+                return self._without([as_regression(exam, flat, aside) if exam.baseline else flat])
         found = explained(self.selection)
         groups = {g.region: g for g in reversed(groups_of(self.exam.coded.space, found))}
         by_harm = sorted(groups.values(), key=lambda group: -group.harm)
         removed = drops(self.selection, found.model)
-        may_repeat = self.n_searches < _MOST_SEARCHES
         grave = [g for g in by_harm if may_repeat and g.harm >= by_harm[0].harm / 2][:2]
         narrow = (self._narrowed(found.model, group, removed) for group in grave)
         if first := next(filter(None, narrow), None):

@@ -5,25 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis.defects import Defect, defects, stuck_values
 from polars_binmetrics._diagnosis.examination import MISSING, OUT_OF_RANGE, STUCK, Examination
-from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._residuals.blocks import added
-from polars_binmetrics._residuals.coding import CodedBatch, Response
+from polars_binmetrics._residuals.coding import Response
 from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._residuals.scales import LogOdds, NormalScores
-from polars_binmetrics._rows.columns import Column
-from polars_binmetrics._study.inputs import Model
 
-ROUNDING_ERROR = 1e-3
-"""A probability may lie this far outside [0, 1]."""
 # Scores may be probabilities in part if [0, 1] has this many times the rows of the units beside it.
 _CROWDING = 5.0
 # They are probabilities still if at most this share lies outside, apart from the named regions.
 _MOST_STRAYS = 0.01
+# Two mean scores are about as near the base rate if they differ by no more than this.
+_ALIKE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +27,7 @@ class Scores:
     defects: Sequence[Defect] = ()
     """These include the ones whose time has passed."""
     missing: float = 0.0
-    """The share of the rows without a score."""
+    """The share of the rows that have no score, and lie in no region that is named for it."""
     strays: float = 0.0
     """The share of the scores that were clipped to [0, 1], beyond a rounding error."""
 
@@ -69,21 +64,30 @@ class Scores:
         return Response.of(rows, scale.of(exam.coded.distribution(usable)), *aside)
 
     def reversed(self) -> Scores:
-        score = self.exam.model.rows.probability
-        model = _rescored(self.exam.model, self.exam.is_probability - score)
-        return replace(self, exam=replace(self.exam, model=model))
+        """Reverse the order. Probabilities stay such if they look like those of the other class."""
+        exam, rows = self.exam, self.exam.model.rows
+        claimed, positives, whole = exam.coded.totals(
+            [rows.kept.cast(pl.Float64) * v for v in (rows.probability, rows.positive, 1)]
+        )
+        is_probability = (
+            exam.is_probability
+            and abs(whole - claimed - positives) <= abs(claimed - positives) + _ALIKE * whole
+        )
+        model = exam.model.rescored(int(is_probability) - rows.probability)
+        return replace(self, exam=replace(exam, model=model, is_probability=bool(is_probability)))
 
     def _with_missing(self) -> Scores:
         rows = self.exam.model.rows
         is_missing = rows.source.expr.is_null()
         every_row = pl.lit(True) if rows.weight is None else rows.weight > 0
-        missing, present = self._weights(is_missing, ~is_missing)
+        missing, present = self.exam.coded.totals([is_missing, ~is_missing])
         if not missing:
             return self
         found = defects(self.exam, MISSING, is_missing, every_row)
-        # Scores that were never there for any row are for the caller to know, and only warned of.
+        # Scores that are missing evenly may be so by design, and are only warned of.
         named = [defect for defect in found if defect.candidate.region]
-        return replace(self, defects=named, missing=missing / (missing + present))
+        unnamed = max(missing - sum(defect.weight for defect in named), 0.0)
+        return replace(self, defects=named, missing=unnamed / (missing + present))
 
     def _with_range(self) -> Scores:
         """Take the scores for probabilities if they are, but for rounding or in some regions."""
@@ -91,9 +95,9 @@ class Scores:
         if exam.is_probability:
             return self
         score = rows.probability
-        is_outside = ~score.is_between(-ROUNDING_ERROR, 1 + ROUNDING_ERROR)
-        inside, outside, beside = self._weights(
-            ~is_outside, is_outside, is_outside & score.is_between(-1, 2)
+        is_outside = ~score.is_between(*LogOdds.domain)
+        inside, outside, beside = exam.coded.totals(
+            [~is_outside, is_outside, is_outside & score.is_between(-1, 2)]
         )
         if inside <= _CROWDING * beside:
             return self
@@ -102,23 +106,6 @@ class Scores:
         strays = max(outside - sum(defect.weight for defect in named), 0.0)
         if strays > _MOST_STRAYS * inside or not inside:
             return self
-        exam = replace(exam, model=_rescored(exam.model, score.clip(0, 1)), is_probability=True)
+        exam = replace(exam, model=exam.model.rescored(score.clip(0, 1)), is_probability=True)
         share = strays / (inside + outside)
         return replace(self, exam=exam, defects=[*self.defects, *named], strays=share)
-
-    def _weights(self, *flags: pl.Expr) -> Floats:
-        weight = self.exam.model.rows.weight
-        sums = [
-            (flag if weight is None else flag * weight).sum().cast(pl.Float64).alias(str(at))
-            for at, flag in enumerate(flags)
-        ]
-
-        def read(batch: CodedBatch) -> Floats:
-            return np.array(batch.frame.select(sums).row(0))
-
-        return self.exam.coded.batches.gather(read, added) / self.exam.coded.unit
-
-
-def _rescored(model: Model, score: pl.Expr) -> Model:
-    source = Column(score.alias(model.name), pl.Float64())
-    return replace(model, rows=replace(model.rows, source=source, mask=model.rows.present))

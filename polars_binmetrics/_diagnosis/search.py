@@ -19,7 +19,6 @@ from polars_binmetrics._diagnosis.residual_faults import ResidualSearch
 from polars_binmetrics._diagnosis.scores import Scores
 from polars_binmetrics._diagnosis.skill import lack_of_skill
 from polars_binmetrics._residuals.model import ResidualModel
-from polars_binmetrics._residuals.regions import Region
 
 # Whatever spoils a ranking spoils the probabilities too, by up to about this many times as much.
 _MOST_HARM_OF_A_SYMPTOM = 4
@@ -36,8 +35,8 @@ class Finding(NamedTuple):
 class SearchResult(NamedTuple):
     findings: list[Finding]
     scores: Scores
-    passed: list[Region]
-    """The regions of faults that lasted for a time, and are over."""
+    passed: list[Finding]
+    """The faults that lasted for a time, and are over."""
     is_complete: bool
     is_reversed: bool = False
     """Whether the scores rank the wrong way round. `scores` are then the reversed ones."""
@@ -91,12 +90,24 @@ class _Search:
     def result(self, candidates: Sequence[Candidate]) -> SearchResult:
         exam, pairs = self.scores.exam, zip(self.scores.defects, self._defect_losses, strict=True)
         data = [d.candidate._replace(harm=max(loss - due, 0.0)) for d, (loss, due) in pairs]
-        least = self.residuals.least_harm
-        found = [c for c in (*data, *candidates) if c.harm >= least(c.region) * self.loss]
-        passed = [c.region for c in found if exam.place(c.region).has_passed]
-        lasting = [c for c in found if c.region not in passed]
-        findings = [Finding(exam, c, min(c.harm / self.loss, 1.0)) for c in lasting]
-        return SearchResult(findings, self.scores, passed, is_complete=True)
+        # A weak model loses little with its scores, so by default their share of the rows will do.
+        whole = self.residuals.totals[1:].sum()
+        floors = [
+            d.weight / (whole + d.weight) * (self.min_harm is None) for d in self.scores.defects
+        ]
+        floors += [0.0] * len(candidates)
+        found = [
+            Finding(exam, c, min(np.nan_to_num(c.harm / self.loss), 1.0))
+            for c in (*data, *candidates)
+        ]
+        found = [
+            finding
+            for finding, floor in zip(found, floors, strict=True)
+            if max(finding.harm, floor) >= self.residuals.least_harm(finding.candidate.region)
+        ]
+        passed = [f for f in found if exam.place(f.candidate.region).has_passed]
+        lasting = [f for f in found if not exam.place(f.candidate.region).has_passed]
+        return SearchResult(lasting, self.scores, passed, is_complete=True)
 
     @cached_property
     def _defect_losses(self) -> list[tuple[float, float]]:
@@ -107,7 +118,7 @@ class _Search:
 
         A score that is missing or on no known scale is worth the base rate.
         """
-        exam, (loss, *weights) = self.scores.exam, self.residuals.totals
+        exam, (loss, *weights) = self.scores.exam, self.residuals.mapped_totals
         entropy = harm.entropy(*weights)
         share_left = min(loss / entropy, 1.0) if entropy else 0.0
         if defect.candidate.metric == STUCK and exam.is_probability:

@@ -33,7 +33,7 @@ _NAMES |= {SD: "scores' standard deviation", MISSING: "share of rows without a s
 _DEFECTS = {MISSING: "missing scores", STUCK: "stuck scores", AUC: "stuck scores"}
 _DEFECTS |= dict.fromkeys((OUT_OF_RANGE, RATIO, MEAN, SD), "scores on another scale")
 # The references that are not of other rows.
-CLAIMS = {LOG_LOSS: "once corrected", PREVALENCE: "for such scores overall"}
+CLAIMS = {LOG_LOSS: "once corrected", PREVALENCE: "for such scores elsewhere"}
 _MOST_FURTHER = 3
 
 

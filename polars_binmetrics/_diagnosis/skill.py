@@ -8,16 +8,14 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._diagnosis import harm
-from polars_binmetrics._diagnosis.examination import AUC, CHANCE, Candidate
+from polars_binmetrics._diagnosis.examination import AUC, CHANCE, SOME_SKILL, Candidate
 from polars_binmetrics._diagnosis.residual_faults import ResidualSearch
 from polars_binmetrics._inference import tails
 from polars_binmetrics._residuals.blocks import RowBlock
 from polars_binmetrics._residuals.regions import OVERALL
 from polars_binmetrics._study.questions import Values
 
-# Scores have no skill if their AUC is significantly below this.
-_SOME_SKILL = 0.55
-# That AUC needs the log odds to rise by this much over one standard deviation of the scores.
+# An AUC of `SOME_SKILL` needs the log odds to rise by this much over one standard deviation of the scores.
 _SOME_RISE = 0.18
 # Whether the scores as a whole have skill shows once this many regions are allowed for.
 _FIRST_TERMS = 4
@@ -38,14 +36,14 @@ def lack_of_skill(search: ResidualSearch) -> LackOfSkill | None:
         return None
     usable = Values(exam.without(measure, search.response.aside), _ONE_SE)
     (row,) = exam.study.on(exam.study.slicings[:1]).ask([usable])[0].to_dicts()
-    if row["too_small"] or row["ci_high"] is None or row["value"] >= _SOME_SKILL:
+    if row["too_small"] or row["value"] is None or row["value"] >= SOME_SKILL:
         return None
-    z = np.divide(_SOME_SKILL - row["value"], row["ci_high"] - row["value"])
+    z = np.divide(SOME_SKILL - row["value"], (row["ci_high"] or row["value"]) - row["value"])
     p_adjusted = exam.adjusted(tails.normal_p_value(z).item() / 2)
     if not p_adjusted < exam.alpha or (rise := _rise(search)) > _SOME_RISE:
         return None
     loss, positives, negatives = search.totals
-    cost = harm.of_ranking(positives, negatives, CHANCE, max(1 - row["value"], _SOME_SKILL))
+    cost = harm.of_ranking(positives, negatives, CHANCE, max(1 - row["value"], SOME_SKILL))
     cost += max(loss - harm.entropy(positives, negatives), 0.0)
     return LackOfSkill(Candidate(OVERALL, "ranking", AUC, p_adjusted, cost), rise < -_SOME_RISE)
 

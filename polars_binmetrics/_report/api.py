@@ -10,11 +10,11 @@ from typing import Any, Literal
 import polars as pl
 
 from polars_binmetrics import _options
+from polars_binmetrics._atomic import replacing
 from polars_binmetrics._diagnosis.diagnosing import checked_min_harm
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import TooManySlices, WrongType
 from polars_binmetrics._extras import require
-from polars_binmetrics._report.atomic import replacing
 from polars_binmetrics._report.evidence import Inquiry
 from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._rows.weights import WeightKind

@@ -17,7 +17,7 @@ from polars_binmetrics._binning.sample import MULTIPLICITY, distinct_sample
 from polars_binmetrics._kernel.arrays import Floats, Integers, lengths_of
 from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._residuals import leaks
-from polars_binmetrics._residuals.blocks import RowBlock, ScoreGrid, pooled
+from polars_binmetrics._residuals.blocks import RowBlock, ScoreGrid, added, pooled
 from polars_binmetrics._residuals.columns import Feature, PeriodColumn, SearchColumn, SliceColumn
 from polars_binmetrics._residuals.features import SkippedFeature, feature_columns, is_searchable
 from polars_binmetrics._residuals.regions import Region, SearchSpace, rows_in
@@ -70,14 +70,22 @@ class ResponseRows(NamedTuple):
 class CodedRows:
     """A study's search space, found from a sample, and all its rows coded in that space."""
 
-    def __init__(self, study: Study, periods: Periods | None, bins: int) -> None:
-        """Search the study's slices, and its features in about `bins` bins each."""
+    def __init__(self, study: Study, periods: Periods | None, bins: int, *carried: pl.Expr) -> None:
+        """Search the study's slices, and its features in about `bins` bins each.
+
+        Responses can read the columns `carried`, which are null in the sample.
+        """
+        self._carried = carried
         self.study, self.periods, inputs = study, periods, study.inputs
         self.notes = [
             SkippedFeature.of(key, f"a column of dtype {inputs.dtypes[key.column]} has no regions")
             for key in inputs.searched
             if not is_searchable(inputs.dtypes[key.column])
         ]
+        if isinstance(inputs.columns.searched, pl.Expr) and not (
+            inputs.searched or inputs.slicings
+        ):
+            self.notes.append(SkippedFeature("features selects no column that has no other role"))
         keys = [key for key in inputs.searched if is_searchable(inputs.dtypes[key.column])]
         roles = [f"score {index}" for index in range(inputs.score_count)] + ["label"]
         sliced = [*(key.column for key in keys_in(study.slicings)), *[TIME] * bool(periods)]
@@ -87,6 +95,9 @@ class CodedRows:
         self.sample = distinct_sample(study.engine, drawn, self._weight, SAMPLE_ROWS)
         if self._weight is not None:
             self.sample = self.sample.with_columns(weight=1.0)
+        self.sample = self.sample.with_columns(
+            pl.lit(None).alias(c.meta.output_name()) for c in carried
+        )
         columns: list[SearchColumn] = [*self._features(keys, bins)]
         for index, count in list(enumerate(lengths_of(study.slices.offsets).tolist()))[1:]:
             columns.append(SliceColumn(index, count, len(study.slicings[index].keys)))
@@ -100,13 +111,25 @@ class CodedRows:
         features = [c.key.column for c in space.columns if isinstance(c, Feature)]
         if not features and not self.study.sampling.is_clustered:
             keys = (*keys_in(self.study.slicings), *([self.periods.key] if self.periods else []))
-        needed = list(dict.fromkeys([*self._roles, *self._sliced, *features]))
-        return self.study.engine.stage(partial(_coded, space, self._roles, keys), needed)
+        kept = [*map(pl.col, self._roles), *self._carried]
+        roots = [name for expr in kept for name in expr.meta.root_names()]
+        needed = list(dict.fromkeys([*roots, *self._sliced, *features]))
+        return self.study.engine.stage(partial(_coded, space, kept, keys), needed)
 
     def distribution(self, rows: Rows) -> Distribution:
         """Return the distribution of a model's scores in the sample."""
         found = self.sample.filter(rows.kept).select(MULTIPLICITY, score=rows.probability)
         return Distribution.of(found["score"], found[MULTIPLICITY].to_numpy())
+
+    def totals(self, flags: Sequence[pl.Expr], *, of_observations: bool = False) -> Floats:
+        """Add up the weights of the rows that each flag marks, or count their observations."""
+        is_counted = of_observations and self.study.sampling.has_unequal_observations
+        weight = None if self._weight is None or is_counted else self._weight / self.unit
+        sums = [
+            (flag if weight is None else flag * weight).sum().cast(pl.Float64).alias(str(at))
+            for at, flag in enumerate(flags)
+        ]
+        return self.batches.gather(lambda batch: batch.frame.select(sums).to_numpy().ravel(), added)
 
     def rows_of(self, response: Response, *, smoothed: bool = False) -> ResponseRows:
         """Read all rows as blocks. With `smoothed`, they have the smoothed score if it varies."""
@@ -128,6 +151,8 @@ class CodedRows:
             if batch.segment is not None:
                 block = block.pooled([batch.segment, grid.number(block.x)])
                 block = replace(block, codes=batch.codes[block.codes[:, 0]])
+            elif not block.weight.all():
+                block = block[np.flatnonzero(block.weight)]
             return with_smoothed(block)
 
         rows, sample = self.batches.map(of_batch), with_smoothed(sample)
@@ -175,20 +200,20 @@ class CodedRows:
         labels = sample.select(positive.cast(pl.Float64)).to_series().to_numpy()
         weight = sample[MULTIPLICITY].to_numpy() / self.unit
         own = weight if self.study.sampling.has_unequal_observations else weight.clip(max=1)
-        loss = partial(leaks.held_out_loss, positive=labels, weight=weight, own=own)
+        knowledge = partial(leaks.Knowledge.of, positive=labels, weight=weight, own=own)
 
         def score_bins(rows: Rows) -> Integers:
             scores = sample.select(rows.probability).to_series().to_numpy()
             edges = np.sort(scores)[np.arange(1, _SCORE_BINS) * len(scores) // _SCORE_BINS]
             return np.asarray(Edges.closed("left", edges).number(scores))
 
-        entropy = loss(np.zeros(len(labels), np.intp))
-        best = min(loss(score_bins(model.rows)) for model in self.study.models)
-        return lambda c: leaks.is_leak(loss(c.coarse_bins[c.code(sample)]), entropy, best)
+        entropy = knowledge(np.zeros(len(labels), np.intp)).loss
+        scores = [knowledge(score_bins(model.rows)) for model in self.study.models]
+        return lambda c: knowledge(c.coarse_bins[c.code(sample)]).is_leak(entropy, scores)
 
 
 def _coded(
-    space: SearchSpace, roles: Sequence[str], keys: tuple[Key, ...] | None, batch: pl.DataFrame
+    space: SearchSpace, roles: Sequence[pl.Expr], keys: tuple[Key, ...] | None, batch: pl.DataFrame
 ) -> CodedBatch:
     """Code a batch. With `keys`, which decide every bin, one row of each segment will do."""
     if keys is None or batch.is_empty():

@@ -81,13 +81,21 @@ class Ordered:
         return low, high
 
     @property
+    def has_fine_edges(self) -> bool:
+        """Return whether `runs` leaves out some two-sided ranges."""
+        return len(self.roundness) > _COARSE_EDGES
+
+    @property
     def coarse_bins(self) -> Integers:
         return np.searchsorted(np.append(self._coarse, self.top), np.arange(self.n_bins), "right")
 
     def log_tests(self, low: Integers, high: Integers) -> Floats:
         onward, up_to, between, null = self.shares
-        kinds = [low == self.top, high == self.top, low == 0]
-        share = np.select(kinds, [null, onward, up_to], 2 * between)
+        share = np.where(
+            low == self.top,
+            null,
+            np.where(high == self.top, onward, np.where(low, 2 * between, up_to)),
+        )
         return np.asarray(-np.log(share * self._edge_shares[low] * self._edge_shares[high]))
 
     @cached_property
@@ -133,7 +141,7 @@ class RangeColumn(Ordered):
             first, last = (bound.value.to_physical()[0] for bound in (start, end))
             if first == last or (self.dtype in (pl.Int64, pl.Date) and last - first == 1):
                 return Equals(start.value)
-        return InRange(start, end)
+        return InRange(start, end, self.dtype.is_float())
 
     def _bound(self, edge: int, *, is_low: bool) -> Bound:
         closes = bool(self.edges.closes[edge])
@@ -167,22 +175,18 @@ class ValueColumn(Unordered):
 
 @dataclass(eq=False)
 class TagColumn(Unordered):
-    """One value that a feature of lists may hold. Bin 0 has the rows that hold it."""
+    """One value of a feature of lists. Its bins are the lists that hold it, lack it, or are null."""
 
     key: Key
     value: pl.Series
-    n_bins = 2
-
-    @property
-    def n_tried(self) -> int:
-        return 1
+    n_bins = 3
 
     def code(self, batch: pl.DataFrame) -> Integers:
-        holds = Contains(self.value).holds(self.key.value).fill_null(False)
-        return batch.select((~holds).cast(pl.UInt8)).to_series().to_numpy()
+        lacks = ~Contains(self.value).holds(self.key.value)
+        return batch.select(lacks.cast(pl.UInt8).fill_null(2)).to_series().to_numpy()
 
     def predicate(self, low: int, high: int) -> Predicate:
-        return Contains(self.value)
+        return IsMissing(is_float=False) if low == 2 else Contains(self.value, is_held=low == 0)
 
 
 @dataclass(eq=False)

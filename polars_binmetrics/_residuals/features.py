@@ -11,6 +11,7 @@ from polars_binmetrics._binning.round_edges import round_edges
 from polars_binmetrics._binning.sample import MULTIPLICITY
 from polars_binmetrics._errors import InputNote
 from polars_binmetrics._residuals.columns import Feature, RangeColumn, TagColumn, ValueColumn
+from polars_binmetrics._source.naming import TEXT
 from polars_binmetrics._study.slicings import Key
 
 MOST_VALUES, MOST_TAGS = 1000, 100
@@ -18,7 +19,6 @@ MOST_VALUES, MOST_TAGS = 1000, 100
 _LEAST_ROWS = 5
 # Integers that never repeat are an id if they span less than this many times the rows.
 _ID_SPAN = 10
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 class SkippedFeature(InputNote):
@@ -29,8 +29,8 @@ class SkippedFeature(InputNote):
 
 def is_searchable(dtype: pl.DataType) -> bool:
     if isinstance(dtype, pl.List):
-        return dtype.inner in (*_TEXT, pl.Boolean) or dtype.inner.is_integer()
-    return dtype.is_numeric() or dtype.is_temporal() or dtype in (*_TEXT, pl.Boolean, pl.Null)
+        return dtype.inner in (*TEXT, pl.Boolean) or dtype.inner.is_integer()
+    return dtype.is_numeric() or dtype.is_temporal() or dtype in (*TEXT, pl.Boolean, pl.Null)
 
 
 def feature_columns(
@@ -82,12 +82,14 @@ def _tags(key: Key, rows: pl.DataFrame) -> Sequence[Feature] | SkippedFeature:
     common = _common(tags.with_columns(_plain(pl.col("value"), tags["value"].dtype)), MOST_TAGS)
     if common.is_empty() and tags.height:
         return SkippedFeature.of(key, "no value recurs in its lists")
-    values = common["value"].sort()
+    # A value that every list holds would only stand for all rows.
+    is_everywhere = pl.col("len") == rows.height
+    values = common.filter(~is_everywhere)["value"].sort()
     return [TagColumn(key, values[at : at + 1]) for at in range(len(values))]
 
 
 def _plain(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    return values.cast(pl.String) if dtype in _TEXT else values
+    return values.cast(pl.String) if dtype in TEXT else values
 
 
 def _common(rows: pl.DataFrame, most: int) -> pl.DataFrame:

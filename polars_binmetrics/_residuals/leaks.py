@@ -2,16 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from polars_binmetrics._kernel.arrays import Floats, Integers
 
 # A leak leaves less than these shares of the label's entropy, and of what the best score leaves.
 _OF_THE_ENTROPY, _OF_THE_BEST_SCORE = 0.3, 0.5
+# Or it is certain of this share more of the rarer class than any score is.
+_MORE_CERTAIN = 0.4
+# A bin is certain if it has so many observations, and this share of them in one class.
+_LEAST_OBSERVATIONS, _CERTAIN = 20, 0.99
 
 
-def is_leak(loss: float, entropy: float, best_score: float) -> bool:
-    return loss < min(_OF_THE_ENTROPY * entropy, _OF_THE_BEST_SCORE * best_score)
+class Knowledge(NamedTuple):
+    """What some bins tell of the label."""
+
+    loss: float
+    certain: float
+    """The share of the rarer class that lies in bins with next to none of the other."""
+
+    @classmethod
+    def of(cls, bins: Integers, positive: Floats, weight: Floats, own: Floats) -> Knowledge:
+        is_rare = positive == (np.average(positive, weights=weight) < 0.5)
+        rare, whole = np.bincount(bins, weight * is_rare), np.bincount(bins, weight)
+        is_certain = (whole >= _LEAST_OBSERVATIONS) & (rare >= _CERTAIN * whole)
+        return cls(
+            held_out_loss(bins, positive, weight, own), rare @ is_certain / (rare.sum() or 1)
+        )
+
+    def is_leak(self, entropy: float, scores: Sequence[Knowledge]) -> bool:
+        best = min(score.loss for score in scores)
+        if self.loss < min(_OF_THE_ENTROPY * entropy, _OF_THE_BEST_SCORE * best):
+            return True
+        return self.certain > _MORE_CERTAIN + max(score.certain for score in scores)
 
 
 def held_out_loss(bins: Integers, positive: Floats, weight: Floats, own: Floats) -> float:

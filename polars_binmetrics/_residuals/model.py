@@ -9,7 +9,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from polars_binmetrics._binning.quantiles import Distribution
 from polars_binmetrics._kernel import newton
 from polars_binmetrics._kernel.arrays import Booleans, Floats, offsets_of
 from polars_binmetrics._kernel.logistic import logistic_terms
@@ -18,6 +20,8 @@ from polars_binmetrics._residuals.blocks import RowBlock, added
 from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._study.staged import InMemory, Staged
 
+LEAST_RIDGE = 0.01
+_KNOT_LEVELS = np.array([0.1, 0.35, 0.65, 0.9])
 _MOST_STEPS = 50
 _DESIGN_ROWS = 8192
 # A design matrix of up to this many entries is kept between Newton's steps.
@@ -51,6 +55,14 @@ class RegionTerm(NamedTuple):
             assert block.smoothed is not None
             found.append(block.smoothed - block.x)
         return np.array(found)
+
+
+def spline_knots(scores: Floats, positives: Floats, negatives: Floats) -> Floats:
+    """Return inner quantiles at which both classes weigh alike, so rare events get their share."""
+    weight = sum(own / (own.sum() or 1) for own in (positives, negatives))
+    found = Distribution.of(pl.Series(scores), np.asarray(weight))
+    at = np.unique(found.quantiles(_KNOT_LEVELS)) if len(found.values) else np.zeros(0, np.int64)
+    return found.values[at[(at > 0) & (at < len(found.values) - 1)]].to_numpy()
 
 
 class Residuals(NamedTuple):
@@ -131,19 +143,43 @@ class Fit:
     @cached_property
     def wald(self) -> dict[RegionTerm, float]:
         """Return each term's Wald statistic, which approximates the deviance that it removes."""
-        covariance, terms = np.linalg.inv(self.hessian), self.model.terms
-        spans = [slice(*ends) for ends in pairwise(offsets_of(np.array([t.df for t in terms])))]
         return {
-            term: float(own @ np.linalg.solve(covariance[span, span], own))
-            for term, own, span in zip(terms, self.model.coefficients, spans, strict=True)
+            term: float(own @ np.linalg.solve(self._covariance[span, span], own))
+            for (term, span), own in zip(self._spans.items(), self.model.coefficients, strict=True)
         }
+
+    def without(self, term: RegionTerm) -> Fit:
+        """Approximate the fit without a term, from the quadratic expansion of the deviance."""
+        span, point = self._spans[term], np.concatenate(self.model.coefficients)
+        point -= self._covariance[:, span] @ np.linalg.solve(
+            self._covariance[span, span], point[span]
+        )
+        moved = replace(self.model, coefficients=tuple(point[own] for own in self._spans.values()))
+        hessian = np.delete(np.delete(self.hessian, span, 0), span, 1)
+        return Fit(moved.without(term), self.deviance + self.wald[term], hessian)
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.hessian))
+
+    @cached_property
+    def _spans(self) -> dict[RegionTerm, slice]:
+        ends = pairwise(offsets_of(np.array([term.df for term in self.model.terms])))
+        return {term: slice(*own) for term, own in zip(self.model.terms, ends, strict=True)}
 
 
 class _PenalisedLoss:
     """The penalised log loss as a Newton objective. It keeps the lowest point's Hessian."""
 
     def __init__(self, terms: Sequence[RegionTerm], rows: Staged[RowBlock], ridge: float) -> None:
-        self._terms, self._rows, self._ridge = terms, rows, ridge
+        self._terms, self._rows = terms, rows
+        # The overall line gets next to none: the scores may be on any scale, or the wrong way round.
+        each = [
+            (ridge if t.region or at > 1 else min(ridge, LEAST_RIDGE))
+            for t in terms
+            for at in range(t.df)
+        ]
+        self._ridge = np.array(each)
         self.offsets = offsets_of(np.array([term.df for term in terms], np.int64))
         self.lowest, self.hessian = np.inf, np.zeros((0, 0))
         self._kept: list[_Design] | None = None
@@ -157,7 +193,7 @@ class _PenalisedLoss:
             sums = self._rows.gather(lambda rows: _derivatives(point, _designs(terms, rows)), added)
         else:
             sums = _derivatives(point, self._kept)
-        hessian = sums[:-1, :-1] + self._ridge * np.eye(len(point))
+        hessian = sums[:-1, :-1] + np.diag(self._ridge)
         loss = sums[-1, -1] + self._ridge * point @ point / 2
         descent = sums[-1, :-1] - self._ridge * point
         step = np.asarray(np.linalg.solve(hessian, descent), np.float64)

@@ -10,7 +10,7 @@ from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.multiplicity import bonferroni, bonferroni_alpha
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._residuals.dispersion import Dispersion
-from polars_binmetrics._residuals.model import RegionTerm
+from polars_binmetrics._residuals.model import LEAST_RIDGE, RegionTerm
 
 NOISE_TESTS = 100.0
 """A noise coefficient counts as this many tests, about what one more condition does.
@@ -28,13 +28,17 @@ class Penalty:
     alpha: float
     min_per_class: int
     has_unequal_weights: bool
-    ridge: float = 0.01
+    ridge: float = LEAST_RIDGE
     least_error: float = 0.0
     """An error of fewer log odds is not worth a term, however many rows show it."""
     least_of_features: float = 0.0
     """A region of features is not added unless it removes this much deviance."""
+    flat: float | None = None
+    """For prediction, every term costs this much in place of a test's critical value."""
 
     def critical(self, term: RegionTerm, log_tests: float, dispersion: Dispersion) -> float:
+        if self.flat is not None:
+            return dispersion.effect * self.flat
         level = bonferroni_alpha(self.alpha, _n_tests(term, log_tests))
         return dispersion.effect * tails.f_critical(level, term.df, dispersion.df)
 
@@ -48,6 +52,9 @@ class Penalty:
 
     def approximate(self, log_tests: Floats) -> Floats:
         """Return the critical value of a straight line for independent rows, where it is exact."""
+        if self.flat is not None:
+            # Half a test's price for the search still puts simple regions first.
+            return self.flat + log_tests
         return np.asarray(2 * (log_tests + np.log(_LINE_TESTS / self.alpha)))
 
     def negligible(self, information: Floats) -> Floats:

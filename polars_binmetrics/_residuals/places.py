@@ -131,10 +131,10 @@ class Place:
         clauses = [
             None if name is None else test.sql(name, may_be_nan=key in with_nan)
             for key, test in self.predicates
-            for name in [None if key.bins is not None else sql_name(key.source)]
+            for name in [None if key.bins is not None else column_name(key.source)]
         ]
         if self.periods is not None and (first := self.span[0]) is not None:
-            name = sql_name(self.periods.engine.inputs.columns.carried[TIME])
+            name = column_name(self.periods.engine.inputs.columns.carried[TIME])
             start = self.periods.shown(pl.Series([first], dtype=pl.Int64))
             clauses.append(None if name is None else sql.compared(name, ">=", start))
         return conjunction(clauses)
@@ -155,12 +155,6 @@ def region_of_slice(space: SearchSpace, index: int) -> Region:
     column = int(np.flatnonzero(space.is_slicing)[slicing - 1])
     low = int(space.offsets[column] + index - space.slices.offsets[slicing])
     return (Condition(column, low, low + 1),)
-
-
-def sql_name(source: pl.Expr) -> str | None:
-    """Return the column that an expression is, or the new name that it gives to its result."""
-    name = source.meta.output_name()
-    return column_name(source) or (None if name in source.meta.root_names() else name)
 
 
 def _compared(column: Feature) -> pl.Expr:

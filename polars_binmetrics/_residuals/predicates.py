@@ -23,6 +23,7 @@ class Bound(NamedTuple):
 class InRange:
     low: Bound | None
     high: Bound | None
+    is_float: bool = False
 
     @property
     def text(self) -> str:
@@ -32,7 +33,8 @@ class InRange:
         return f"{first}, {last}"
 
     def holds(self, column: pl.Expr) -> pl.Expr:
-        low, high, sides = self.low, self.high, []
+        low, high = self.low, self.high
+        sides = [] if low or high else [column.is_not_null()]
         if low is not None:
             sides.append((column.ge if low.is_included else column.gt)(_lit(low.value)))
         if high is not None:
@@ -45,6 +47,7 @@ class InRange:
             for operator, bound in ((">", self.low), ("<", self.high))
             if bound is not None
         ]
+        sides = sides or [f"{sql.identifier(name)} IS NOT NULL"]
         if may_be_nan and self._would_hold_nan:
             sides.append(f"{sql.identifier(name)} <> {sql.NAN}")
         return conjunction(sides)
@@ -52,7 +55,7 @@ class InRange:
     @property
     def _would_hold_nan(self) -> bool:
         """Return whether the bounds let NaN through, which is above every number."""
-        return self.high is None and self.low is not None and self.low.value.dtype.is_float()
+        return self.high is None and self.is_float
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,26 +96,32 @@ class IsMissing:
 
 @dataclass(frozen=True, eq=False)
 class Contains:
-    """This tests whether a list holds the value."""
+    """This tests whether a list holds the value or, if not `is_held`, lacks it."""
 
     value: pl.Series
+    is_held: bool = True
 
     @property
     def text(self) -> str:
         return _text(self.value)
 
     def holds(self, column: pl.Expr) -> pl.Expr:
-        return column.cast(pl.List(self.value.dtype)).list.contains(_lit(self.value))
+        found = column.cast(pl.List(self.value.dtype)).list.contains(_lit(self.value))
+        return found if self.is_held else ~found
 
     def sql(self, name: str, *, may_be_nan: bool) -> str | None:
-        return f"{sql.literal(self.value)} = ANY({sql.identifier(name)})"
+        column = sql.identifier(name)
+        found = f"{sql.literal(self.value)} = ANY({column})"
+        return found if self.is_held else f"{column} IS NOT NULL AND NOT COALESCE({found}, FALSE)"
 
 
 Predicate = InRange | Equals | IsMissing | Contains
 
 
 def label_of(name: str, predicate: Predicate) -> str:
-    return f"{name}{' has ' if isinstance(predicate, Contains) else '='}{predicate.text}"
+    if isinstance(predicate, Contains):
+        return f"{name} {'has' if predicate.is_held else 'lacks'} {predicate.text}"
+    return f"{name}={predicate.text}"
 
 
 def conjunction(clauses: list[str | None]) -> str | None:

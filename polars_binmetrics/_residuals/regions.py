@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import comb
 from typing import NamedTuple
@@ -73,6 +73,7 @@ class SearchSpace:
     """The features come first, then the slicings, then the periods."""
     depth: int
     slices: Slices
+    _known: dict[Condition, float] = field(default_factory=dict, init=False)
 
     @cached_property
     def offsets(self) -> Integers:
@@ -160,9 +161,11 @@ class SearchSpace:
         return np.asarray(found)
 
     def _of_conditions(self, region: Region) -> float:
-        return sum(
-            self.columns[c.column].log_tests(*np.array([self.local(c)]).T).item() for c in region
-        )
+        for new in (condition for condition in region if condition not in self._known):
+            self._known[new] = (
+                self.columns[new.column].log_tests(*np.array([self.local(new)]).T).item()
+            )
+        return sum(self._known[condition] for condition in region)
 
     def _depth(self, region: Region) -> int:
         return sum(int(self._depths[condition.column]) for condition in region)

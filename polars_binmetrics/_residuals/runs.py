@@ -60,9 +60,10 @@ class BinSums:
             if not len(merits) or merits[at := int(merits.argmax())] == -np.inf:
                 return
             found = Condition(int(columns[at]), int(low[at]), int(high[at]))
-            is_ordered = isinstance(space.columns[found.column], Ordered)
-            merits[columns == found.column if is_ordered else at] = -np.inf
-            yield self._refined(found, merit, extra[found.column]) if is_ordered else found
+            column = space.columns[found.column]
+            merits[columns == found.column if isinstance(column, Ordered) else at] = -np.inf
+            is_rough = isinstance(column, Ordered) and column.has_fine_edges
+            yield self._refined(found, merit, extra[found.column]) if is_rough else found
 
     def _refined(self, found: Condition, merit: Merit, extra: float) -> Condition:
         """Move the ends of a two-sided range in turn, among all of its column's edges."""
@@ -111,3 +112,16 @@ def _histograms(
             entries = ones[: codes.size], codes.ravel().astype(np.int32), starts
             total += csc_array(entries, shape=(bins, len(codes))) @ own
     return found
+
+
+def variance_contrast(
+    size: Floats, squares: Floats, all_size: Floats, all_squares: Floats, least: Floats | float
+) -> tuple[Floats, Floats]:
+    """Return the likelihood ratio of two normal variances against one, and their ratio.
+
+    The two are of some rows and of the rest. `least` is added to each.
+    """
+    parts = (size, squares), (all_size - size, all_squares - squares), (all_size, all_squares)
+    inside, outside, whole = (own / count + least for count, own in parts)
+    gain = size * np.log(whole / inside) + (all_size - size) * np.log(whole / outside)
+    return gain, inside / outside

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +17,21 @@ from polars_binmetrics._kernel.arrays import Floats
 _ROUNDED = 0.25
 _SMALLEST, _LARGEST_FLOOR = 1e-15, 0.025
 _NORMAL_SCORES = np.linspace(-3.2, 3.2, 17)
-_WIDEST = 1e300
+# A tail stops growing this many times the width of the piece beside it from its knot.
+_WIDEST = 1e12
+ROUNDING_ERROR = 1e-3
+"""A probability may lie this far outside [0, 1]."""
+
+
+class Functions(NamedTuple):
+    """What a formula needs beside arithmetic, on arrays, on expressions or in SQL."""
+
+    log: Callable[[Any], Any]
+    exp: Callable[[Any], Any]
+    clip: Callable[[Any, float, float | None], Any]
+
+
+_NUMPY = Functions(np.log, np.exp, np.clip)
 
 
 @dataclass(frozen=True)
@@ -21,6 +39,7 @@ class LogOdds:
     """The log odds of probabilities. Scores of 0 and 1 are moved in by `floors`."""
 
     floors: tuple[float, float]
+    domain = -ROUNDING_ERROR, 1 + ROUNDING_ERROR
 
     @classmethod
     def of(cls, scores: Distribution) -> LogOdds:
@@ -34,12 +53,16 @@ class LogOdds:
         return cls((low, high))
 
     def __call__(self, score: Floats) -> Floats:
+        return np.asarray(self.of_score(score, _NUMPY))
+
+    def of_score(self, score: Any, functions: Functions) -> Any:
+        score = functions.clip(score, 0.0, 1.0)
         # Unlike a clip, this keeps the order of scores below a floor.
         low, high = (
-            np.maximum(side, floor + side / 2)
-            for side, floor in zip((score, 1 - score), self.floors, strict=True)
+            side + functions.clip(floor - 0.5 * side, 0.0, None)
+            for side, floor in zip((score, 1.0 - score), self.floors, strict=True)
         )
-        return np.asarray(np.log(low / high))
+        return functions.log(low / high)
 
 
 @dataclass(frozen=True)
@@ -52,6 +75,7 @@ class NormalScores:
     knots: tuple[float, ...]
     """At least two scores, ascending."""
     heights: tuple[float, ...]
+    domain = -inf, inf
 
     @classmethod
     def of(cls, scores: Distribution) -> NormalScores:
@@ -65,20 +89,19 @@ class NormalScores:
         midranks = (scores.cumulative - scores.weight / 2)[at] / scores.cumulative[-1]
         return cls(tuple(scores.values.to_numpy()[at].tolist()), tuple(ndtri(midranks).tolist()))
 
-    @property
-    def tails(self) -> list[tuple[float, float, float]]:
-        """Return the lower and upper tail's knot, and the width and rise of the piece beside it."""
-        knots, heights = self.knots, self.heights
-        return [
-            (knots[end], knots[end] - knots[inner], heights[end] - heights[inner])
-            for end, inner in ((0, 1), (-1, -2))
-        ]
-
     def __call__(self, score: Floats) -> Floats:
-        found = np.interp(score, self.knots, self.heights)
-        for knot, width, rise in self.tails:
-            found += rise * np.log1p(((score - knot) / width).clip(0, _WIDEST))
-        return np.asarray(found)
+        return np.asarray(self.of_score(score, _NUMPY))
+
+    def of_score(self, score: Any, functions: Functions) -> Any:
+        knots, heights = self.knots, self.heights
+        found: Any = heights[0]
+        for (low, bottom), (high, top) in pairwise(zip(knots, heights, strict=True)):
+            found = found + (top - bottom) / (high - low) * (functions.clip(score, low, high) - low)
+        for end, inner in ((0, 1), (-1, -2)):
+            knot, width = knots[end], knots[end] - knots[inner]
+            beyond = functions.clip(score, *sorted((knot, knot + _WIDEST * width))) - knot
+            found = found + (heights[end] - heights[inner]) * functions.log(1.0 + beyond / width)
+        return found
 
 
 ScoreScale = LogOdds | NormalScores

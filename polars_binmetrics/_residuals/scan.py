@@ -97,13 +97,17 @@ class RegionScan:
         def merit(own: Floats, log_tests: Floats, columns: Integers) -> Floats:
             return self._tests(own, log_tests, by_features[columns]).merit
 
-        for condition in sums.best(parent, merit, beam):
-            region, (column, low, high) = region_of((*parent, condition)), np.array([condition]).T
-            tests = self._tests(
-                sums.of(low, high), np.array([space.log_tests(region)]), by_features[column]
+        if not (found := list(sums.best(parent, merit, beam))):
+            return
+        regions, (columns, low, high) = [region_of((*parent, c)) for c in found], np.array(found).T
+        log_tests = np.array(list(map(space.log_tests, regions)))
+        tests = self._tests(sums.of(low, high), log_tests, by_features[columns])
+        for region, value, has_noise, is_promising in zip(
+            regions, *(t.tolist() for t in tests), strict=True
+        ):
+            yield Proposal(
+                value, RegionTerm(region, self.has_slope, has_noise=has_noise), is_promising
             )
-            term = RegionTerm(region, self.has_slope, has_noise=bool(tests.has_noise[0]))
-            yield Proposal(float(tests.merit[0]), term, bool(tests.is_promising[0]))
 
     def _tests(self, sums: Floats, log_tests: Floats, by_features: Booleans) -> _Tests:
         """Run Rao's score tests of an intercept and a slope, and of a noise coefficient too.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -81,6 +81,32 @@ class Selection:
             model = better
             seen.add(frozenset(model.terms))
         return model
+
+    def forward(self, model: ResidualModel, most_terms: int) -> ResidualModel:
+        """Add all of each scan's proposals at once, and drop terms by their Wald statistics.
+
+        This takes one fit a round, for prediction, where no single term need be the right one.
+        """
+        tried = {term.region for term in model.terms}
+        while len(model.terms) <= most_terms and (
+            proposed := self._scan.proposals(model, barred=tried)
+        ):
+            tried.update(term.region for term in proposed)
+            start = reduce(ResidualModel.with_term, proposed, model)
+            cells = self.cells(*start.terms)
+            fit = self.fit(start, cells)
+            for term in proposed:
+                self._prices[term] = self._price(term, model, fit.model, cells)
+            while margins := {
+                t: round(w - self.cost(t), 6) for t, w in fit.wald.items() if t.region
+            }:
+                if margins[weakest := min(margins, key=margins.__getitem__)] > 0:
+                    break
+                fit = fit.without(weakest)
+            if set(fit.model.terms).isdisjoint(proposed):
+                break
+            model = fit.model
+        return self.fit(model, self.cells(*model.terms)).model
 
     def cells(self, *terms: RegionTerm) -> Staged[RowBlock]:
         """Return the pooled rows on which models of these terms can be fitted and compared."""

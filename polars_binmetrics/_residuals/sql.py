@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from math import isfinite
 
 import numpy as np
 import polars as pl
 
 from polars_binmetrics._binning.calendar import PER_SECOND
+from polars_binmetrics._residuals.scales import Functions
 
 NAN = "CAST('NaN' AS DOUBLE PRECISION)"
 # Polars reads a plain literal as a decimal, which gives the nearest float only if it is short.
@@ -26,6 +28,10 @@ def compared(name: str, operator: str, value: pl.Series) -> str | None:
         whole, rest = divmod(value.to_physical()[0], PER_SECOND[dtype.time_unit])
         seconds = number(whole + rest / PER_SECOND[dtype.time_unit]) if rest else whole
         return f"EXTRACT(EPOCH FROM {identifier(name)}) {operator} {seconds}"
+    if isinstance(dtype, pl.Duration) and value.to_physical()[0] < 0:
+        # Nor has it a negative interval.
+        moved, flipped = literal(-value), operator.translate(str.maketrans("<>", "><"))
+        return moved and f"{identifier(name)} * -1 {flipped} {moved}"
     written = literal(value)
     return None if written is None else f"{identifier(name)} {operator} {written}"
 
@@ -52,8 +58,7 @@ def literal(value: pl.Series) -> str | None:
         return f"TIME '{value.dt.to_string('%T%.f')[0]}'"
     if isinstance(dtype, pl.Duration):
         length, rest = divmod(value.to_physical()[0] * 10**6, PER_SECOND[dtype.time_unit])
-        interval = f"INTERVAL '{abs(length)} microseconds'"
-        return None if rest else f"(INTERVAL '0 seconds' - {interval})" if length < 0 else interval
+        return None if rest else f"INTERVAL '{length} microseconds'"
     return None
 
 
@@ -67,3 +72,49 @@ def number(value: float) -> str:
     if len(text) > _LONGEST_PLAIN or "e" in text:
         return f"CAST('{text}' AS DOUBLE PRECISION)"
     return text.removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A numeric SQL expression, on which Python's arithmetic builds further ones."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __add__(self, other: Number | float) -> Number:
+        return Number(f"({self} + {_operand(other)})")
+
+    def __sub__(self, other: Number | float) -> Number:
+        return Number(f"({self} - {_operand(other)})")
+
+    def __mul__(self, other: Number | float) -> Number:
+        return Number(f"({self} * {_operand(other)})")
+
+    def __truediv__(self, other: Number | float) -> Number:
+        return Number(f"({self} / {_operand(other)})")
+
+    def __radd__(self, other: float) -> Number:
+        return _operand(other) + self
+
+    def __rsub__(self, other: float) -> Number:
+        return _operand(other) - self
+
+    def __rmul__(self, other: float) -> Number:
+        return _operand(other) * self
+
+    def __rtruediv__(self, other: float) -> Number:
+        return _operand(other) / self
+
+
+def _operand(value: Number | float) -> Number:
+    return value if isinstance(value, Number) else Number(number(float(value)))
+
+
+def _clipped(value: Number, low: float, high: float | None) -> Number:
+    raised = f"GREATEST({value}, {number(low)})"
+    return Number(raised if high is None else f"LEAST({raised}, {number(high)})")
+
+
+FUNCTIONS = Functions(lambda x: Number(f"LN({x})"), lambda x: Number(f"EXP({x})"), _clipped)

@@ -33,6 +33,11 @@ class Model:
     rows: Rows
     position: int
 
+    def rescored(self, score: pl.Expr) -> Model:
+        """Return the model with other scores, in Float64, on the same rows."""
+        source = Column(score.alias(self.name), pl.Float64())
+        return replace(self, rows=replace(self.rows, source=source, mask=self.rows.present))
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:

@@ -123,6 +123,21 @@ class FromSums:
 
 
 @dataclass(frozen=True)
+class SliceSizes:
+    """This question counts each slice's rows, without computing the metric."""
+
+    measure: Measure
+    purpose: Purpose = "gap"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(self.measure.rows, [self.measure.method.sizes.plan])]
+
+    def answer(self, results: Results) -> pl.DataFrame:
+        return results.described(self.measure)
+
+
+@dataclass(frozen=True)
 class Values:
     """This question estimates the metric and, given `confidence`, its confidence interval."""
 

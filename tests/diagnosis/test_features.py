@@ -38,6 +38,8 @@ def table():
             "kind": pl.Series(random.choice(["u", "v", "w"], ROWS), dtype=pl.Enum(["w", "v", "u"])),
             "flag": pl.Series(random.choice([True, False, None], ROWS).tolist()),
             "tags": [["p", "q", "r"][: int(count)] for count in random.integers(4, size=ROWS)],
+            "one": pl.Series(random.choice([1, None], ROWS).tolist()),
+            "wait": pl.Series(random.integers(-60, 0, ROWS) * 1000).cast(pl.Duration("ms")),
         }
     )
 
@@ -59,6 +61,9 @@ def broken(table, where, shift=2.0):
         (pl.col(NAME) == NAME, f"{NAME}={NAME}"),
         (pl.col("flag").is_null(), "flag=null"),
         (pl.col("tags").list.contains("r"), "tags has r"),
+        (pl.col("tags").list.len() == 0, "tags lacks p"),
+        (pl.col("one").is_null(), "one=null"),
+        (pl.col("wait") >= timedelta(seconds=-20), "wait=[-1 day, 23:59:40, inf)"),
         ((pl.col("kind") == "v") & (pl.col("distance") < 1000), "distance=(-inf, 1000), kind=v"),
     ],
 )
@@ -86,18 +91,40 @@ def test_where_has_the_periods_and_the_slices_too(table):
     )
 
 
+def test_a_computed_feature_has_no_where_though_a_column_has_its_name(table):
+    frame = broken(table, pl.col("distance") >= 1500)
+    found = binm.diagnose(frame, "p", "y", features=(pl.col("distance") / 100).alias("ratio"))
+    assert found.select("slice", "where").rows() == [("ratio=[15, inf)", None)]
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.filterwarnings("ignore:.*scores are not probabilities")
+def test_of_logits_the_smaller_side_of_a_shift_is_blamed(table, direction):
+    logits = table.with_columns(pl.col("x") + 2 * direction * (pl.col("distance") >= 2000))
+    found = binm.diagnose(logits, "x", "y", features=["distance"])
+    assert found.select("slice", "metric").rows() == [("distance=[2000, inf)", "prevalence")]
+
+
+def test_a_weak_model_without_scores_in_a_range_is_not_passed(table):
+    weak = pl.col("y").mean() + (pl.col("x") + 4 * pl.col("gappy").fill_nan(0)) / 200
+    frame = table.select("y", "distance", p=pl.when(pl.col("distance") < 2000).then(weak))
+    found = binm.diagnose(frame, "p", "y", features=["distance"])
+    assert ("data", "distance=[2000, inf)") in found.select("kind", "slice").rows()
+
+
 def test_ids_free_text_and_leaks_are_skipped_with_a_warning(table):
     frame = broken(table, pl.lit(False)).with_columns(
         id=pl.int_range(pl.len()),
         note=pl.format("note {}", pl.int_range(pl.len())),
         paid_back=pl.when(pl.col("y")).then(0).otherwise("distance"),
+        chased=pl.when("y", pl.col("distance") > 800).then("ratio"),
         nested=pl.struct("kind"),
     )
     with pytest.warns(UserWarning, match="was not searched") as notes:
         assert binm.diagnose(frame, "p", "y", features=cs.all()).is_empty()
     texts = {str(note.message).split("'")[1]: str(note.message) for note in notes}
-    assert texts.keys() == {"id", "note", "paid_back", "nested"}
-    assert [name for name, text in texts.items() if "leak" in text] == ["paid_back"]
+    assert texts.keys() == {"id", "note", "paid_back", "chased", "nested"}
+    assert [name for name, text in texts.items() if "leak" in text] == ["paid_back", "chased"]
 
 
 def test_a_small_fault_among_features_needs_a_lower_min_harm():

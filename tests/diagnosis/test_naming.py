@@ -192,3 +192,20 @@ def test_a_weakness_of_all_models_says_so(healthy):
     for others, is_shared in ((["twin"], True), (["twin", "old"], False)):
         found = binm.diagnose(frame, ["p", *others], "y", slices=["region"])
         assert ["share this weakness" in text for text in found["summary"]] == [is_shared] * 2
+
+
+def test_most_slices_without_skill_are_not_excused_by_each_other(healthy):
+    jitter = pl.Series(np.random.default_rng(0).normal(0, 1e-3, healthy.height))
+    flat = pl.when(REGION > 0).then(pl.col("y").mean().over(REGION) + jitter).otherwise("p")
+    found = named(healthy.with_columns(p=flat), slices=["region"])
+    assert found == [("ranking", f"region={region}") for region in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("score", [0.0, 0.25])
+def test_one_score_for_every_row_has_no_skill(healthy, score):
+    assert named(healthy.with_columns(p=score)) == [("ranking", "overall")]
+
+
+def test_an_error_that_shrinks_is_no_change(healthy):
+    frame = healthy.with_columns(shifted(pl.lit(True), 2 - pl.col("week") / 20))
+    assert named(frame, time="week", every=1) == [("calibration", "overall")]

@@ -50,7 +50,7 @@ def test_a_few_scores_far_outside_are_clipped_with_a_warning(healthy):
 
 def test_scores_that_are_mostly_missing_everywhere_get_a_warning(healthy):
     frame = healthy.with_columns(pl.when(pl.int_range(pl.len()) % 10 == 0).then(P))
-    with pytest.warns(UserWarning, match="no score in 90% of the rows"):
+    with pytest.warns(UserWarning, match="missing in 90% of the rows"):
         assert binm.diagnose(frame, "p", "y", **OPTIONS).is_empty()
 
 
@@ -64,7 +64,14 @@ def test_the_other_faults_of_inverted_scores_are_those_of_the_reversed_ones(heal
     assert second["value"] == pytest.approx(ratio)
 
 
-def test_a_fault_of_most_rows_that_has_passed_gets_a_warning(healthy):
+def test_small_probabilities_in_reverse_order_are_not_taken_for_the_other_class(healthy):
+    frame = healthy.with_columns(p=(1 - P) / 10)
+    with pytest.warns(UserWarning, match="was not tested"):
+        (summary,) = binm.diagnose(frame, "p", "y")["summary"]
+    assert "wrong way round" in summary
+
+
+def test_a_grave_fault_that_has_passed_gets_a_warning(healthy):
     frame = healthy.with_columns(p=pl.when(pl.col("week") < 20).then(P / 3).otherwise(P))
     with pytest.warns(UserWarning, match="from week 0 until week 20.*has passed"):
         assert binm.diagnose(frame, "p", "y", **OPTIONS).is_empty()

@@ -12,8 +12,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_binmetrics as binm
+from polars_binmetrics._atomic import replacing
 from polars_binmetrics._cli import main
-from polars_binmetrics._report.atomic import replacing
 
 AUDIT = "audit in.parquet --score boosted --label y"
 

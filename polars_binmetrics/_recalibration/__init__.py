@@ -1,0 +1,1 @@
+"""Correct a model's scores with the residual model, as a formula that can be stored and shipped."""

@@ -1,0 +1,135 @@
+"""Learn a recalibration from a study: check it, fit it, validate it and name its columns."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from polars_binmetrics._binning.sample import MULTIPLICITY
+from polars_binmetrics._engines.opening import open_study
+from polars_binmetrics._errors import InvalidInput, listed
+from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._recalibration.describing import column_dtypes, formula_of, stored_name
+from polars_binmetrics._recalibration.fitting import Fitting
+from polars_binmetrics._recalibration.folds import FOLD, fold_number, split_counts
+from polars_binmetrics._recalibration.storage import Contents
+from polars_binmetrics._recalibration.validation import METRICS, out_of_fold, validation_table
+from polars_binmetrics._residuals.coding import CodedRows, Response
+from polars_binmetrics._residuals.model import spline_knots
+from polars_binmetrics._residuals.scales import LogOdds, NormalScores
+from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.questions import SliceSizes
+from polars_binmetrics._study.slicings import Key
+from polars_binmetrics._study.study import Study
+from polars_binmetrics._wording import count, counted
+
+_BINS = 32
+_FEWEST_PER_CLASS = 10
+
+
+def learned(study: Study, confidence: float) -> Contents:
+    if len(study.models) > 1:
+        names = listed(model.name for model in study.models)
+        raise InvalidInput(f"recalibrate takes one score, but got {names}", "call it for each")
+    score = stored_name(study.inputs.sources["score 0"], "score")
+    naming = {
+        k.name: (stored_name(k.source, "a column"), d)
+        for k, d in column_dtypes(study.inputs).items()
+    }
+    _refuse_too_few(study)
+    coded = CodedRows(study, None, _BINS, fold_number(study).alias(FOLD))
+    for note in coded.notes:
+        note.warn()
+    if (counts := split_counts(coded)) is not None:
+        study = _study_of_counts(study, counts)
+        coded = CodedRows(study, None, _BINS, pl.col(FOLD))
+    (model,), is_probability = study.models, _is_probability(study)
+    scores = coded.distribution(model.rows)
+    scale = (LogOdds if is_probability else NormalScores).of(scores)
+    knots = _knots(coded)
+    fitting = Fitting(coded, Response.of(model.rows, scale), knots, is_probability)
+    fitted = fitting.fitted()
+    describe = partial(formula_of, scale=scale, knots=knots.tolist(), space=coded.space)
+    by_fold = [describe(each, name_of=lambda key: key.column) for each in fitted.by_fold]
+    columns = {
+        key.column: key.value.cast(dtype, strict=False)
+        for key, dtype in column_dtypes(study.inputs).items()
+    }
+    after = model.rescored(
+        out_of_fold(model.rows.probability, fold_number(study), by_fold, columns)
+    )
+    before = model.rescored(model.rows.probability.clip(0, 1)) if is_probability else model
+    validation = validation_table(study, before, after, confidence, is_probability=is_probability)
+    formula = describe(fitted.model, name_of=lambda key: naming[key.name][0], sizes=fitted.sizes)
+    used = {name for rule in formula.rules for name, _ in rule.conditions}
+    return Contents(
+        score, {name: dtype for name, dtype in naming.values() if name in used}, formula, validation
+    )
+
+
+def _refuse_too_few(study: Study) -> None:
+    (model,), least = study.models, max(study.settings.min_per_class, _FEWEST_PER_CLASS)
+    sizes = study.ask([SliceSizes(study.measures(model, ["roc_auc"])[0])])[0].row(0, named=True)
+    positives, negatives = sizes["n_positive"], sizes["n"] - sizes["n_positive"]
+    counts = f"{count(positives)} positive and {count(negatives)} negative {study.sampling.unit}s"
+    if sizes["n"] and not min(positives, negatives):
+        raise InvalidInput(f"the rows that {model.name} scored have only one class: {counts}")
+    if sizes["too_small"] or min(positives, negatives, sizes.get("n_clusters", least)) < least:
+        clusters = (
+            f", in {counted(sizes['n_clusters'], 'cluster')}" if "n_clusters" in sizes else ""
+        )
+        raise InvalidInput(
+            f"there are too few rows to recalibrate {model.name}: {counts}{clusters}",
+            f"each class needs {least:,} {'clusters' if clusters else 'or more'}",
+        )
+
+
+def _study_of_counts(study: Study, counts: pl.DataFrame) -> Study:
+    """Open the same study on a table of its distinct rows, with their folds and counts."""
+    inputs = study.inputs
+
+    def named(key: Key) -> pl.Expr:
+        return pl.col(key.column).alias(key.name)
+
+    crosses = [tuple(map(named, slicing.keys)) for slicing in inputs.slicings]
+    score = pl.col("score 0").alias(study.models[0].name)
+    given = (
+        score,
+        "label",
+        crosses,
+        inputs.columns.depth,
+        None,
+        MULTIPLICITY,
+        inputs.columns.pos_label,
+    )
+    searched = [named(key) for key in inputs.searched if key.column in counts.columns]
+    columns = Columns(*given, searched=searched, carried={FOLD: pl.col(FOLD)})
+    settings = replace(study.settings, weight_kind="frequency")
+    return open_study(study.title, counts, columns, settings, ["paired"], defaults=METRICS)
+
+
+def _is_probability(study: Study) -> bool:
+    """Return whether all scores lie in [0, 1], but for a rounding error."""
+    (model,) = study.models
+    fits = model.rows.probability.is_between(*LogOdds.domain).all()
+    return study.is_probability(model) or study.engine.gather(
+        lambda batch: bool(batch.select(fits).item()), all, ["score 0"]
+    )
+
+
+def _knots(coded: CodedRows) -> Floats:
+    """Choose the curve's knots, as scores with few digits."""
+    rows = coded.study.models[0].rows
+    sample = coded.sample.filter(rows.kept)
+    found = sample.select(MULTIPLICITY, score=rows.probability, positive=rows.positive)
+    weight, score, positive = (column.to_numpy() for column in found)
+    knots = spline_knots(score, weight * positive, weight * ~positive)
+    if not len(knots):
+        return knots
+    finite = score[np.isfinite(score)]
+    gaps = np.diff([finite.min(), *knots, finite.max()])
+    digits = 1 - np.floor(np.log10(np.minimum(gaps[1:], gaps[:-1]))).astype(int)
+    return np.array([round(float(knot), int(own)) for knot, own in zip(knots, digits, strict=True)])
