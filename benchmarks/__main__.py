@@ -19,6 +19,7 @@ from benchmarks import (
     default_audit_cases,
     expression_cases,
     leaderboard_cases,
+    residual_model_cases,
     table,
 )
 from benchmarks.harness import OURS, PROCESSES, measure
@@ -30,6 +31,7 @@ CASE_MODULES = (
     audit_cases,
     default_audit_cases,
     leaderboard_cases,
+    residual_model_cases,
 )
 LIBRARIES = (
     "polars",

@@ -14,8 +14,10 @@ from polars_binmetrics._cli.parsing import (
     parse_bins,
     parse_every,
     parse_metrics,
+    parse_separator,
     parse_time_format,
 )
+from polars_binmetrics._cli.recalibrating import run_apply, run_recalibrate
 from polars_binmetrics._cli.requirements import Requirement
 from polars_binmetrics._cli.session import reporting
 from polars_binmetrics._demo import demo_data
@@ -23,7 +25,7 @@ from polars_binmetrics._metrics.catalog import catalog
 from polars_binmetrics._source import writing
 
 app = typer.Typer(
-    help="Audit binary classifiers: how good they are, and where they fail.",
+    help="Audit binary classifiers: how good they are, where they fail, and how to correct them.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -36,20 +38,50 @@ def _flag(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
+FilesArgument = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...",
+        help="Files (parquet, CSV, TSV, IPC, NDJSON, xlsx), globs, folders or Delta tables.",
+    ),
+]
+Label = Annotated[str, _flag("COL", "The true class.")]
+SliceColumns = Annotated[
+    list[str] | None, _flag("COL", "A column to slice by. Repeatable.", "--slice")
+]
+PosLabel = Annotated[
+    str | None, _flag("V", "The positive class, unless labels are 0/1 or true/false.")
+]
+Weight = Annotated[str | None, _flag("COL", "Row weights.")]
+KindOfWeight = Annotated[
+    Literal["frequency", "sampling"] | None,
+    _flag("KIND", "frequency (weight k is k rows) or sampling. Intervals and tests need it."),
+]
+ClusterBy = Annotated[
+    str | None, _flag("COL", "The id of the sampled unit, such as a user with many rows.")
+]
+Separator = Annotated[
+    str | None, _flag("C", "The CSV separator (\\t for a tab). Detected by default.")
+]
+Encoding = Annotated[str | None, _flag("NAME", "The text files' encoding. Default UTF-8.")]
+DecimalComma = Annotated[
+    bool, typer.Option("--decimal-comma", help="Numbers are written like 0,75.")
+]
+Sheet = Annotated[str | None, _flag("NAME", "The worksheet. Default: the first shown.")]
+MemoryLimit = Annotated[
+    str | None, _flag("SIZE", "Work in pieces that fit in this much memory, such as 1GB.")
+]
+Scheduler = Annotated[
+    str | None, _flag("ADDRESS", "Run on this Dask cluster. Parquet, IPC or Delta only.")
+]
+
+
 @app.command()
 def audit(
-    files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE...",
-            help="Files (parquet, CSV, TSV, IPC, NDJSON, xlsx), globs, folders or Delta tables.",
-        ),
-    ],
+    files: FilesArgument,
     score: Annotated[list[str], _flag("COL", "A model's scores. Repeat for more models.")],
-    label: Annotated[str, _flag("COL", "The true class.")],
-    slices: Annotated[
-        list[str] | None, _flag("COL", "A column to slice by. Repeatable.", "--slice")
-    ] = None,
+    label: Label,
+    slices: SliceColumns = None,
     depth: Annotated[int, _flag("N", "Also cross up to N slice columns. Default 1.")] = 1,
     bins: Annotated[
         list[str] | None,
@@ -67,17 +99,10 @@ def audit(
     threshold: Annotated[
         float | None, _flag("X", "Predict positive when score >= X. Default 0.5.")
     ] = None,
-    pos_label: Annotated[
-        str | None, _flag("V", "The positive class, unless labels are 0/1 or true/false.")
-    ] = None,
-    weight: Annotated[str | None, _flag("COL", "Row weights.")] = None,
-    weight_kind: Annotated[
-        Literal["frequency", "sampling"] | None,
-        _flag("KIND", "frequency (weight k is k rows) or sampling. Intervals and tests need it."),
-    ] = None,
-    cluster_by: Annotated[
-        str | None, _flag("COL", "The id of the sampled unit, such as a user with many rows.")
-    ] = None,
+    pos_label: PosLabel = None,
+    weight: Weight = None,
+    weight_kind: KindOfWeight = None,
+    cluster_by: ClusterBy = None,
     baseline: Annotated[str | None, _flag("COL", "Scores to compare the models with.")] = None,
     time: Annotated[
         str | None, _flag("COL", "Dates, timestamps or whole numbers, to look for lasting drops.")
@@ -100,22 +125,12 @@ def audit(
         float | None, _flag("X", "Add intervals at this level, such as 0.95.")
     ] = None,
     seed: Annotated[int, _flag("N", "The bootstrap's seed. Default 0.")] = 0,
-    separator: Annotated[
-        str | None, _flag("C", "The CSV separator (\\t for a tab). Detected by default.")
-    ] = None,
-    encoding: Annotated[
-        str | None, _flag("NAME", "The text files' encoding. Default UTF-8.")
-    ] = None,
-    decimal_comma: Annotated[
-        bool, typer.Option("--decimal-comma", help="Numbers are written like 0,75.")
-    ] = False,
-    sheet: Annotated[str | None, _flag("NAME", "The worksheet. Default: the first shown.")] = None,
-    memory_limit: Annotated[
-        str | None, _flag("SIZE", "Work in pieces that fit in this much memory, such as 1GB.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, _flag("ADDRESS", "Run on this Dask cluster. Parquet, IPC or Delta only.")
-    ] = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    decimal_comma: DecimalComma = False,
+    sheet: Sheet = None,
+    memory_limit: MemoryLimit = None,
+    scheduler: Scheduler = None,
     output: Annotated[
         Path | None, _flag("FILE", "Write the full table as .csv, .json or .parquet.")
     ] = None,
@@ -162,7 +177,7 @@ def audit(
             bins=parse_bins(bins or []),
             confidence=confidence,
             seed=seed,
-            separator="\t" if separator == "\\t" else separator,
+            separator=parse_separator(separator),
             encoding=encoding,
             decimal_comma=decimal_comma,
             sheet=sheet,
@@ -177,6 +192,90 @@ def audit(
         )
         status = run_audit(flags)
     raise typer.Exit(status)
+
+
+@app.command()
+def recalibrate(
+    files: FilesArgument,
+    score: Annotated[str, _flag("COL", "The model's scores: probabilities, logits or points.")],
+    label: Label,
+    output: Annotated[Path, _flag("FILE", "Write the correction to this .json file.")],
+    feature: Annotated[
+        list[str] | None, _flag("COL", "A column whose regions may be corrected. Repeatable.")
+    ] = None,
+    all_features: Annotated[
+        bool, typer.Option("--all-features", help="Take every other column as a feature.")
+    ] = False,
+    slices: SliceColumns = None,
+    depth: Annotated[int, _flag("N", "Cross up to N columns. Default 2.")] = 2,
+    pos_label: PosLabel = None,
+    weight: Weight = None,
+    weight_kind: KindOfWeight = None,
+    cluster_by: ClusterBy = None,
+    confidence: Annotated[float | None, _flag("X", "The intervals' level. Default 0.95.")] = None,
+    seed: Annotated[int, _flag("N", "It decides the folds. Default 0.")] = 0,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    decimal_comma: DecimalComma = False,
+    sheet: Sheet = None,
+    memory_limit: MemoryLimit = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Fit a correction to a model's scores, validate it on held-out rows, and save it."""
+    with reporting():
+        flags = Flags(
+            files=files,
+            scores=[score],
+            label=label,
+            features=feature or [],
+            all_features=all_features,
+            slices=slices or [],
+            depth=depth,
+            pos_label=pos_label,
+            weight=weight,
+            weight_kind=weight_kind,
+            cluster_by=cluster_by,
+            confidence=confidence,
+            seed=seed,
+            separator=parse_separator(separator),
+            encoding=encoding,
+            decimal_comma=decimal_comma,
+            sheet=sheet,
+            memory_limit=memory_limit,
+            scheduler=scheduler,
+        )
+        run_recalibrate(flags, output)
+
+
+@app.command()
+def apply(
+    saved: Annotated[Path, typer.Argument(metavar="FIX.json", help="A saved recalibration.")],
+    files: FilesArgument,
+    output: Annotated[Path, _flag("FILE", "Write the rows to this .parquet or .csv file.")],
+    score: Annotated[
+        str | None, _flag("COL", "The scores to correct. Default: the column that was fitted.")
+    ] = None,
+    time_format: Annotated[
+        str | None, _flag("FORMAT", "How dates are written, such as %d/%m/%Y.")
+    ] = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    decimal_comma: DecimalComma = False,
+    sheet: Sheet = None,
+) -> None:
+    """Copy the files' rows with one more column, the corrected score."""
+    with reporting():
+        flags = Flags(
+            files=files,
+            scores=[] if score is None else [score],
+            label="",
+            time_format=parse_time_format(time_format),
+            separator=parse_separator(separator),
+            encoding=encoding,
+            decimal_comma=decimal_comma,
+            sheet=sheet,
+        )
+        run_apply(saved, flags, output)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Hold the flags of `binm audit`, and check them against each other."""
+"""Hold the flags of a command that reads files, and check them against each other."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import polars.selectors as cs
 
 from polars_binmetrics import _options
 from polars_binmetrics._audits.impact_ratios.ratios import Favorable
@@ -32,6 +34,8 @@ class Flags:
     scores: Sequence[str]
     label: str
     slices: Sequence[str] = ()
+    features: Sequence[str] = ()
+    all_features: bool = False
     depth: int = 1
     metrics: Sequence[MetricLike] | None = None
     metric_titles: Mapping[str, str] = field(default_factory=dict)
@@ -83,7 +87,7 @@ class Flags:
             raise InvalidInput("--baseline is the only model; name another with --score")
         if self.html is not None:
             require_extra()
-        self._check_reading()
+        self.check_reading()
 
     def _check_companions(self) -> None:
         """Refuse a flag that would do nothing alone, since it may be meant as a gate."""
@@ -103,7 +107,7 @@ class Flags:
             if given is not None and companion is None:
                 raise InvalidInput(complaint)
 
-    def _check_reading(self) -> None:
+    def check_reading(self) -> None:
         if self.separator is not None and len(self.separator) != 1:
             raise InvalidInput(f"--separator must be one character or \\t, got {self.separator!r}")
         if self.separator in ('"', "\n", "\r", "\\"):
@@ -147,6 +151,7 @@ class Flags:
             *given,
             self.cluster_by,
             baseline=self.baseline,
+            searched=[*self.features, *[cs.all()] * self.all_features] or None,
             protected=list(self.protected),
             bins=self.bins,
             metrics=metrics,
@@ -154,9 +159,11 @@ class Flags:
             every=self.every,
         )
 
-    def source(self) -> Files:
+    def source(self, names: Sequence[str] | None = None) -> Files:
+        """Return the files. Given the `names` that must be there, it has every column."""
         reading = Reading(
             from_command=True,
+            every_column=self.all_features or names is not None,
             separator=self.separator,
             encoding=self.encoding,
             decimal_comma=self.decimal_comma,
@@ -164,4 +171,4 @@ class Flags:
             time_format=self.time_format,
             memory_limit=self.limit,
         )
-        return Files(self.files, self.columns.names, reading)
+        return Files(self.files, names or self.columns.names, reading)

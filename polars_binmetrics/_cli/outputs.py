@@ -1,4 +1,4 @@
-"""Write `--output`, and check both output paths before any work is done."""
+"""Write `--output`, and check output paths before any work is done."""
 
 from __future__ import annotations
 
@@ -14,10 +14,14 @@ from polars_binmetrics._atomic import check_target, replacing
 from polars_binmetrics._errors import InvalidInput
 
 
+def spreadsheet_safe() -> pl.Expr:
+    """Put an apostrophe before text that starts like a formula, which a spreadsheet would run."""
+    text = cs.string(include_categorical=True) | cs.enum()
+    return text.cast(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r\n])", "'$1")
+
+
 def _write_csv(result: pl.DataFrame, file: BytesIO) -> None:
-    # A spreadsheet runs a cell that starts like a formula; an apostrophe keeps it text.
-    as_text = cs.string().str.replace(r"^(\s*[=+\-@]|[\t\r\n])", "'$1")
-    result.drop("keys", strict=False).with_columns(as_text).write_csv(file)
+    result.drop("keys", strict=False).with_columns(spreadsheet_safe()).write_csv(file)
 
 
 def _write_json(result: pl.DataFrame, file: BytesIO) -> None:
@@ -35,15 +39,22 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, BytesIO], object]] = {
 
 
 def check_outputs(output: Path | None, html: Path | None, inputs: Sequence[str]) -> None:
-    if output is not None and output.suffix.lower() not in _WRITERS:
-        raise InvalidInput(f"--output {output}: the name must end in {', '.join(_WRITERS)}")
-    if output is not None and html is not None and output.resolve() == html.resolve():
-        raise InvalidInput(f"--output and --html both name {output}; give each its own file")
-    for flag, path in (("--output", output), ("--html", html)):
-        if path is not None:
-            check_target(path)
-            if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):
-                raise InvalidInput(f"{flag} {path} is an input file; choose another name")
+    if output is not None:
+        check_output("--output", output, inputs, list(_WRITERS))
+    if html is not None:
+        if output is not None and output.resolve() == html.resolve():
+            raise InvalidInput(f"--output and --html both name {output}; give each its own file")
+        check_output("--html", html, inputs)
+
+
+def check_output(
+    flag: str, path: Path, inputs: Sequence[str], suffixes: Sequence[str] = ()
+) -> None:
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InvalidInput(f"{flag} {path}: the name must end in {', '.join(suffixes)}")
+    check_target(path)
+    if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):
+        raise InvalidInput(f"{flag} {path} is an input file; choose another name")
 
 
 def write_result(result: pl.DataFrame, path: Path) -> None:

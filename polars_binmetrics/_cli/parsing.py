@@ -150,3 +150,7 @@ def _checked_duration(duration: str) -> str:
             "this duration gives no periods", "use a single unit, as in 6w or 18mo"
         ) from error
     return duration
+
+
+def parse_separator(text: str | None) -> str | None:
+    return "\t" if text == "\\t" else text

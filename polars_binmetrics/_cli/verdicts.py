@@ -50,6 +50,8 @@ def show_findings(findings: Findings | str) -> None:
         if other is not None:
             value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
             say(f"     {other.model} does better on those rows ({value}).")
+        if fault.kind == "calibration":
+            say("     `binm recalibrate` can correct this.")
     for model, doubt in findings.untested.items():
         say(f"  {model} cannot be cleared: {with_remedy(doubt)}.", "yellow")
     for line in diagnosis.left_out:

@@ -13,7 +13,7 @@ from polars_binmetrics._errors import InputNote
 from polars_binmetrics._residuals.selection import MOST_TERMS
 from polars_binmetrics._wording import rounded_percent
 
-# These shares of the rows without a score, and of the loss from a fault that is over, are warned of.
+# These shares, of rows without a score and of loss from a fault that is over, get a warning.
 _MUCH_MISSING, _MUCH_HARM = 0.1, 0.02
 
 

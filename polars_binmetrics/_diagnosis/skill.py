@@ -15,7 +15,7 @@ from polars_binmetrics._residuals.blocks import RowBlock
 from polars_binmetrics._residuals.regions import OVERALL
 from polars_binmetrics._study.questions import Values
 
-# An AUC of `SOME_SKILL` needs the log odds to rise by this much over one standard deviation of the scores.
+# For `SOME_SKILL`, the log odds must rise by this over one standard deviation of the scores.
 _SOME_RISE = 0.18
 # Whether the scores as a whole have skill shows once this many regions are allowed for.
 _FIRST_TERMS = 4

@@ -76,6 +76,17 @@ def recalibrate(
     given = score, label, slices, depth, None, weight, pos_label, cluster_by
     settings = Settings(None, weight_kind, min_per_class, 1000, seed, progress)
     columns = Columns(*given, searched=features)
+    return fitted(frame, columns, settings, confidence, memory_limit, client)
+
+
+def fitted(
+    frame: Any,
+    columns: Columns,
+    settings: Settings,
+    confidence: float,
+    memory_limit: int | str | None,
+    client: Any,
+) -> Recalibration:
     study = open_study(
         "recalibrate", frame, columns, settings, ["paired"], memory_limit, client, defaults=METRICS
     )

@@ -25,7 +25,7 @@ _CURVE_DECIMALS = 8
 
 
 def stored_name(source: pl.Expr, role: str) -> str:
-    """Return the column that an expression is. A computed one could be neither saved nor shipped."""
+    """Return the column that an expression is. A computed one could not be saved."""
     if (name := column_name(source)) is None:
         raise InvalidInput(
             f"{role} {source.meta.output_name()!r} is computed, and a recalibration reads columns",
@@ -64,25 +64,17 @@ def formula_of(
     intercept, slope, *bends = model.coefficients[0].round(_CURVE_DECIMALS).tolist()
     bent = [at for at, bend in enumerate(bends) if bend]
     n = [0.0] * (len(knots) + len(model.terms)) if sizes is None else sizes.tolist()
-    curve = Curve(
-        intercept,
-        slope,
-        *([own[at] for at in bent] for own in (knots, bends)),
-        [n[0], *(n[1 + at] for at in bent)],
-    )
-    rules = [
-        Rule(
-            [
-                (name_of(key), _comparable(test))
-                for key, test in Place(space, None, term.region).predicates
-            ],
-            *own.round(DECIMALS).tolist(),
-            size,
+    above = [n[0], *(n[1 + at] for at in bent)]
+    curve = Curve(intercept, slope, [knots[at] for at in bent], [bends[at] for at in bent], above)
+    rules = []
+    for term, own, size in zip(
+        model.terms[1:], model.coefficients[1:], n[1 + len(knots) :], strict=True
+    ):
+        tests = Place(space, None, term.region).predicates
+        intercept, slope = own.round(DECIMALS).tolist()
+        rules.append(
+            Rule([(name_of(key), _comparable(test)) for key, test in tests], intercept, slope, size)
         )
-        for term, own, size in zip(
-            model.terms[1:], model.coefficients[1:], n[1 + len(knots) :], strict=True
-        )
-    ]
     return Formula(scale, curve, [rule for rule in rules if rule.where is not None])
 
 

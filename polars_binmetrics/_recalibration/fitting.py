@@ -128,7 +128,7 @@ class Fitting:
         )
 
     def _monotone(self, selection: Selection) -> ResidualModel:
-        """Fit the overall spline, and drop the knot beside its flattest piece until none is flat."""
+        """Fit the overall spline, dropping the knot by its flattest piece until none is flat."""
         cells, knots = selection.cells(), list(self.knots)
 
         def fitted(knots: Sequence[float]) -> ResidualModel:

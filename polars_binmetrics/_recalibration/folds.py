@@ -1,4 +1,4 @@
-"""Divide a study's rows into folds for cross-validation, the same in any order and on any engine."""
+"""Divide a study's rows into folds for cross-validation, alike in any order and on any engine."""
 
 from __future__ import annotations
 

@@ -98,7 +98,8 @@ class Formula:
             terms = [mask * pl.lit(unit, pl.Int32) for mask, unit in zip(holds, units, strict=True)]
             parts[name] = _added([*terms, pl.lit(0, pl.Int32)]) * 10.0**-DECIMALS
         # A struct names x once, so that it is computed once even where Polars does not optimise.
-        corrected = self._probability(*map(pl.field, parts), _POLARS).alias("x")
+        x, intercept, slope = map(pl.field, parts)
+        corrected = self._probability(x, intercept, slope, _POLARS).alias("x")
         found = pl.struct(**parts).struct.with_fields(corrected).struct.field("x")
         return pl.when(score.is_between(*self.scale.domain)).then(found)
 

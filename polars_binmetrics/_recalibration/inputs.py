@@ -14,7 +14,7 @@ def conformed(column: Column, fitted: pl.DataType) -> pl.Expr:
     given = column.dtype
     if not _is_compatible(given, fitted):
         raise WrongType(
-            f"column {column.name!r} has dtype {given}, but the recalibration was fitted on {fitted}",
+            f"column {column.name!r} has dtype {given}, but the correction was fitted on {fitted}",
             "cast it to that, if its values still mean the same",
         )
     # Casting a fraction to an integer would cut it off, and a list's own test casts its values.

@@ -77,6 +77,8 @@ def as_json(contents: Contents) -> str:
 def read(path: Path) -> Contents:
     """Read a saved recalibration. Nothing in it is run, and its SQL is written anew."""
     name, remedy = str(path), "use a file as save wrote it, or fit the recalibration again"
+    if path.is_dir():
+        raise UnreadableFile.of(name, "is a folder, and no saved recalibration")
     with naming_read_failures(), path.open("rb") as file:
         text = file.read(LARGEST_FILE + 1)
     if len(text) > LARGEST_FILE:

@@ -175,7 +175,7 @@ class ValueColumn(Unordered):
 
 @dataclass(eq=False)
 class TagColumn(Unordered):
-    """One value of a feature of lists. Its bins are the lists that hold it, lack it, or are null."""
+    """One value of a feature of lists, whose bins are: holds it, lacks it, and null."""
 
     key: Key
     value: pl.Series

@@ -30,7 +30,7 @@ class Knowledge(NamedTuple):
         rare, whole = np.bincount(bins, weight * is_rare), np.bincount(bins, weight)
         is_certain = (whole >= _LEAST_OBSERVATIONS) & (rare >= _CERTAIN * whole)
         return cls(
-            held_out_loss(bins, positive, weight, own), rare @ is_certain / (rare.sum() or 1)
+            held_out_loss(bins, positive, weight, own), float(rare @ is_certain / (rare.sum() or 1))
         )
 
     def is_leak(self, entropy: float, scores: Sequence[Knowledge]) -> bool:

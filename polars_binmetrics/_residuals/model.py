@@ -173,7 +173,7 @@ class _PenalisedLoss:
 
     def __init__(self, terms: Sequence[RegionTerm], rows: Staged[RowBlock], ridge: float) -> None:
         self._terms, self._rows = terms, rows
-        # The overall line gets next to none: the scores may be on any scale, or the wrong way round.
+        # The overall line gets next to none, since the scores may be on any scale.
         each = [
             (ridge if t.region or at > 1 else min(ridge, LEAST_RIDGE))
             for t in terms

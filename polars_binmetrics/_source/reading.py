@@ -10,6 +10,8 @@ class Reading:
     from_command: bool = False
     """A command has no expressions to mend a column with, and no selectors. So names, labels and
     numbers are matched in typed files as they are in text, and only the named columns exist."""
+    every_column: bool = False
+    """Whether a command keeps the columns of a text file that it does not name."""
     separator: str | None = None
     encoding: str | None = None
     decimal_comma: bool = False

@@ -48,6 +48,8 @@ class Uses:
     """Of clusters, groups, cases and folds. In text, `NA`, `null` and the like are none."""
     features: Sequence[Item] = ()
     """Slices that a search may cut. They are numbers or times only where cutting makes sense."""
+    searched: Sequence[Item] = ()
+    """Those of `features` that are searched by range, so that dates in text cells are dates."""
     times: Sequence[Item] = ()
     """Dates, timestamps or whole numbers."""
     dates: Sequence[Item] = ()

@@ -160,6 +160,7 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
         names=models,
         ids=list(ids.values()),
         features=[key.source for key in keys if key.is_feature],
+        searched=[key.source for key in searched],
         times=times,
         dates=[*(times if has_duration else ()), *times_cut],
         scales=list(columns.bins),

@@ -152,7 +152,8 @@ class Periods:
             raise InvalidInput(f"time {self.name!r} is null in every row")
         if undated := self._summary.undated:
             UndatedRows(
-                f"{undated:,} rows have a null time {self.name!r} and are left out of the tests over time",
+                f"{undated:,} rows have a null time {self.name!r} and are left out of the "
+                "tests over time",
                 "filter them out or fill their times",
             ).warn()
         return self.starts

@@ -11,6 +11,8 @@ from polars_binmetrics._metrics.catalog import ENTRIES
 
 NAMESPACE = type(binm.score("score"))
 PUBLIC = {
+    "Recalibration",
+    "recalibrate",
     "calibration",
     "catalog",
     "change_points",

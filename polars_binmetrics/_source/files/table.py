@@ -140,7 +140,7 @@ class Files(Source):
         return _OpenedFile(found, keys, header)
 
     @property
-    def _has_text(self) -> bool:
+    def has_text(self) -> bool:
         return any(isinstance(opened.stored, Parsed) for opened in self._opened)
 
     def _names(self) -> list[str]:
@@ -176,17 +176,21 @@ class Files(Source):
 
     def _rows(self, roles: Roles, pos_label: object) -> pl.LazyFrame:
         rows = concat_scans(self._scans(roles, pos_label))
-        return computed_once(rows) if self._has_text else rows
+        return computed_once(rows) if self.has_text else rows
 
     def _roles(self, uses: Uses) -> Roles:
         self._names()  # Each file's own failure names that file.
         with blaming(self.described()):
             roles = dict(super()._roles(uses))
         for item, role in uses.items():
-            if self._has_text and isinstance(item, pl.Expr) and column_name(item) is None:
+            if self.has_text and isinstance(item, pl.Expr) and column_name(item) is None:
                 for name in self._numbers_in(item, role):
                     if roles[name] in INPUT_ROLES:
                         roles[name] = "number"
+        for name in filter(None, map(column_name, uses.searched)):
+            is_text = roles[name] == "feature" and self._is_only_in_cells(name)
+            if is_text and holds_dates(self._cells_of(name), name, self._reading.time_format):
+                roles[name] = "time"
         return roles
 
     def _numbers_in(self, expr: pl.Expr, role: Role) -> list[str]:
@@ -216,7 +220,7 @@ class Files(Source):
 
     def _scans(self, roles: Roles, pos_label: object) -> list[Scan]:
         reading = self._reading
-        is_lenient = reading.from_command or self._has_text
+        is_lenient = reading.from_command or self.has_text
         self._refuse_unreadable(roles)
         roles = {name: self._resolve_scale(name, role) for name, role in roles.items()}
         scans = [convert_cells(s, roles, reading) for s in self._stored_scans(self._opened, roles)]
@@ -257,7 +261,7 @@ class Files(Source):
             name: clean_key(rows, name, role, decimal_comma=comma).alias(name)
             for name, role in roles.items()
             if role in KEY_ROLES and schema[name] == pl.String
-            if self._has_text or any(opened.position(name) is None for opened in self._opened)
+            if self.has_text or any(opened.position(name) is None for opened in self._opened)
         }
 
     def _resolve_scale(self, name: str, role: Role) -> Role:

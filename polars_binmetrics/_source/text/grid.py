@@ -42,7 +42,7 @@ class ParseRequest:
     def columns(self, header: Sequence[str]) -> dict[int, str]:
         """Return the positions worth keeping, with their names as the user spells them."""
         spelt = enumerate(respelt(header, self.named))
-        if self.reading.from_command:
+        if self.reading.from_command and not self.reading.every_column:
             return {index: name for index, name in spelt if name in self.named}
         return dict(spelt)
 
