@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -85,6 +86,7 @@ def main() -> None:
             table.filter(half=h).select(cs.exclude(NO_FEATURES), "y", p=score) for h in (0, 1)
         )
         rows.append({"table": name, "model": score} | compared(*halves, given))
+        print(rows[-1], file=sys.stderr, flush=True)
     found = pl.DataFrame(rows)
     with pl.Config(tbl_formatting="MARKDOWN", tbl_cols=-1, float_precision=4, tbl_width_chars=200):
         print(found, found.select(cs.numeric().mean()), sep="\n")

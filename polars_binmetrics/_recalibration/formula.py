@@ -19,7 +19,10 @@ from polars_binmetrics._residuals.predicates import Bound, InRange, Predicate, c
 from polars_binmetrics._residuals.scales import Functions, ScoreScale
 
 DECIMALS = 4
-"""A rule's coefficients have this many, so that they add up exactly as small integers."""
+"""A rule's coefficients have this many, so that they add up exactly as whole numbers of units."""
+_UNITS = 10**DECIMALS
+# One float holds both of a rule's coefficients, the intercept times this, so one sum will do.
+_SHIFT = 2.0**26
 # Beyond these log odds a probability would round to 1.
 _WIDEST = 36.0
 
@@ -86,21 +89,20 @@ class Formula:
 
     def expr(self, score: pl.Expr, columns: Mapping[str, pl.Expr]) -> pl.Expr:
         """Return the corrected probability, given the score as Float64 and the rules' columns."""
-        parts = {"x": self.scale.of_score(score, _POLARS)}
-        holds = [
-            pl.all_horizontal(test.holds(columns[name]) for name, test in rule.conditions)
-            .fill_null(False)
-            .cast(pl.Int32)
+        cases = [
+            pl.when(test.holds(columns[name]) for name, test in rule.conditions)
+            .then(round(rule.intercept * _UNITS) * _SHIFT + round(rule.slope * _UNITS))
+            .otherwise(0.0)
             for rule in self.rules
         ]
-        for name in ("intercept", "slope"):
-            units = (round(getattr(rule, name) * 10**DECIMALS) for rule in self.rules)
-            terms = [mask * pl.lit(unit, pl.Int32) for mask, unit in zip(holds, units, strict=True)]
-            parts[name] = _added([*terms, pl.lit(0, pl.Int32)]) * 10.0**-DECIMALS
-        # A struct names x once, so that it is computed once even where Polars does not optimise.
-        x, intercept, slope = map(pl.field, parts)
-        corrected = self._probability(x, intercept, slope, _POLARS).alias("x")
-        found = pl.struct(**parts).struct.with_fields(corrected).struct.field("x")
+        intercept = (pl.field("both") / _SHIFT).round()
+        slope = pl.field("both") - intercept * _SHIFT
+        corrected = self._probability(pl.field("x"), intercept / _UNITS, slope / _UNITS, _POLARS)
+        # A struct names its fields, so each is computed once even where Polars does not optimise.
+        parts = pl.struct(
+            x=self.scale.of_score(score, _POLARS), both=pl.sum_horizontal(*cases, 0.0)
+        )
+        found = parts.struct.with_fields(x=corrected).struct.field("x")
         return pl.when(score.is_between(*self.scale.domain)).then(found)
 
     def sql(self, name: str) -> str:
@@ -125,9 +127,3 @@ class Formula:
         for knot, bend in self.hinges:
             log_odds = log_odds + bend * functions.clip(x - knot, 0.0, None)
         return 1.0 / (1.0 + functions.exp(0.0 - functions.clip(log_odds, -_WIDEST, _WIDEST)))
-
-
-def _added(terms: Sequence[pl.Expr]) -> pl.Expr:
-    """Add in pairs, which keeps the expression shallow."""
-    half = len(terms) // 2
-    return _added(terms[:half]) + _added(terms[half:]) if half else terms[0]

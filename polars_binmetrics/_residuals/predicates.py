@@ -6,6 +6,7 @@ A value is a Series of one element, in the column's dtype. NaN counts as missing
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 import polars as pl
@@ -39,7 +40,8 @@ class InRange:
             sides.append((column.ge if low.is_included else column.gt)(_lit(low.value)))
         if high is not None:
             sides.append((column.le if high.is_included else column.lt)(_lit(high.value)))
-        return pl.all_horizontal(sides + [column.is_not_nan()] * self._would_hold_nan)
+        # A comparison is faster than `is_not_nan`.
+        return pl.all_horizontal(sides + [column <= inf] * self._would_hold_nan)
 
     def sql(self, name: str, *, may_be_nan: bool) -> str | None:
         sides = [
