@@ -14,10 +14,16 @@ from polars_binmetrics._atomic import check_target, replacing
 from polars_binmetrics._errors import InvalidInput
 
 
-def spreadsheet_safe() -> pl.Expr:
+def spreadsheet_safe(*, keeps_numbers: bool = False) -> pl.Expr:
     """Put an apostrophe before text that starts like a formula, which a spreadsheet would run."""
     text = cs.string(include_categorical=True) | cs.enum()
-    return text.cast(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r\n])", "'$1")
+    cells = text.cast(pl.String)
+    is_number = cells.str.contains(r"^\s*[+-][\d\s.,]*([eE][+-]?\d+)?%?$") & keeps_numbers
+    return (
+        pl.when(is_number)
+        .then(cells)
+        .otherwise(cells.str.replace(r"^(\s*[=+\-@]|[\t\r\n])", "'$1"))
+    )
 
 
 def _write_csv(result: pl.DataFrame, file: BytesIO) -> None:

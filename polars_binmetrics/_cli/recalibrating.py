@@ -16,8 +16,9 @@ from polars_binmetrics._cli.terminal import note, print_table, say
 from polars_binmetrics._errors import InputNote, InvalidInput, blaming, listed
 from polars_binmetrics._recalibration import storage
 from polars_binmetrics._recalibration.api import fitted
+from polars_binmetrics._recalibration.inputs import conformed
 from polars_binmetrics._recalibration.recalibration import SUFFIX, Recalibration
-from polars_binmetrics._rows.columns import single_column
+from polars_binmetrics._rows.columns import Column, single_column
 from polars_binmetrics._source import Files, Uses, naming_read_failures
 from polars_binmetrics._study.arguments import Settings
 from polars_binmetrics._wording import count, counted, number, percent
@@ -51,37 +52,42 @@ def run_apply(saved: Path, flags: Flags, output: Path) -> None:
     check_output("--output", output, inputs, [".parquet", ".csv"])
     note(f"Reading {source.described()}")
     with blaming(source.described()), naming_read_failures():
-        rows = _typed_rows(source, score, contents.dtypes)
-        corrected, schema = Recalibration(contents).expr(score), rows.collect_schema()
-        if score + SUFFIX in schema:
+        rows = source.read(Uses(cells=source.schema.names()))
+        if score + SUFFIX in source.schema:
             raise InvalidInput(f"it has a column {score + SUFFIX!r} already", "drop or rename it")
+        typed = _typed_rows(source, score, contents.dtypes)
+        corrected = Recalibration(contents).expr(score)
         is_lost = single_column("score", score).is_not_null() & corrected.is_null()
-        lost = rows.select(is_lost.sum()).collect(engine="streaming").item()
-        _write(rows.with_columns(corrected), output)
+        lost = typed.select(is_lost.sum()).collect(engine="streaming").item()
+        _write(pl.concat([rows, typed.select(corrected)], how="horizontal"), output)
     if lost:
-        cause = (
-            f"{counted(lost, 'score')} of {score!r} are NaN or on another scale, and became null"
-        )
-        InputNote(cause).warn()
+        scores = f"{counted(lost, 'score')} of {score!r}"
+        InputNote(f"{scores} are NaN or on another scale, and became null").warn()
     note(f"Wrote {output}", "")
 
 
 def _typed_rows(source: Files, score: str, fitted: Mapping[str, pl.DataType]) -> pl.LazyFrame:
-    """Read every column. Text has no types, so the columns that were fitted get theirs back."""
+    """Read the columns of a correction. Text has no types, so they get those that were fitted."""
 
     def of(*kinds: type[pl.DataType]) -> list[str]:
         return [name for name, dtype in fitted.items() if dtype in kinds and source.has_text]
 
     uses = Uses(
-        numbers=[score, *of(pl.Float32, pl.Float64)],
+        numbers=[score, *of(pl.Int64, pl.Float32, pl.Float64)],
         slices=of(pl.String),
         features=[name for name in fitted if name not in of(pl.String)],
         dates=of(pl.Date, pl.Datetime),
-        inputs=[name for name in source.schema if name not in fitted],
     )
     rows = source.read(uses)
-    casts = (single_column("a column", n).cast(fitted[n]) for n in of(pl.String, pl.Date))
-    return rows.with_columns(casts)
+    for name, dtype in rows.collect_schema().items():
+        column = Column(single_column("a column", name), dtype)
+        # Codes may all look like numbers, and a worksheet has every date as a time.
+        if name in of(pl.String) or (name in of(pl.Date) and dtype == pl.Datetime("us")):
+            rows = rows.with_columns(column.expr.cast(fitted[name]))
+        else:
+            # Raised from inside a query, the error would come with the query's plan.
+            conformed(column, fitted[name]) if name in fitted else column.numeric("score")
+    return rows
 
 
 def _write(rows: pl.LazyFrame, output: Path) -> None:
@@ -95,7 +101,7 @@ def _write(rows: pl.LazyFrame, output: Path) -> None:
         raise InvalidInput(f"CSV cannot hold the dtype of {listed(unfit)}", "write .parquet")
     with replacing(output) as draft, naming_read_failures():
         if is_csv:
-            rows.with_columns(spreadsheet_safe()).sink_csv(draft)
+            rows.with_columns(spreadsheet_safe(keeps_numbers=True)).sink_csv(draft)
         else:
             rows.sink_parquet(draft)
 

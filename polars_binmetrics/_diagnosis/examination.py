@@ -66,6 +66,8 @@ class Examination:
     is_probability: bool
     n_scores: int = 0
     """The number of distinct scores in a sample."""
+    unclipped: Model | None = None
+    """If `model` is clipped, this ranks the rows, since clipping ties them."""
     known: dict[tuple[Region, str], pl.DataFrame] = field(default_factory=dict, init=False)
     """The figures that have been measured, by region and metric."""
     _sides: dict[Region, Study] = field(default_factory=dict, init=False)
@@ -73,6 +75,10 @@ class Examination:
     @property
     def study(self) -> Study:
         return self.coded.study
+
+    @property
+    def ranking(self) -> Model:
+        return self.unclipped or self.model
 
     @property
     def family_alpha(self) -> float:
@@ -86,7 +92,7 @@ class Examination:
         return Place(self.coded.space, self.coded.periods, region)
 
     def measure(self, metric: str) -> Measure:
-        return self.study.measures(self.model, [metric])[0]
+        return self.study.measures(self.ranking if metric == AUC else self.model, [metric])[0]
 
     def without(self, asked: Asked, aside: Sequence[Region]) -> Asked:
         """Leave out the rows of some regions. The region of all rows leaves out none."""

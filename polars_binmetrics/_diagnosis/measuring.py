@@ -110,7 +110,7 @@ def class_weights(exam: Examination, measure: Measure) -> FromSums:
 
 def comparison(exam: Examination) -> Comparison:
     assert exam.baseline is not None
-    return exam.study.comparisons(exam.model, exam.baseline, UNUSED_LEVEL, [AUC])[0]
+    return exam.study.comparisons(exam.ranking, exam.baseline, UNUSED_LEVEL, [AUC])[0]
 
 
 def slopes(study: Study, rows: Rows, side: pl.Expr) -> Floats:

@@ -74,7 +74,10 @@ class Scores:
             and abs(whole - claimed - positives) <= abs(claimed - positives) + _ALIKE * whole
         )
         model = exam.model.rescored(int(is_probability) - rows.probability)
-        return replace(self, exam=replace(exam, model=model, is_probability=bool(is_probability)))
+        return replace(
+            self,
+            exam=replace(exam, model=model, unclipped=None, is_probability=bool(is_probability)),
+        )
 
     def _with_missing(self) -> Scores:
         rows = self.exam.model.rows
@@ -106,6 +109,11 @@ class Scores:
         strays = max(outside - sum(defect.weight for defect in named), 0.0)
         if strays > _MOST_STRAYS * inside or not inside:
             return self
-        exam = replace(exam, model=exam.model.rescored(score.clip(0, 1)), is_probability=True)
+        exam = replace(
+            exam,
+            model=exam.model.rescored(score.clip(0, 1)),
+            unclipped=exam.model,
+            is_probability=True,
+        )
         share = strays / (inside + outside)
         return replace(self, exam=exam, defects=[*self.defects, *named], strays=share)

@@ -19,6 +19,7 @@ from polars_binmetrics._residuals.scales import ScoreScale
 from polars_binmetrics._source import column_name
 from polars_binmetrics._source.naming import TEXT
 from polars_binmetrics._study.inputs import Inputs
+from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Key, keys_in
 
 _CURVE_DECIMALS = 8
@@ -50,6 +51,19 @@ def column_dtypes(inputs: Inputs) -> dict[Key, pl.DataType]:
                 f"slice {key.name!r} has dtype {dtype}, which SQL cannot compare", "cast it to text"
             )
     return found
+
+
+def refuse_inexact_slices(slices: Slices) -> None:
+    """Refuse values that SQL would not tell apart: nanoseconds, and numbers of over 15 digits."""
+    for key in keys_in(slices.slicings):
+        values = slices.values[key.column]
+        has_nanoseconds = values.dtype == pl.Time or getattr(values.dtype, "time_unit", "") == "ns"
+        is_too_fine = has_nanoseconds and bool((values.to_physical() % 1000 != 0).any())
+        if is_too_fine or values.cast(_plain(values.dtype)).n_unique() < len(values):
+            raise InvalidInput(
+                f"slice {key.name!r} has values with more digits than SQL compares",
+                "round them, or cast them to text",
+            )
 
 
 def formula_of(

@@ -30,6 +30,8 @@ from polars_binmetrics._residuals.selection import Selection
 _RIDGE, _LEAST_DROP, _MOST_TERMS = 4.0, 10.0, 10
 # The mean of the fits has about this share of one fit's variance, so it needs less shrinking.
 _VARIANCE_LEFT = 0.5
+# Chance alone often gains this much held-out log loss, so each part must gain more.
+_LEAST_GAIN = 3.0
 _SHRINKAGES = np.linspace(0, 1, 5)
 # Each piece of the curve keeps this share of the straight line's slope, and at least the second.
 _LEAST_SHARE_OF_SLOPE, _LEAST_SLOPE = 0.05, 1e-4
@@ -75,7 +77,8 @@ class Fitting:
         total = np.sum(losses, axis=0)
 
         def mean(fits: Sequence[FoldFit], loss: Floats, *, is_averaged: bool) -> ResidualModel:
-            curve, regions = self._shrinkages[int(loss.round(6).argmin())]
+            priced = loss + _LEAST_GAIN * np.sum(self._shrinkages, axis=1)
+            curve, regions = self._shrinkages[int(priced.round(6).argmin())]
             if is_averaged:
                 regions = regions / (regions + _VARIANCE_LEFT * (1 - regions))
             parts = [

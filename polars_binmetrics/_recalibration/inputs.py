@@ -24,7 +24,9 @@ def conformed(column: Column, fitted: pl.DataType) -> pl.Expr:
         or (fitted.is_integer() and given.is_integer())
     ):
         return column.expr
-    return column.expr.cast(pl.Float64 if fitted.is_integer() else fitted)
+    if fitted.is_integer():
+        return column.expr.cast(pl.Float64).fill_nan(None)
+    return column.expr.cast(fitted)
 
 
 def _is_compatible(given: pl.DataType, fitted: pl.DataType) -> bool:

@@ -12,7 +12,12 @@ from polars_binmetrics._binning.sample import MULTIPLICITY
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput, listed
 from polars_binmetrics._kernel.arrays import Floats
-from polars_binmetrics._recalibration.describing import column_dtypes, formula_of, stored_name
+from polars_binmetrics._recalibration.describing import (
+    column_dtypes,
+    formula_of,
+    refuse_inexact_slices,
+    stored_name,
+)
 from polars_binmetrics._recalibration.fitting import Fitting
 from polars_binmetrics._recalibration.folds import FOLD, fold_number, split_counts
 from polars_binmetrics._recalibration.storage import Contents
@@ -40,6 +45,7 @@ def learned(study: Study, confidence: float) -> Contents:
         for k, d in column_dtypes(study.inputs).items()
     }
     _refuse_too_few(study)
+    refuse_inexact_slices(study.slices)
     coded = CodedRows(study, None, _BINS, fold_number(study).alias(FOLD))
     for note in coded.notes:
         note.warn()

@@ -12,6 +12,7 @@ from polars_binmetrics._errors import WrongType
 
 Item = str | pl.Expr
 Role = Literal[
+    "cell",
     "slice",
     "feature",
     "name",
@@ -58,8 +59,11 @@ class Uses:
     """Times if its cells hold dates, and otherwise numbers."""
     inputs: Sequence[Item] = ()
     """Any other column, in the dtype that the source's schema gives it."""
+    cells: Sequence[Item] = ()
+    """Columns that are only copied, so that text stays exactly as it was written."""
 
     def items(self) -> Iterator[tuple[Item, Role]]:
+        yield from ((item, "cell") for item in self.cells)
         yield from ((item, "slice") for item in self.slices)
         yield from ((item, "feature") for item in self.features)
         yield from ((item, "name") for item in self.names)

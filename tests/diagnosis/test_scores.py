@@ -36,6 +36,15 @@ def test_a_defect_has_its_share_of_rows_before_and_since(healthy, served, metric
     assert 0 < fault["harm"] < 1
 
 
+def test_an_auc_beside_rescaled_scores_is_that_of_the_scores_as_given(healthy):
+    is_blind = pl.col("region") == 3
+    blind = pl.when(is_blind).then(P.shuffle(0).over(is_blind)).otherwise(P)
+    frame = healthy.with_columns(p=pl.when(IS_HIT).then(100 * P).otherwise(blind))
+    (fault,) = binm.diagnose(frame, "p", "y", **OPTIONS).filter(kind="ranking").to_dicts()
+    gaps = binm.gaps(frame, "p", "y", slices=["region"], metrics="roc_auc").filter(slice="region=3")
+    assert fault["reference_value"] == pytest.approx(gaps["reference_value"].item())
+
+
 def test_probabilities_divided_by_a_hundred_are_on_another_scale(healthy):
     frame = healthy.with_columns(p=pl.when(IS_HIT).then(P / 100).otherwise(P))
     found = binm.diagnose(frame, "p", "y", **OPTIONS)

@@ -37,9 +37,30 @@ def test_the_commands_give_what_the_library_does(run, rows, fix, name):
     assert "code=007" in done.stdout and "log_loss" in done.stdout
     assert_frame_equal(binm.Recalibration.load("fix.json").terms, fix.terms)
     assert run(f"apply fix.json {name} --output out.parquet").exit_code == 0
-    assert_frame_equal(
-        pl.read_parquet("out.parquet"), rows.with_columns(fix.expr()), check_dtypes=False
+    given = rows if name.endswith("parquet") else pl.read_csv(name, infer_schema=False)
+    assert_frame_equal(pl.read_parquet("out.parquet"), given.hstack(rows.select(fix.expr())))
+
+
+def test_the_cells_of_a_text_file_are_copied_as_they_are(run, fix):
+    fix.save("fix.json")
+    lines = [
+        "p,date,code,phone,version,n",
+        "30%,2025-02-08,7,+4412,1.10,NA",
+        "0.30,2025-02-08,7, a ,1.1,-3",
+    ]
+    Path("new.csv").write_text("\n".join(lines))
+    assert run("apply fix.json new.csv --output out.csv").exit_code == 0
+    copied, scores = zip(
+        *(line.rsplit(",", 1) for line in Path("out.csv").read_text().splitlines()), strict=True
     )
+    assert list(copied) == lines and scores[1] == scores[2] != ""
+
+
+def test_serial_days_are_no_dates(run, fix):
+    fix.save("fix.json")
+    Path("new.csv").write_text("p,date,code\n0.3,44639,7")
+    done = run("apply fix.json new.csv --output out.csv")
+    assert done.exit_code == 2 and "'date'" in done.stderr and "plan" not in done.stderr
 
 
 def test_codes_that_look_like_numbers_stay_codes_and_formulas_stay_text(run, rows, fix):

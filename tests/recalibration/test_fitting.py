@@ -57,6 +57,12 @@ def test_a_true_model_is_hardly_touched_by_many_useless_features():
     assert log_loss(new, fix.expr()) < 1.002 * log_loss(new, pl.col("p"))
 
 
+def test_true_scores_of_a_small_sample_are_mostly_left_alone():
+    frames = (worlds.planted(seed, [], rows=300).frame() for seed in range(8))
+    fits = [binm.recalibrate(rows, "p", "y").terms for rows in frames]
+    assert sum((terms["slope"] != 0).any() for terms in fits) <= 1
+
+
 def test_whole_clusters_are_held_out():
     """Each user has a luck of its own, which helps on that user's other rows and on no new user."""
     random, user = np.random.default_rng(0), np.repeat(np.arange(60), 100)
@@ -140,6 +146,16 @@ def test_the_same_on_every_engine(faulty, tmp_path, client):
         (lambda rows: rows, {"cluster_by": "kind"}, "in 3 clusters"),
         (lambda rows: rows, {"features": [pl.col("ratio") * 2]}, "'ratio' is computed"),
         (lambda rows: rows, {"slices": ["tags"]}, "'tags' has dtype"),
+        (
+            lambda rows: rows.with_columns(pl.col("count").cast(pl.UInt64) + 2**60),
+            {"slices": ["count"]},
+            "more digits",
+        ),
+        (
+            lambda rows: rows.cast({"count": pl.Datetime("ns")}),
+            {"slices": ["count"]},
+            "more digits",
+        ),
         (lambda rows: rows, {"score": [SCORE, "x"]}, "one score"),
         (lambda rows: rows, {"score": -pl.col("x")}, "'x' is computed"),
         (lambda rows: rows, {"weight": "ratio"}, "weight_kind"),

@@ -99,6 +99,13 @@ def test_an_unseen_category_gets_no_correction_of_its_own(awkward, new_rows):
     assert not any(counts[overall.height :])
 
 
+def test_nan_among_whole_numbers_is_missing(awkward):
+    fix = binm.recalibrate(awkward.with_columns(pl.col("count") % 4), SCORE, "y", features="count")
+    rows = pl.DataFrame({SCORE: 0.3, "count": [np.nan, None, 3.0]})
+    of_nan, of_null, of_three = rows.select(fix.expr()).to_series()
+    assert of_nan == of_null != of_three
+
+
 def test_it_streams_and_corrects_another_column(fix, new_rows):
     query = new_rows.lazy().rename({SCORE: "other"}).select(fix.expr("other"))
     assert "python" not in query.explain().lower()

@@ -20,7 +20,7 @@ def convert_cells(scan: Scan, roles: Roles, reading: Reading) -> Scan:
     rows, comma = scan.rows(), reading.decimal_comma
     step = []
     for name, dtype in rows.collect_schema().items():
-        if dtype != pl.String:
+        if dtype != pl.String or roles[name] == "cell":
             continue
         is_text_cell = isinstance(scan.files[0], Parsed) and isinstance(scan.columns[name], int)
         if roles[name] == "number" and (is_text_cell or reading.from_command):
@@ -114,7 +114,7 @@ def infer_dtypes(rows: pl.LazyFrame, roles: Roles, reading: Reading) -> list[pl.
     """Return the expressions that type those text columns whose role settles no dtype."""
     step = []
     for name, role in roles.items():
-        if role in ("number", "label", *TIME_ROLES):
+        if role in ("cell", "number", "label", *TIME_ROLES):
             continue
         text = column_of(rows, name)
         for value, fits in cells.candidate_types(text, role, decimal_comma=reading.decimal_comma):
