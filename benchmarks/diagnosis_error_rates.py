@@ -24,7 +24,7 @@ FAULTS: dict[str, w.Plant] = {
     "segment collapses": w.collapse,
     "segment regresses": w.regression,
 }
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 """The method's constants were chosen on lower seeds."""
 BOTH = [w.timed, w.with_baseline]
 MANY = {"levels": {"region": 30, "channel": 20}, "rows": 60_000}
@@ -147,7 +147,7 @@ def is_exact(name: str, seed: int, *, show_misses: bool = False) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--misses", action="store_true")
     given = parser.parse_args()

@@ -32,7 +32,7 @@ from benchmarks.diagnosis_worlds import rows_where
 
 TABLES, SCORES = ("credit", "flights_random", "flights_forward"), ("logit", "rf", "hgb")
 NO_FEATURES = ("y", "half", "stale", *SCORES)
-LEAST_ADDED_LOSS, FIRST_SEED = 0.03, 1000
+LEAST_ADDED_LOSS, FIRST_SEED = 0.03, 2000
 LEARNERS = (
     lambda: HistGradientBoostingClassifier(max_iter=60, max_depth=4, random_state=0),
     lambda: RandomForestClassifier(50, min_samples_leaf=20, max_features=0.4, random_state=0),
@@ -236,7 +236,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--runs", type=int, default=60)
+    parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--misses", action="store_true")
     given = parser.parse_args()

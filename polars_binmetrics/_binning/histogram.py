@@ -27,11 +27,6 @@ class Histogram:
         """Return the histogram of the rows of all parts, which share one grid."""
         return cls({name: np.sum([p.sums[name] for p in parts], 0) for name in parts[0].sums})
 
-    @classmethod
-    def concat(cls, parts: Sequence[Self]) -> Self:
-        """Join histograms along their first axis."""
-        return cls({name: np.concatenate([p.sums[name] for p in parts]) for name in parts[0].sums})
-
     def add(self, index: Sequence[Integers | int], terms: Mapping[str, Floats]) -> Self:
         """Add rows, given each one's position along every axis and its term of every sum.
 

@@ -92,7 +92,11 @@ def named(
         could_vary = has_period or not exam.coded.space.uses_features(region)
         if gap.value == CHANCE != gap.reference and could_vary and exam.n_scores > FEW_SCORES:
             return found._replace(kind="data", metric=AUC)
-        is_lower = gap.clears(exam, KIND_Z, lost=0.0)
+        if is_lower := gap.clears(exam, KIND_Z, lost=0.0):
+            # The other slices rank better pooled than each alone, which is what the table shows.
+            shown = figures(exam, region, AUC)["reference_value"].to_numpy().item()
+            gap = gap._replace(reference=np.fmin(gap.reference, shown))
+            is_lower = gap.clears(exam, KIND_Z, lost=0.0)
         if is_lower and (is_noisy or correction.slope < _FLAT or gap.clears(exam)):
             lost = min(gap.harm, max(correction.entropy, 0))
             kind = found.kind if has_period else "ranking"

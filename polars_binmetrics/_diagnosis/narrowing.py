@@ -14,7 +14,7 @@ import numpy as np
 
 from polars_binmetrics._diagnosis.attribution import TOLERANCE, Attribution, reference_of
 from polars_binmetrics._diagnosis.explanation import NESTED
-from polars_binmetrics._diagnosis.grouping import Group
+from polars_binmetrics._diagnosis.grouping import Group, is_parent
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._residuals.blocks import RowBlock
 from polars_binmetrics._residuals.model import ResidualModel, Residuals
@@ -29,7 +29,9 @@ _CONTRAST = 3.0
 def narrowed(selection: Selection, model: ResidualModel, group: Group) -> ResidualModel | None:
     """Return the model with one last term on a narrower region in place of the group's, if any."""
     found = _conditions(selection, model, group)
-    for count in range(len(found), 0, -1):
+    # If the large corrections are another term's own, no part of its region is a better name.
+    is_known = any(is_parent(t.region, found) and is_parent(found, t.region) for t in model.terms)
+    for count in range(len(found), 0, -1)[: 1 if is_known else None]:
         each = (_regions(selection.space, group.region, new) for new in combinations(found, count))
         left = {region: _harm_outside(selection, model, group, region) for region in chain(*each)}
         if left and left[best := min(left, key=left.__getitem__)] <= (1 - NESTED) * group.harm:

@@ -30,6 +30,7 @@ from polars_binmetrics._diagnosis.measuring import (
     on_both_sides,
 )
 from polars_binmetrics._errors import holding_notes
+from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._residuals.coding import CodedRows
 from polars_binmetrics._residuals.columns import RangeColumn, ValueColumn
@@ -41,6 +42,7 @@ from polars_binmetrics._study.covering import distinct_findings
 from polars_binmetrics._study.parts import Parts
 from polars_binmetrics._study.questions import Gaps, Measure
 from polars_binmetrics._study.references import the_rest
+from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import DecisionRule
@@ -217,19 +219,33 @@ def _of_the_rest(study: Study, gaps: pl.DataFrame) -> tuple[Floats, Floats]:
 def _is_of_the_mix(
     exam: Examination, scanned: Scanned, region: Region, measure: Measure, gap: AucGap
 ) -> bool:
-    """Return whether most of a gap goes when rows are compared within some other column's values.
+    """Return whether a gap fails when rows are compared within some other column's values.
 
     Pairs across segments of unequal base rates are easy, so even true probabilities rank better
     where the segments mix more.
     """
-    own = {key.name for key, _ in exam.place(region).predicates}
+    place = exam.place(region)
+    own = {key.name for key, _ in place.predicates}
+    # Pooled, the other slices would be such a mix themselves.
+    apart = (
+        []
+        if place.span[0] is not None
+        else [k for k in keys_in(scanned.study.slicings) if k.name in own]
+    )
+    question = Gaps(measure, UNUSED_LEVEL, _rest_of_stratum) if apart else between_sides(measure)
     for key in (key for key in scanned.strata if key.name not in own):
-        study = exam.sides(region, key)
-        (found,) = study.ask([between_sides(measure)])
-        found = found.filter(Parts.of(study.slices).value)
+        study = exam.sides(region, key, *apart)
+        found = study.ask([question])[0].filter(Parts.of(study.slices).value)
         tested = found.filter(~pl.col("either_small"))
         if 2 * tested["n"].sum() > found["n"].sum():
-            within = -np.average(tested["difference"].to_numpy(), weights=tested["n"].to_numpy())
-            if within < (gap.reference - gap.value) / 2:
+            share = pl.col("n") / pl.col("n").sum()
+            se = (share * pl.col("difference") / pl.col("z")).fill_nan(0).pow(2).sum().sqrt()
+            means = (pl.col("value", "reference_value") * share).sum()
+            value, reference, error = tested.select(means, se=se).row(0)
+            if not gap._replace(value=value, reference=reference, se=error).clears(exam):
                 return True
     return False
+
+
+def _rest_of_stratum(slices: Slices) -> ReferenceGroups:
+    return ReferenceGroups.the_rest(slices.codes[0][:, 0])
