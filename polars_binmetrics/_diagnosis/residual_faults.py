@@ -111,7 +111,7 @@ class ResidualSearch:
         """
         space, found = self.exam.coded.space, list(found)
         for new in later:
-            parts = [old for old in found if self._is_rest_of(old.region, new.region)]
+            parts = [old for old in found if self._is_rest_of(old, new)]
             whole = new
             if parts and space.has_range(new.region) and not is_parent(new.region, parts[0].region):
                 is_elsewhere = not self._lies_in(parts[0].region, new.region)
@@ -121,10 +121,12 @@ class ResidualSearch:
             found = [*(old for old in found if old not in parts), whole]
         return found
 
-    def _is_rest_of(self, old: Region, new: Region) -> bool:
-        space = self.exam.coded.space
+    def _is_rest_of(self, earlier: Candidate, later: Candidate) -> bool:
+        space, old, new = self.exam.coded.space, earlier.region, later.region
         if not new or self.exam.place(new).has_passed:
             return False
+        if earlier.kind == later.kind == "regression" and self._lies_in(old, new):
+            return True
         if not space.has_range(old):
             return space.without_period(old) == space.without_period(new)
         return self._lies_in(old, new) or (space.has_range(new) and are_alike(space, old, new))
