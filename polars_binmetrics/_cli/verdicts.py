@@ -46,12 +46,11 @@ def show_findings(findings: Findings | str) -> None:
         say("Diagnosis: no fault found", "bold")
     listed = zip(diagnosis.faults, findings.alternatives, strict=True)
     for rank, (fault, other) in enumerate(listed, 1):
-        say(f"  {rank}. {fault.summary}")
+        remedy = " `binm recalibrate` can correct this." * (fault.kind == "calibration")
+        say(f"  {rank}. {fault.summary}{remedy}")
         if other is not None:
             value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
             say(f"     {other.model} does better on those rows ({value}).")
-        if fault.kind == "calibration":
-            say("     `binm recalibrate` can correct this.")
     for model, doubt in findings.untested.items():
         say(f"  {model} cannot be cleared: {with_remedy(doubt)}.", "yellow")
     for line in diagnosis.left_out:

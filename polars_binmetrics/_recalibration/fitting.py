@@ -46,7 +46,7 @@ class FoldFit(NamedTuple):
         return [(curve - regions, self.curve), (regions, self.full)]
 
 
-class Fitted(NamedTuple):
+class AveragedFit(NamedTuple):
     model: ResidualModel
     """Its overall term comes first, then the regions from the most important."""
     sizes: Floats
@@ -70,7 +70,7 @@ class Fitting:
     def rows(self) -> ResponseRows:
         return self.coded.rows_of(self.response)
 
-    def fitted(self) -> Fitted:
+    def fitted(self) -> AveragedFit:
         _ = self._direction
         threads = threads_calling_polars() if self.coded.study.holds_rows else 1
         fits, losses = zip(*in_parallel(self._of_fold, range(N_FOLDS), threads), strict=True)
@@ -89,7 +89,7 @@ class Fitting:
         each = [
             mean([f], total - own, is_averaged=False) for f, own in zip(fits, losses, strict=True)
         ]
-        return Fitted(*self._by_importance(mean(fits, total, is_averaged=True)), each)
+        return AveragedFit(*self._by_importance(mean(fits, total, is_averaged=True)), each)
 
     def _by_importance(self, model: ResidualModel) -> tuple[ResidualModel, Floats]:
         """Order the regions by their mean squared correction, times their Fisher information."""

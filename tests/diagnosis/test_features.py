@@ -45,7 +45,7 @@ def table():
 
 
 def broken(table, where, shift=2.0):
-    shifted = pl.col("x") + shift * where.fill_null(False)
+    shifted = pl.col("x") + shift * where.fill_null(False).cast(pl.Float64)
     return table.with_columns(p=1 / (1 + (-shifted).exp())).drop("x")
 
 
