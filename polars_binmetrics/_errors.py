@@ -204,6 +204,10 @@ class InputNote(UserWarning):
         self.cause, self.remedy = cause.removeprefix(_PREFIX), remedy
         super().__init__(_PREFIX + "; ".join(filter(None, (self.cause, remedy))))
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.cause[0].upper()}{self.cause[1:]}."
+
     def warn(self) -> None:
         """Warn from the user's own line."""
         if (held := _held_notes.get()) is not None:

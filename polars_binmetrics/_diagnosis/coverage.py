@@ -32,8 +32,7 @@ class Coverage:
         if coded.periods is not None and not coded.space.has_periods:
             yield "No change was looked for: all rows lie in one period."
         passed = [self._passed(found) for found in self.search.passed]
-        for note in [*self.cautions(), *passed]:
-            yield f"{note.cause[0].upper()}{note.cause[1:]}."
+        yield from (note.sentence for note in [*self.cautions(), *passed])
 
     def cautions(self) -> Iterator[InputNote]:
         """Yield the notes without which the bare table would mislead."""

@@ -85,7 +85,7 @@ def diagnosed(
         for result, sizes, tested in zip(results, counts, is_tested, strict=True)
     ]
     tested = int(np.any(is_tested, axis=0).sum())
-    skipped = [f"{note.cause[0].upper()}{note.cause[1:]}." for note in coded.notes]
+    skipped = [note.sentence for note in coded.notes]
     return Diagnosis(
         table=table,
         faults=[fault for fault, _ in listed],
@@ -154,14 +154,12 @@ def _fault(
         observations=observations,
         share=observations / (scored + unscored * is_missing),
         p_adjusted=candidate.p_adjusted,
-        harm=harm,
-        where=place.where(with_nan),
         summary=f"{summary}.",
     )
     return fault, place.described.hstack(row).with_columns(
         p_adjusted=pl.lit(fault.p_adjusted, pl.Float64),
         summary=pl.lit(fault.summary),
-        where=pl.lit(fault.where, pl.String),
+        where=pl.lit(place.where(with_nan), pl.String),
         harm=pl.lit(harm, pl.Float64),
     )
 

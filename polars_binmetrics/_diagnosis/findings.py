@@ -46,9 +46,6 @@ class Fault:
     share: float
     """Its share of the model's observations."""
     p_adjusted: float
-    harm: float
-    """The share of the model's log loss that it causes."""
-    where: str | None
     summary: str
 
 

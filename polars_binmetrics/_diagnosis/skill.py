@@ -11,6 +11,7 @@ from polars_binmetrics._diagnosis import harm
 from polars_binmetrics._diagnosis.examination import AUC, CHANCE, SOME_SKILL, Candidate
 from polars_binmetrics._diagnosis.residual_faults import ResidualSearch
 from polars_binmetrics._inference import tails
+from polars_binmetrics._inference.critical_values import ONE_SE
 from polars_binmetrics._residuals.blocks import RowBlock
 from polars_binmetrics._residuals.regions import OVERALL
 from polars_binmetrics._study.questions import Values
@@ -21,7 +22,6 @@ _SOME_RISE = 0.18
 _FIRST_TERMS = 4
 # Scores whose classes lie this many standard deviations apart in the sample need no test.
 _CLEAR_SEPARATION = 0.5
-_ONE_SE = 0.6827
 
 
 class LackOfSkill(NamedTuple):
@@ -34,7 +34,7 @@ def lack_of_skill(search: ResidualSearch) -> LackOfSkill | None:
     exam, measure = search.exam, search.exam.measure(AUC)
     if not len(sample := search.rows.sample) or _separation(sample) > _CLEAR_SEPARATION:
         return None
-    usable = Values(exam.without(measure, search.response.aside), _ONE_SE)
+    usable = Values(exam.without(measure, search.response.aside), ONE_SE)
     (row,) = exam.study.on(exam.study.slicings[:1]).ask([usable])[0].to_dicts()
     if row["too_small"] or row["value"] is None or row["value"] >= SOME_SKILL:
         return None

@@ -16,6 +16,9 @@ from polars_binmetrics._kernel.arrays import Floats
 COUNT_SLACK = 1e-9
 _WHOLE_DF_UP_TO = 1000
 
+ONE_SE = 0.6827
+"""The confidence level at which an interval is one standard error each way."""
+
 
 class DesignEffect(NamedTuple):
     """This holds each slice's design effect (Kish 1965) and its degrees of freedom."""

@@ -10,6 +10,7 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._recalibration.formula import DECIMALS, Curve, Formula, Rule
+from polars_binmetrics._recalibration.inputs import inner_dtype
 from polars_binmetrics._residuals.features import compared_as
 from polars_binmetrics._residuals.model import ResidualModel
 from polars_binmetrics._residuals.places import Place
@@ -94,7 +95,7 @@ def formula_of(
 
 def _plain(dtype: pl.DataType) -> pl.DataType:
     if isinstance(dtype, pl.List):
-        return pl.List(_plain(pl.Series(dtype=dtype.inner).dtype))
+        return pl.List(_plain(inner_dtype(dtype)))
     if dtype in (*TEXT, pl.Null):
         return pl.String()
     return compared_as(dtype) if dtype.is_numeric() else dtype

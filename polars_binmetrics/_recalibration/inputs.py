@@ -33,7 +33,9 @@ def _is_compatible(given: pl.DataType, fitted: pl.DataType) -> bool:
     if given == pl.Null:
         return True
     if isinstance(fitted, pl.List):
-        return isinstance(given, pl.List) and _is_compatible(_inner(given), _inner(fitted))
+        return isinstance(given, pl.List) and _is_compatible(
+            inner_dtype(given), inner_dtype(fitted)
+        )
     if isinstance(fitted, pl.Datetime):
         is_naive = fitted.time_zone is None
         return isinstance(given, pl.Datetime) and (given.time_zone is None) == is_naive
@@ -45,5 +47,5 @@ def _is_compatible(given: pl.DataType, fitted: pl.DataType) -> bool:
     return given in TEXT if fitted == pl.String else given.base_type() == fitted.base_type()
 
 
-def _inner(dtype: pl.List) -> pl.DataType:
+def inner_dtype(dtype: pl.List) -> pl.DataType:
     return pl.Series(dtype=dtype.inner).dtype

@@ -40,10 +40,8 @@ def learned(study: Study, confidence: float) -> Contents:
         names = listed(model.name for model in study.models)
         raise InvalidInput(f"recalibrate takes one score, but got {names}", "call it for each")
     score = stored_name(study.inputs.sources["score 0"], "score")
-    naming = {
-        k.name: (stored_name(k.source, "a column"), d)
-        for k, d in column_dtypes(study.inputs).items()
-    }
+    dtypes = column_dtypes(study.inputs)
+    naming = {key.name: (stored_name(key.source, "a column"), d) for key, d in dtypes.items()}
     _refuse_too_few(study)
     refuse_inexact_slices(study.slices)
     coded = CodedRows(study, None, _BINS, fold_number(study).alias(FOLD))
@@ -51,7 +49,7 @@ def learned(study: Study, confidence: float) -> Contents:
         note.warn()
     if (counts := split_counts(coded)) is not None:
         study = _study_of_counts(study, counts)
-        coded = CodedRows(study, None, _BINS, pl.col(FOLD))
+        coded, dtypes = CodedRows(study, None, _BINS, pl.col(FOLD)), column_dtypes(study.inputs)
     (model,), is_probability = study.models, _is_probability(study)
     scores = coded.distribution(model.rows)
     scale = (LogOdds if is_probability else NormalScores).of(scores)
@@ -60,10 +58,7 @@ def learned(study: Study, confidence: float) -> Contents:
     fitted = fitting.fitted()
     describe = partial(formula_of, scale=scale, knots=knots.tolist(), space=coded.space)
     by_fold = [describe(each, name_of=lambda key: key.column) for each in fitted.by_fold]
-    columns = {
-        key.column: key.value.cast(dtype, strict=False)
-        for key, dtype in column_dtypes(study.inputs).items()
-    }
+    columns = {key.column: key.value.cast(dtype, strict=False) for key, dtype in dtypes.items()}
     after = model.rescored(
         out_of_fold(model.rows.probability, fold_number(study), by_fold, columns)
     )

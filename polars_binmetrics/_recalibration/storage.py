@@ -13,6 +13,7 @@ import polars as pl
 
 from polars_binmetrics._errors import UnreadableFile
 from polars_binmetrics._recalibration.formula import Curve, Formula, Rule
+from polars_binmetrics._recalibration.inputs import inner_dtype
 from polars_binmetrics._residuals.predicates import (
     Bound,
     Contains,
@@ -107,7 +108,7 @@ def _checksum(document: Mapping[str, Any]) -> str:
 
 def _of_dtype(dtype: pl.DataType) -> dict[str, Any]:
     if isinstance(dtype, pl.List):
-        return {"list of": _of_dtype(pl.Series(dtype=dtype.inner).dtype)}
+        return {"list of": _of_dtype(inner_dtype(dtype))}
     options = {
         name: getattr(dtype, name) for name in ("time_unit", "time_zone") if hasattr(dtype, name)
     }

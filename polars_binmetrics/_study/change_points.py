@@ -17,7 +17,7 @@ from polars_binmetrics._errors import InputNote
 from polars_binmetrics._inference import tails
 from polars_binmetrics._inference.changepoint import Series
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
-from polars_binmetrics._inference.critical_values import ConfidenceLevel
+from polars_binmetrics._inference.critical_values import ONE_SE, ConfidenceLevel
 from polars_binmetrics._inference.multiplicity import bonferroni, bonferroni_alpha
 from polars_binmetrics._kernel.arrays import Booleans, Floats, group_sums
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
@@ -33,8 +33,6 @@ from polars_binmetrics._study.verdicts import DecisionRule
 # A candidate is tested if its approximate z is at least this share of the critical value.
 _SCREENING_SHARE = 0.7
 _FINDINGS = ("better", "worse", "different")
-# The confidence level at which an interval is one standard error each way.
-_ONE_SE = 0.6827
 
 
 class NothingSearched(InputNote):
@@ -67,7 +65,7 @@ def change_points_by_slice(
     estimates = by_period.ask(list(map(_values_and_weights, measures)))
     # Clusters that span periods widen a slice's own interval but not its steps.
     plain = [measure.without_clusters() for measure in measures]
-    overall = study.ask([Values(measure, _ONE_SE) for measure in plain])
+    overall = study.ask([Values(measure, ONE_SE) for measure in plain])
     parts = Parts.of(by_period.slices)
     search = _ChangePointSearch(study, periods, by_period.slices, parts, rule)
     found = [
@@ -98,7 +96,7 @@ class _ChangePointSearch:
         offsets, is_dated = self.parts.offsets, self.parts.value.is_not_null().to_numpy()
         value, weight = (np.where(is_dated, column.to_numpy(), 0.0) for column in estimates)
         width = (overall["ci_high"] - overall["ci_low"]).to_numpy()
-        se = width / (2 * ConfidenceLevel(_ONE_SE).normal)
+        se = width / (2 * ConfidenceLevel(ONE_SE).normal)
         noise = se * np.sqrt(group_sums(weight, offsets))
         return Series(value, weight, offsets, noise, self.study.settings.min_per_class)
 
