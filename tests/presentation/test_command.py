@@ -237,8 +237,10 @@ def test_termination_leaves_no_temporary_folder(tmp_path):
     command = [sys.executable, "-c", script, "audit", pipe, "--score=s", "--label=y"]
     environment = {**os.environ, "TMPDIR": str(temporary)}
     # Opening the pipe waits until the command reads it.
-    with subprocess.Popen(command, env=environment) as process, pipe.open("w"):
-        assert list(temporary.glob("binm-*"))
-        process.terminate()
+    with subprocess.Popen(command, env=environment) as process:
+        with pipe.open("w"):
+            assert list(temporary.glob("binm-*"))
+            process.terminate()
+        # Python handles a signal that arrives just before a read only when that read returns.
         assert process.wait() == -signal.SIGTERM
     assert list(temporary.glob("binm-*")) == []
