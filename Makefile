@@ -48,6 +48,7 @@ simulate: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.precision_error_rates
 	$(BIN)/python -m benchmarks.calibration_error_rates
 	$(BIN)/python -m benchmarks.question_error_rates
+	$(BIN)/python -m benchmarks.monitoring_error_rates
 	$(BIN)/python -m benchmarks.diagnosis_error_rates
 
 $(BIN)/pip:

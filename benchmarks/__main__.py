@@ -19,6 +19,7 @@ from benchmarks import (
     default_audit_cases,
     expression_cases,
     leaderboard_cases,
+    monitoring_cases,
     residual_model_cases,
     table,
 )
@@ -31,6 +32,7 @@ CASE_MODULES = (
     audit_cases,
     default_audit_cases,
     leaderboard_cases,
+    monitoring_cases,
     residual_model_cases,
 )
 LIBRARIES = (

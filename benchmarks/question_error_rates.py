@@ -207,17 +207,17 @@ SCENARIOS: dict[str, Callable[[Random], float]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(scenarios: dict[str, Callable[[Random], float]], description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("words", nargs="*", default=[""])
     parser.add_argument("--runs", type=int, default=200)
     given = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    for name, simulate in SCENARIOS.items():
+    for name, simulate in scenarios.items():
         if any(word in name for word in given.words):
             share = np.mean([simulate(np.random.default_rng(run)) for run in range(given.runs)])
             print(f"{name:45} {share:6.1%} of {given.runs}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(SCENARIOS, __doc__)

@@ -16,31 +16,31 @@ from benchmarks.harness import Case, Work
 FEATURES = cs.matches(r"^x\d+$")
 
 
-def _size(folder: Path) -> int:
+def audit_rows(folder: Path) -> int:
     """Return 1M, unless the data were scaled down."""
     return pl.scan_parquet(folder / "audit.parquet").select(pl.len()).collect().item()
 
 
-def _features(rows: int, count: int) -> pl.DataFrame:
+def with_features(rows: int, count: int) -> pl.DataFrame:
     plants = [partial(worlds.with_features, count=count), worlds.blind_range]
     return worlds.planted(0, plants, rows=rows).frame().select(FEATURES, "p", "y")
 
 
 def diagnosis(folder: Path, share: float = 1.0, count: int = 40) -> Work:
-    frame = _features(round(share * _size(folder)), count)
+    frame = with_features(round(share * audit_rows(folder)), count)
     return lambda: binm.diagnose(frame, "p", "y", features=FEATURES).height
 
 
 def boosting(folder: Path) -> Work:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    frame = _features(_size(folder), 40)
+    frame = with_features(audit_rows(folder), 40)
     inputs, y = frame.select(FEATURES).to_numpy(), frame["y"].to_numpy()
     return lambda: HistGradientBoostingClassifier(early_stopping=False).fit(inputs, y).n_iter_
 
 
 def on_many_rows(folder: Path, use: str) -> Work:
-    frame = _features(_size(folder) // 10, 8)
+    frame = with_features(audit_rows(folder) // 10, 8)
     fix = binm.recalibrate(
         frame.head(20_000), "p", "y", features=FEATURES if use == "regions" else ()
     )

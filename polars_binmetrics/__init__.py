@@ -5,6 +5,8 @@ from polars_binmetrics._audits.calibration import calibration
 from polars_binmetrics._audits.change_points import change_points
 from polars_binmetrics._audits.compare import compare
 from polars_binmetrics._audits.diagnose import diagnose
+from polars_binmetrics._audits.drift import drift
+from polars_binmetrics._audits.estimate import estimate
 from polars_binmetrics._audits.evaluate import evaluate
 from polars_binmetrics._audits.gaps import gaps
 from polars_binmetrics._audits.impact_ratios import impact_ratios
@@ -27,6 +29,8 @@ __all__ = [
     "compare",
     "demo_data",
     "diagnose",
+    "drift",
+    "estimate",
     "evaluate",
     "gaps",
     "impact_ratios",

@@ -19,7 +19,14 @@ from polars_binmetrics._study.arguments import (
     Settings,
 )
 from polars_binmetrics._study.change_points import find_change_points
-from polars_binmetrics._study.periods import TIME, Every, Periods
+from polars_binmetrics._study.late_labels import Pending, checked_min_labelled
+from polars_binmetrics._study.periods import (
+    TIME,
+    Every,
+    Periods,
+    checked_horizon,
+    warn_past_horizon,
+)
 from polars_binmetrics._study.verdicts import DecisionRule, refuse_untested
 
 
@@ -31,6 +38,8 @@ def change_points(
     time: str | pl.Expr,
     every: Every,
     metric: MetricLike = "roc_auc",
+    horizon: int | None = None,
+    min_labelled: float | None = None,
     min_difference: float | None = None,
     confidence: float = 0.95,
     memory_limit: int | str | None = None,
@@ -52,13 +61,16 @@ def change_points(
     Find the lasting shifts of a metric over time, overall and in each slice.
 
     It needs no reference, and pools periods, so it can see a step that no single period shows.
-    P-values are adjusted for every split and slice searched. Arguments that are not listed here
-    are those of `monitor`.
+    P-values are adjusted for every split and slice searched, and allow for the ordinary variance
+    between periods. Arguments that are not listed here are those of `monitor`.
 
     Parameters
     ----------
     metric
         Any in the catalogue but `ece` and `ks`.
+    min_labelled
+        By default a period is left out as pending if its share of labelled rows is clearly below
+        that of the older periods.
     metrics
         Search each of these in place of `metric`.
 
@@ -79,6 +91,7 @@ def change_points(
     [(datetime.date(2025, 9, 1), 'worse')]
     """
     rule = DecisionRule(confidence, None, min_difference)
+    horizon, min_labelled = checked_horizon(horizon), checked_min_labelled(min_labelled)
     columns = Columns(
         *(score, label, slices, depth, threshold, weight, pos_label, cluster_by),
         carried={TIME: single_column("time", time)},
@@ -88,4 +101,9 @@ def change_points(
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
     refuse_untested(settings.named or ())
     study = open_study("change_points", frame, columns, settings, ["gap"], memory_limit, client)
-    return find_change_points(study, Periods.of(study.engine, every), rule)
+    periods = Periods.of(study.engine, every)
+    pending = Pending.of(study, periods.start, min_labelled)
+    for note in pending.notes(periods):
+        note.warn()
+    warn_past_horizon(horizon, len(periods.observed))
+    return find_change_points(pending.set_aside(study, periods), periods, rule, horizon)

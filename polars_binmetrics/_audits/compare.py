@@ -18,7 +18,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
-from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule, warn_if_untested
 
 
 def compare(
@@ -87,4 +87,5 @@ def compare(
     study = open_study("compare", frame, columns, settings, ["paired"], memory_limit, client)
     *models, base = study.models
     questions = [q for model in models for q in study.comparisons(model, base, confidence)]
-    return study.table(study.with_verdicts(questions, rule)).drop(WORKING_COLUMNS, strict=False)
+    table = study.table(study.with_verdicts(questions, rule)).drop(WORKING_COLUMNS, strict=False)
+    return warn_if_untested(table, min_per_class)

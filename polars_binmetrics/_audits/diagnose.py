@@ -20,6 +20,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
+from polars_binmetrics._study.late_labels import checked_min_labelled
 from polars_binmetrics._study.periods import Every, Periods, optional_time
 
 
@@ -35,6 +36,7 @@ def diagnose(
     baseline: str | pl.Expr | None = None,
     time: str | pl.Expr | None = None,
     every: Every | None = None,
+    min_labelled: float | None = None,
     confidence: float = 0.95,
     memory_limit: int | str | None = None,
     client: Any = None,
@@ -72,6 +74,8 @@ def diagnose(
         The score column of the model in use. It is diagnosed itself only if `score` lists it.
     time, every
         Together, as in `monitor`: look for faults that began in some period and have lasted.
+    min_labelled
+        As in `change_points`: periods whose labels are still arriving are left out, with a warning.
     confidence
         `1 - confidence` bounds the chance of any false row in the whole table.
     metrics, threshold, resamples, seed
@@ -98,7 +102,7 @@ def diagnose(
     ('boosted', 'ranking', 'region=west, channel=partner')
     """
     _options.confidence_level(confidence)
-    min_harm = checked_min_harm(min_harm)
+    min_harm, min_labelled = checked_min_harm(min_harm), checked_min_labelled(min_labelled)
     if metrics is not None:
         raise InvalidInput(
             "diagnose takes no metrics: each kind of fault has its own",
@@ -112,7 +116,7 @@ def diagnose(
         "diagnose", frame, columns, settings, ["gap"], memory_limit, client, defaults=[AUC]
     )
     periods = None if every is None else Periods.of(study.engine, every)
-    diagnosis = diagnosed(study, confidence, periods, min_harm)
+    diagnosis = diagnosed(study, confidence, periods, min_harm, min_labelled)
     for caution in diagnosis.cautions:
         caution.warn()
     return diagnosis.table

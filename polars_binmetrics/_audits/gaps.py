@@ -21,7 +21,7 @@ from polars_binmetrics._study.arguments import (
 from polars_binmetrics._study.questions import Gaps
 from polars_binmetrics._study.references import Reference, check_reference, named_reference
 from polars_binmetrics._study.slicings import keys_in
-from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
+from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule, warn_if_untested
 
 
 def gaps(
@@ -93,4 +93,5 @@ def gaps(
     answers = study.with_verdicts(
         [Gaps(m, confidence, against) for m in study.all_measures()], rule
     )
-    return study.table(answers).filter(~pl.col("is_reference")).drop(WORKING_COLUMNS)
+    table = study.table(answers).filter(~pl.col("is_reference")).drop(WORKING_COLUMNS)
+    return warn_if_untested(table, min_per_class)

@@ -21,7 +21,12 @@ from polars_binmetrics._study.arguments import (
 )
 from polars_binmetrics._study.covering import distinct_findings, strongest_first
 from polars_binmetrics._study.questions import Gaps
-from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule, refuse_untested
+from polars_binmetrics._study.verdicts import (
+    WORKING_COLUMNS,
+    DecisionRule,
+    NothingTested,
+    refuse_untested,
+)
 
 
 def worst_slices(
@@ -97,6 +102,10 @@ def worst_slices(
     whole = open_study("worst_slices", frame, columns, settings, ["gap"], memory_limit, client)
     study, measures = whole.sliced(), whole.all_measures()
     answers = study.with_verdicts([Gaps(measure, confidence) for measure in measures], rule)
+    for measure, answer in zip(measures, answers, strict=True):
+        if answer["p_value"].is_null().all():
+            subject = f"no slice's {measure.request.name} of {measure.model!r}"
+            NothingTested.of(subject, answer, min_per_class).warn()
     found = [
         study.table([answer])[distinct_findings(study, measure, answer, rule, top)]
         for measure, answer in zip(measures, answers, strict=True)

@@ -58,6 +58,13 @@ class Edges:
         number = self._search(_search_expression, pl.Series(self.values), values)
         return pl.when(values.is_not_null()).then(number).otherwise(null)
 
+    def number_by_comparison(self, values: NDArray[Any]) -> Integers:
+        """Return `number` for a long array and a few edges, as bytes."""
+        found = np.zeros(len(values), np.uint8)
+        for edge in range(len(self.values)):
+            found += self._is_above(values, edge).view(np.uint8)
+        return found
+
     def number_by_table(self, values: NDArray[Any]) -> Integers:
         """Return `number` for a long array and many edges, mostly by looking it up on a fine grid.
 

@@ -93,6 +93,17 @@ class Distribution:
         """Find the unweighted rows of these ranks, which count from 0."""
         return self.cumulative.searchsorted(np.array(ranks, np.int64), "right")
 
+    def edges(self, bins: int) -> Edges:
+        """Return the edges of bins of equal weight, closed on the right.
+
+        A value that fills a bin gets an edge on each side.
+        """
+        positions = self.quantiles(quantile_levels(bins))
+        opening = np.unique(positions[self.fills_a_bin(bins)[positions]])
+        both = np.concatenate([opening, np.union1d(positions[:-1], opening)])
+        order = both.argsort(kind="stable")
+        return Edges(self.values[both[order]], order < len(opening))
+
     def fills_a_bin(self, bins: int) -> Booleans:
         """Return whether each value has at least the weight of one of so many equal bins."""
         return np.asarray(self.weight >= self.cumulative[-1] / bins * _SLACK)
@@ -143,21 +154,14 @@ def distributions(
 def quantile_edges(
     batches: Batches, variables: Mapping[str, Variable], bins: int
 ) -> dict[str, Edges]:
-    """Find the edges of bins of equal weight, closed on the right, for variables that have rows.
-
-    A value that fills a bin gets an edge on each side.
-    """
-    levels = np.arange(1, bins + 1) / bins
-
-    def edges(distribution: Distribution) -> Edges:
-        positions = distribution.quantiles(levels)
-        opening = np.unique(positions[distribution.fills_a_bin(bins)[positions]])
-        both = np.concatenate([opening, np.union1d(positions[:-1], opening)])
-        order = both.argsort(kind="stable")
-        return Edges(distribution.values[both[order]], order < len(opening))
-
+    """Find the edges of bins of equal weight, for the variables that have rows."""
+    levels = quantile_levels(bins)
     found = distributions(batches, variables, lambda coarse: coarse.quantiles(levels))
-    return {name: edges(distribution) for name, distribution in found.items()}
+    return {name: distribution.edges(bins) for name, distribution in found.items()}
+
+
+def quantile_levels(bins: int) -> Floats:
+    return np.arange(1, bins + 1) / bins
 
 
 def _frequencies(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:

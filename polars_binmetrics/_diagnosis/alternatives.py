@@ -15,12 +15,12 @@ from polars_binmetrics._study.questions import Values
 from polars_binmetrics._study.study import Study
 
 
-def alternatives(study: Study, diagnosis: Diagnosis, confidence: float) -> list[Alternative | None]:
+def alternatives(diagnosis: Diagnosis, confidence: float) -> list[Alternative | None]:
     """Return the best other model on each fault's rows, if that is clearly better.
 
     For a fault of calibration that takes a lower log loss, and a value closer to the true one.
     """
-    whole = study.on(study.slicings[:1])
+    whole = diagnosis.study.on(diagnosis.study.slicings[:1])
     with np.errstate(all="ignore"):
         return [_alternative(whole, fault, 1 - confidence) for fault in diagnosis.faults]
 

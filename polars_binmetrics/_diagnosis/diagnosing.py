@@ -10,6 +10,7 @@ import polars as pl
 from polars_binmetrics import _options
 from polars_binmetrics._diagnosis import sentences
 from polars_binmetrics._diagnosis.coverage import Coverage
+from polars_binmetrics._diagnosis.drifted_inputs import drifted_input
 from polars_binmetrics._diagnosis.examination import AUC, MISSING, Examination
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.grouping import is_same_condition
@@ -24,6 +25,7 @@ from polars_binmetrics._residuals.columns import Feature
 from polars_binmetrics._residuals.places import Place
 from polars_binmetrics._residuals.regions import OVERALL
 from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._study.late_labels import Pending
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import SliceSizes
 from polars_binmetrics._study.references import the_rest
@@ -40,13 +42,22 @@ def checked_min_harm(min_harm: object) -> float | None:
 
 
 def diagnosed(
-    study: Study, confidence: float, periods: Periods | None = None, min_harm: float | None = None
+    whole: Study,
+    confidence: float,
+    periods: Periods | None = None,
+    min_harm: float | None = None,
+    min_labelled: float | None = None,
 ) -> Diagnosis:
     """Diagnose every model on the study's own slices and its features, on any engine.
 
     Raises `TooManySlices` if the slices, or they times the periods, are more than it can test.
     """
-    study.sampling.for_inference()
+    whole.sampling.for_inference()
+    study, pending = whole, None
+    if periods is not None:
+        pending = Pending.of(whole, periods.start, min_labelled)
+        study = pending.set_aside(whole, periods)
+    late = [] if pending is None else pending.notes(periods)
     baseline = None if study.inputs.columns.baseline is None else study.models[-1]
     models = [m for m in study.models if m is not baseline or study.inputs.is_baseline_listed]
     counts = study.ask([SliceSizes(study.measures(m, [AUC])[0]) for m in models])
@@ -85,8 +96,9 @@ def diagnosed(
         for result, sizes, tested in zip(results, counts, is_tested, strict=True)
     ]
     tested = int(np.any(is_tested, axis=0).sum())
-    skipped = [note.sentence for note in coded.notes]
+    skipped = [note.sentence for note in (*late, *coded.notes)]
     return Diagnosis(
+        study=study,
         table=table,
         faults=[fault for fault, _ in listed],
         models=models,
@@ -94,7 +106,8 @@ def diagnosed(
         slices_tested=tested,
         slices_untested=len(study.slices) - 1 - tested,
         left_out=list(dict.fromkeys([*(s for r in reaches for s in r.left_out()), *skipped])),
-        cautions=[*coded.notes, *(note for reach in reaches for note in reach.cautions())],
+        pending=pending,
+        cautions=[*late, *coded.notes, *(note for reach in reaches for note in reach.cautions())],
         doubts={
             model.name: doubt
             for model, reach in zip(models, reaches, strict=True)
@@ -136,6 +149,8 @@ def _fault(
     if candidate.symptom is not None:
         summary += sentences.symptom(measured(exam, candidate.symptom).row(0, named=True))
     summary += sentences.further(list(map(exam.place, candidate.further)))
+    if candidate.kind == "change" and (drifted := drifted_input(exam, candidate.region)):
+        summary += sentences.drifted(drifted.name, drifted.stability_index)
     if len(results) > 1 and all(_has_the_like(other, finding) for other in results):
         summary += sentences.shared(len(results))
     if exam.coded.periods is not None:

@@ -11,6 +11,8 @@ import polars as pl
 from polars_binmetrics._errors import InputNote
 from polars_binmetrics._residuals.places import Place
 from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.late_labels import Pending
+from polars_binmetrics._study.study import Study
 
 Kind = Literal["ranking", "calibration", "change", "regression", "data"]
 
@@ -51,6 +53,8 @@ class Fault:
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
+    study: Study
+    """It leaves out the rows of pending periods."""
     table: pl.DataFrame
     """The table that `diagnose` returns."""
     faults: Sequence[Fault]
@@ -63,6 +67,8 @@ class Diagnosis:
     slices_untested: int
     left_out: Sequence[str]
     """A sentence for each kind of test that could not be made, with the reason."""
+    pending: Pending | None
+    """The periods that were not tested on labels, if there is a time."""
     cautions: Sequence[InputNote]
     """The notes in `left_out` without which the bare table would mislead."""
     doubts: Mapping[str, Doubt]

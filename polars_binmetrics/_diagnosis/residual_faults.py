@@ -29,6 +29,7 @@ from polars_binmetrics._diagnosis.regressions import as_regression
 from polars_binmetrics._diagnosis.spread import flat_regions
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._residuals.coding import Response, ResponseRows
+from polars_binmetrics._residuals.dispersion import BetweenPeriods
 from polars_binmetrics._residuals.model import RegionTerm, ResidualModel
 from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._residuals.selection import MOST_TERMS, Selection
@@ -201,4 +202,6 @@ class ResidualSearch:
     @cached_property
     def _plain(self) -> Selection:
         overall, is_mapped = overall_terms(self.rows), not self.exam.is_probability
-        return selection_of(self.exam, self.rows, overall, keeps_overall=is_mapped)
+        selection = selection_of(self.exam, self.rows, overall, keeps_overall=is_mapped)
+        between = BetweenPeriods(selection.rows, selection.space, selection.penalty.min_per_class)
+        return replace(selection, between_periods=between)

@@ -78,6 +78,10 @@ def further(places: Sequence[Place]) -> str:
     return f"; the same fault shows in {' and in '.join(labels)}{others}" if labels else ""
 
 
+def drifted(feature: str, index: float) -> str:
+    return f"; the input {feature} drifted in these rows at the same time (PSI {index:.2f})"
+
+
 def shared(n_models: int) -> str:
     models = "both models" if n_models == 2 else f"all {n_models:,} models"
     return f"; {models} share this weakness, so look at the data"

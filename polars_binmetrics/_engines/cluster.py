@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from operator import attrgetter, call, getitem
 from typing import Any
@@ -17,12 +18,13 @@ from polars_binmetrics._engines.ranges import Ranges
 from polars_binmetrics._engines.scatter import Partitioning
 from polars_binmetrics._engines.schedule import Schedule
 from polars_binmetrics._engines.shuffle import shuffled
-from polars_binmetrics._errors import WrongType
+from polars_binmetrics._errors import WrongType, blaming
 from polars_binmetrics._extras import require
 from polars_binmetrics._inference.evidence import Advance
 from polars_binmetrics._source import open_shared
 from polars_binmetrics._study.arguments import Columns
-from polars_binmetrics._study.engine import Found, Totals, Work
+from polars_binmetrics._study.engine import Found, Step, Totals, Work
+from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.staged import Item, Staged
 
 # Dask's own default is none, so that one failed read would end a long run.
@@ -34,15 +36,19 @@ class ClusterEngine:
 
     holds_rows = False
 
-    def __init__(self, frame: Any, columns: Columns, limit: int, client: Any) -> None:
+    def __init__(self, frames: Sequence[Any], columns: Columns, limit: int, client: Any) -> None:
+        """Open the frame and, if there is a second, the reference."""
         for module in ("distributed", "pandas", "pyarrow"):
             require(module, "dask")
         if not isinstance(client, require("distributed", "dask").Client):
             raise WrongType(f"client must be a dask.distributed.Client, got {client!r}")
         self._client, self._limit = client, limit
-        source = open_shared(frame, columns.names)
+        sources = [open_shared(frames[0], columns.names)]
+        with blaming("reference"):
+            sources += [open_shared(frame, columns.names) for frame in frames[1:]]
         with _running(self._client) as start:
-            found = start(_task(tasks.opened, _opaque(source), _opaque(columns), limit)).result()
+            found = start(_task(tasks.opened, _opaque(sources), _opaque(columns), limit)).result()
+        self.inputs: Inputs
         self.inputs, self._parts, notes = found
         for note in notes:
             note.warn()
@@ -58,14 +64,19 @@ class ClusterEngine:
     def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
         return OnWorkers(self._client, self._reading(read, columns))
 
+    def derived(self, inputs: Inputs, step: Step) -> ClusterEngine:
+        engine = copy(self)
+        engine.inputs, engine._parts = inputs, [part.then(step) for part in self._parts]
+        return engine
+
     def _reading(self, read: Callable[[pl.DataFrame], object], columns: Sequence[str]) -> list[Any]:
-        shared = _opaque(self.inputs), _opaque(columns), _opaque(read)
+        shared = _opaque(columns), _opaque(read)
         return [_task(tasks.gather, _opaque(part), *shared) for part in self._parts]
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         plain = Schedule.of(work, len(self.inputs.sources), self._limit)
-        schedule, inputs = _opaque(plain), _opaque(self.inputs)
-        parts = [(_opaque(part), inputs, schedule, i) for i, part in enumerate(self._parts)]
+        schedule = _opaque(plain)
+        parts = [(_opaque(part), schedule, i) for i, part in enumerate(self._parts)]
         with _running(self._client) as start:
             counted = [_task(tasks.count, *part) for part in parts]
             first_pass = start(_tree_reduce(counted, partial(_task, merged, schedule)))

@@ -22,7 +22,7 @@ from polars_binmetrics._reductions.held import HeldRows, SliceLists
 from polars_binmetrics._reductions.names import merge_sums
 from polars_binmetrics._reductions.sums import Term, listed_sums
 from polars_binmetrics._reductions.swept import concat_sums
-from polars_binmetrics._study.engine import Found, Job, Totals, Work
+from polars_binmetrics._study.engine import Found, Job, Step, Totals, Work
 from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.slices import Encoded, Numbering
 from polars_binmetrics._study.slicings import Key, keys_in
@@ -55,6 +55,9 @@ class MemoryEngine:
 
     def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
         return InMemory(self._batches).map(read)
+
+    def derived(self, inputs: Inputs, step: Step) -> MemoryEngine:
+        return MemoryEngine(inputs, step(self.held.frame.lazy()))
 
     @property
     def _batches(self) -> list[pl.DataFrame]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from polars_binmetrics._engines.budget import limit_in_bytes
 from polars_binmetrics._engines.cluster import ClusterEngine
 from polars_binmetrics._engines.memory import MemoryEngine
 from polars_binmetrics._engines.out_of_core import OutOfCoreEngine
-from polars_binmetrics._errors import MOST_LISTED, ClustersInPartitions, NotInPartitions
+from polars_binmetrics._errors import MOST_LISTED, ClustersInPartitions, NotInPartitions, blaming
 from polars_binmetrics._inference.method import Method, Purpose
 from polars_binmetrics._inference.registry import method_of
 from polars_binmetrics._inference.sampling import Sampling
@@ -22,6 +23,7 @@ from polars_binmetrics._source import naming_read_failures, open_source
 from polars_binmetrics._study.arguments import Columns, Settings, default_metrics
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.inputs import Inputs, resolve
+from polars_binmetrics._study.stacking import resolve_all
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.validation import validated
 
@@ -69,13 +71,15 @@ def open_study(
         )
     if in_partitions and needing_rows:
         raise _refusal(needing_rows, are_defaults=settings.named is None)
-    columns = replace(columns, metrics=[*columns.metrics, *(settings.named or ())])
+    frames = [frame] if columns.reference is None else [frame, columns.reference]
+    # Workers are sent the columns, which must then hold no rows.
+    columns = replace(columns, metrics=[*columns.metrics, *(settings.named or ())], reference=None)
     engine: Engine
     with naming_read_failures():
         if client is not None:
-            engine = ClusterEngine(frame, columns, limit or DEFAULT_LIMIT, client)
+            engine = ClusterEngine(frames, columns, limit or DEFAULT_LIMIT, client)
         else:
-            inputs, rows = resolve(open_source(frame, columns.names, memory_limit=limit), columns)
+            inputs, rows = _stacked(frames, columns, limit)
             if reshape is not None:
                 inputs, rows = reshape(inputs, rows)
             sorts = any(isinstance(method.request.plan, Swept) for method in methods)
@@ -91,6 +95,17 @@ def open_study(
             else:
                 engine = OutOfCoreEngine(inputs, rows, limit or DEFAULT_LIMIT)
     return Study(title, engine, settings, sampling)
+
+
+def _stacked(
+    frames: Sequence[Any], columns: Columns, limit: int | None
+) -> tuple[Inputs, pl.LazyFrame]:
+    opened = partial(open_source, named=columns.names, memory_limit=limit)
+    sources = [opened(frames[0])]
+    with blaming("reference"):
+        sources += map(opened, frames[1:])
+    inputs, rows = zip(*resolve_all(sources, columns), strict=True)
+    return inputs[0], pl.concat(rows)
 
 
 def checked_rows(frame: Any, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:

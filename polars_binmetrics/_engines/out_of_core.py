@@ -18,7 +18,7 @@ from polars_binmetrics._engines.schedule import Schedule
 from polars_binmetrics._engines.spill import OnDisk, Spill
 from polars_binmetrics._inference.evidence import Advance
 from polars_binmetrics._source import temporary_folder
-from polars_binmetrics._study.engine import Found, Totals, Work
+from polars_binmetrics._study.engine import Found, Step, Totals, Work
 from polars_binmetrics._study.inputs import Inputs
 from polars_binmetrics._study.staged import Staged
 
@@ -40,6 +40,9 @@ class OutOfCoreEngine:
 
     def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
         return OnDisk(map(read, self._batches_of(columns)))
+
+    def derived(self, inputs: Inputs, step: Step) -> OutOfCoreEngine:
+        return OutOfCoreEngine(inputs, step(self._frame), self._limit)
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         schedule = Schedule.of(work, len(self.inputs.sources), self._limit, pl.thread_pool_size())

@@ -43,8 +43,12 @@ class Series:
     @property
     def splits(self) -> int:
         """Count the candidate change points in all slices."""
-        is_searched = group_sums(self.weight, self.offsets) >= 2 * self.min_weight
-        return int((self._valued_periods - 1).clip(0)[is_searched].sum())
+        return int((self._valued_periods - 1).clip(0)[self._is_searched].sum())
+
+    def splits_up_to(self, horizon: int) -> int:
+        """Count the candidates of all runs, one a period, on series that grow to `horizon`."""
+        periods = np.maximum(self._valued_periods[self._is_searched], horizon)
+        return int((periods * (periods - 1) / 2).sum())
 
     def n_tests_factor(self, changes: Booleans) -> Floats:
         """Return each slice's further factor on the number of tests, of shape (n_slices,).
@@ -96,7 +100,7 @@ class Series:
         for parity in (0, 1):
             moving = changes & (self.changes_so_far(changes) % 2 == parity)
             fixed = changes & ~moving
-            segment = self._segment_numbers(fixed)
+            segment = self.segment_numbers(fixed)
             is_open = np.bincount(segment[moving], minlength=changes.size)[segment] > 0
             changes = fixed | (self._best_in_each_segment(fixed, 0.0) & is_open)
         return changes
@@ -141,7 +145,7 @@ class Series:
     def _best_in_each_segment(self, changes: Booleans, min_z: float) -> Booleans:
         """Mark each segment's period of the largest CUSUM statistic, if that exceeds `min_z`."""
         strength = np.where(changes, 0.0, np.abs(self.step_z(changes)))
-        segment, highest = self._segment_numbers(changes), np.zeros(len(changes))
+        segment, highest = self.segment_numbers(changes), np.zeros(len(changes))
         np.maximum.at(highest, segment, strength)
         best = np.flatnonzero((strength == highest[segment]) & (strength > min_z))
         found = np.zeros(len(changes), np.bool_)
@@ -151,10 +155,11 @@ class Series:
     def _neighbours(self, changes: Booleans) -> tuple[Integers, Integers]:
         """Return the change points strictly before and after each period, or its slice's ends."""
         edges = np.append(np.flatnonzero(changes | self._is_first), len(changes))
-        segment = self._segment_numbers(changes)
+        segment = self.segment_numbers(changes)
         return edges[segment - changes], edges[segment + 1]
 
-    def _segment_numbers(self, changes: Booleans) -> Integers:
+    def segment_numbers(self, changes: Booleans) -> Integers:
+        """Number each period's segment, through all slices."""
         return np.asarray((changes | self._is_first).cumsum() - 1)
 
     @cached_property
@@ -164,6 +169,10 @@ class Series:
     @cached_property
     def _is_first(self) -> Booleans:
         return np.asarray(self.offsets[self._slice] == np.arange(len(self.value)))
+
+    @cached_property
+    def _is_searched(self) -> Booleans:
+        return group_sums(self.weight, self.offsets) >= 2 * self.min_weight
 
     @cached_property
     def _valued_periods(self) -> Floats:

@@ -64,7 +64,11 @@ class Test(NamedTuple):
         effect, df = level.design_effect
         z = np.fmin(np.abs(self.z), tails.normal_z(self.p_value)) / np.sqrt(effect)
         p_value = mask_unless(~np.isnan(self.p_value), tails.t_p_value(z, df))
-        return self._replace(p_value=p_value, z=np.copysign(z, self.z))
+        is_plain = np.isinf(df) & (effect == 1)
+        return self._replace(
+            p_value=np.where(is_plain, self.p_value, p_value),
+            z=np.where(is_plain, self.z, np.copysign(z, self.z)),
+        )
 
 
 class Moments(NamedTuple):

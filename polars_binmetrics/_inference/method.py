@@ -18,7 +18,7 @@ from polars_binmetrics._inference import design_effects
 from polars_binmetrics._inference.clustered import ClusteredRows, cluster_counts, each_slicing
 from polars_binmetrics._inference.clusters import ClusteredVariance, ClusterInfluences, RowTerms
 from polars_binmetrics._inference.contrasts import ReferenceGroups
-from polars_binmetrics._inference.critical_values import ConfidenceLevel, DesignEffect
+from polars_binmetrics._inference.critical_values import ONE_SE, ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.design_effects import Contrast
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Interval, Test, undefined
 from polars_binmetrics._inference.evidence import Evidence
@@ -169,6 +169,11 @@ class Method:
         return Interval(
             found.value, np.sqrt(clustered.variance), *self.bounds(found, level, variant)
         )
+
+    def on_link_scale(self, evidence: Evidence) -> Estimate:
+        """Return each slice's value and standard error on the link scale, with its weight."""
+        value, _, low, high = map(self.scale.link, self.interval(evidence, ConfidenceLevel(ONE_SE)))
+        return Estimate(value, (high - low) / 2, self.sizes.information(evidence.sums))
 
     def cluster_variance(self, evidence: Evidence) -> tuple[ClusteredVariance, Estimate] | None:
         """Return the cluster-robust variance and the independent estimate; None if unclustered."""

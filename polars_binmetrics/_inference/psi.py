@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._binning.edges import Edges
-from polars_binmetrics._inference import design_effects
+from polars_binmetrics._inference import design_effects, tails
 from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.contrasts import ReferenceGroups
@@ -20,7 +20,7 @@ from polars_binmetrics._inference.estimate import Estimate, Test, undefined
 from polars_binmetrics._inference.evidence import Evidence
 from polars_binmetrics._inference.method import Baseline, Gap, Method
 from polars_binmetrics._inference.sampling import Sampling
-from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.arithmetic import Sums, effective_size, fill_nan, mask_unless
@@ -40,19 +40,39 @@ PSI = Entry(
 )
 """It is not in the catalogue, since it has no value without a reference."""
 
+PSI_BINS = 10
 _SQUARES = "squared weights"
 # The largest design effect of these contrasts of the bins stands for that of the whole histogram.
 _CONTRASTS = ("position", "distance from the middle", "alternation")
 
 
-def stability_index(counts: Floats, reference: Floats) -> Floats:
+def stability_index(counts: Floats, reference: Floats, is_used: Booleans | bool = True) -> Floats:
     """Compute the population stability index, which is Jeffreys' (1946) divergence.
 
-    The counts have shape (..., bins), and each gets half an observation more.
+    The counts have shape (..., bins), and each that `is_used` gets half an observation more.
     """
-    ours, theirs = ((c + 0.5) / (c + 0.5).sum(axis=-1, keepdims=True) for c in (counts, reference))
+    padded = (c + 0.5 * is_used for c in (counts, reference))
+    ours, theirs = (np.where(is_used, c / c.sum(axis=-1, keepdims=True), 1.0) for c in padded)
     index = ((ours - theirs) * np.log(ours / theirs)).sum(axis=-1)
     return mask_unless((counts.sum(axis=-1) > 0) & (reference.sum(axis=-1) > 0), index)
+
+
+def homogeneity_p_value(observed: Floats, design_effect: DesignEffect | None = None) -> Floats:
+    """Test whether two samples fill their bins alike, given counts of shape (2, n_bins, n_tests).
+
+    The statistic is the smaller of Pearson's chi-squared and the likelihood-ratio G: Pearson's
+    overshoots on a few rows in a rare bin, and G on empty bins. It is divided by any design effect
+    and referred to F, after Rao and Scott (1984).
+    """
+    from scipy.special import xlogy
+
+    in_bin, on_side = observed.sum(axis=0), observed.sum(axis=1, keepdims=True)
+    expected = on_side * in_bin / on_side.sum(axis=0)
+    pearson = np.nansum((observed - expected) ** 2 / expected, axis=(0, 1))
+    ratio = 2 * np.nansum(xlogy(observed, observed / expected), axis=(0, 1))
+    statistic = mask_unless((on_side > 0).all(axis=(0, 1)), np.minimum(pearson, ratio).clip(0))
+    effect, df = design_effect or (1.0, np.inf)
+    return tails.f_tail(statistic / effect, np.maximum((in_bin > 0).sum(axis=0) - 1, 1), df)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,28 +105,21 @@ class PopulationStability(Method):
         return (self._shares(sums) * rows).T
 
     def gap(self, evidence: Evidence, others: ReferenceGroups, level: ConfidenceLevel) -> Gap:
-        """Test homogeneity by the smaller of Pearson's chi-squared and the likelihood-ratio G.
+        """Test homogeneity, under the design effect of clusters or else the level's.
 
-        Pearson's overshoots on a few rows in a rare bin, and G on empty bins. With clusters it is
-        divided by a design effect and referred to F, after Rao and Scott (1984). Only the p-value
-        is defined.
+        Only the p-value is defined.
         """
-        from scipy.special import chdtrc, fdtrc, xlogy
-
         sides = evidence.sums, self._added(evidence, others)
         observed = np.array([self._shares(sums) * self._effective_size(sums) for sums in sides])
-        in_bin, on_side = observed.sum(axis=0), observed.sum(axis=1, keepdims=True)
-        expected = on_side * in_bin / on_side.sum(axis=0)
-        pearson = np.nansum((observed - expected) ** 2 / expected, axis=(0, 1))
-        ratio = 2 * np.nansum(xlogy(observed, observed / expected), axis=(0, 1))
-        statistic = mask_unless((on_side > 0).all(axis=(0, 1)), np.minimum(pearson, ratio).clip(0))
-        df = np.maximum((in_bin > 0).sum(axis=0) - 1, 1)
-        p_value = chdtrc(df, statistic)
         if self._has_clusters(evidence):
-            effect, clusters = self._largest_design_effect(evidence, others, sides)
-            p_value = fdtrc(df, clusters, statistic / effect / df)
+            level = level.under(self._largest_design_effect(evidence, others, sides))
+        p_value = homogeneity_p_value(observed, level.design_effect)
         is_small = self.sizes.too_small(sides[1], evidence.min_per_class)
         return Gap(np.zeros(len(p_value)), is_small, Test.none(p_value)._replace(p_value=p_value))
+
+    def on_link_scale(self, evidence: Evidence) -> Estimate:
+        """Return the scores' mean position among the bins, which stands for their histogram."""
+        return self._mean(evidence.sums)
 
     def row_values(self, rows: Rows, baseline: Baseline | None) -> Sequence[pl.Expr]:
         return [self.edges.number(rows.score.expr, null=0)]

@@ -149,7 +149,12 @@ class EventRatio(Method):
         bounds = mover_bounds(
             (ours.value, self.bounds(ours, level)), (theirs.value, self.bounds(theirs, level))
         )
-        return Test(*bounds, mask_unless(~np.isnan(gap), tails.two_sided(tail)), fill_nan(z, gap))
+        # Positives where none were expected have no ratio, but more than any other side's.
+        sign = _is_infinite(own) * np.isfinite(theirs.value) - _is_infinite(other) * np.isfinite(
+            ours.value
+        )
+        p_value = np.where(sign, 0.0, mask_unless(~np.isnan(gap), tails.two_sided(tail)))
+        return Test(*bounds, p_value, np.where(sign, sign * np.inf, fill_nan(z, gap)))
 
     def _key(self, factors: str) -> str:
         return f"{factors} w^{self.sampling.power(2)}"
@@ -170,3 +175,10 @@ class EventRatio(Method):
             self._key(f): Term(product(f), weight_power=power, is_divisor=True) for f in products
         }
         return Summed(terms, lambda sums: sums)
+
+
+def _is_infinite(side: Side) -> Floats:
+    """Return 1 where a side has positives although all its scores are 0, and else 0."""
+    return np.asarray(
+        (side.sums["expected"] == 0) & (side.sums["positive_weight_sum"] > 0), np.float64
+    )

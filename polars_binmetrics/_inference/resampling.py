@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +23,7 @@ from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polar
 from polars_binmetrics._kernel.totals import RankedCounts, StepRows
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
+from polars_binmetrics._reductions.fitted import Fitted, grouped_sample
 from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._reductions.sums import Summed
 from polars_binmetrics._reductions.swept import CLASS_TOTALS, Sweep, Swept
@@ -164,9 +166,7 @@ class RowReplicates:
             copies = held.array(rows.weight)[is_drawn]
             self._draw = poisson.mean_count_sampler(poisson.effective_counts(copies, copies))
         self._sides = [
-            _summed_replicator(held, rows, plan, groups, count, unit_of_row, self._units)
-            if isinstance(plan, Summed)
-            else _swept_replicator(held, rows, plan, groups, count, unit_of_row)
+            replicator(held, rows, plan, groups, count, unit_of_row, self._units)
             for rows, plan in sides
         ]
         is_summed = isinstance(sides[0][1], Summed)
@@ -176,6 +176,43 @@ class RowReplicates:
         """Draw Poisson bootstrap replicates, with one count for each row, run or cluster."""
         factors = self._draw(random, (count, self._units))
         return [side(factors) for side in self._sides]
+
+
+def replicator(
+    held: HeldRows,
+    rows: Rows,
+    plan: Plan,
+    groups: Integers,
+    count: int,
+    unit_of_row: Integers,
+    units: int,
+) -> Callable[[Factors], Sums]:
+    """Return the function from the units' factors, of shape (n_replicates, units), to the sums."""
+    if isinstance(plan, Summed):
+        return _summed_replicator(held, rows, plan, groups, count, unit_of_row, units)
+    if isinstance(plan, Fitted):
+        return partial(_refitted, held.columns(rows), plan, groups, count, unit_of_row)
+    return _swept_replicator(held, rows, plan, groups, count, unit_of_row)
+
+
+def _refitted(
+    columns: tuple[Floats, Booleans, Floats | None],
+    plan: Fitted,
+    groups: Integers,
+    count: int,
+    unit_of_row: Integers,
+    factors: Factors,
+) -> Sums:
+    """Fit all replicates of all groups at once, as groups of their own."""
+    (scores, positive, own), n = columns, len(factors)
+    weight = factors[:, unit_of_row] * (1.0 if own is None else own)
+    cell = np.where(
+        (weight > 0) & (groups < count), groups + count * np.arange(n)[:, None], n * count
+    )
+    sample = grouped_sample(
+        np.tile(scores, n), np.tile(positive, n), weight.ravel(), cell.ravel(), n * count
+    )
+    return {name: sums.reshape(n, count) for name, sums in plan.sums(sample, 1).items()}
 
 
 def _summed_replicator(

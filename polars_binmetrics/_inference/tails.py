@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_binmetrics._kernel.arrays import Floats
+from polars_binmetrics._kernel.arrays import Floats, Integers
 
 # Tables whose probabilities differ by less than this are equally extreme.
 _LOG_TIE = 1e-7
@@ -139,11 +139,12 @@ def poisson_tail(count: Floats, mean: Floats) -> Floats:
     return np.where(count <= 0, 1.0, gammainc(count, mean))
 
 
-def f_tail(chi_squared: Floats, numerator_df: int, df: Floats | float) -> Floats:
+def f_tail(chi_squared: Floats, numerator_df: Integers | int, df: Floats | float) -> Floats:
     """Return the p-value of the F test of a chi-squared whose scale was estimated on `df`."""
-    from scipy.special import fdtrc
+    from scipy.special import chdtrc, fdtrc
 
-    return np.asarray(fdtrc(numerator_df, np.minimum(df, 1e9), chi_squared / numerator_df))
+    estimated = fdtrc(numerator_df, np.minimum(df, 1e9), chi_squared / numerator_df)
+    return np.asarray(np.where(np.isinf(df), chdtrc(numerator_df, chi_squared), estimated))
 
 
 def f_critical(tail: float, numerator_df: int, df: float) -> float:

@@ -352,7 +352,8 @@ def over_time(result: pl.DataFrame) -> Chart:
     ----------
     result
         From `monitor`: each period's value and band, the reference level and the flagged periods.
-        Or from `change_points`: the level before and after each shift.
+        From `change_points`: the level before and after each shift. From `estimate`: each estimate
+        with its band, and the realised values. From `drift`: a panel for each feature.
 
     Examples
     --------

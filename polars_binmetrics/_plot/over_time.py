@@ -8,14 +8,23 @@ import altair as alt
 import polars as pl
 
 from polars_binmetrics._errors import InvalidInput, WrongType
+from polars_binmetrics._inference.psi import PSI
 from polars_binmetrics._plot import style
 from polars_binmetrics._plot.selection import left_out, slices_that_matter
 from polars_binmetrics._wording import axis_positions
 
 _MOST_SLICES = 12
-_REQUIRED = ("slice_by", "slice", "model", "metric", "n", "period", "verdict")
-_NUMBERS = ("value", "reference_value", "difference", "p_adjusted")
-_IS_FLAGGED = "indexof(['better', 'worse', 'different'], datum.status) >= 0"
+_REQUIRED = ("slice_by", "slice", "model", "metric", "n", "period", "value", "verdict")
+_NUMBERS = ["value", "reference_value", "difference", "p_adjusted", "mix_effect"]
+_NUMBERS += ["realized", "unfamiliar", "missing", "unseen"]
+_IS_FLAGGED = "indexof(['better', 'worse', 'different', 'surprise'], datum.status) >= 0"
+_KEYS = {
+    "feature": f"The population stability index. Dashed: {PSI.min_difference}, the least finding",
+    "realized": "Line: the estimate. Band: where the metric will fall. Rings: the realised values. "
+    "Dashed: the reference",
+    "ci_low": "Dashed: the reference. Band: the interval of the difference, drawn around the value",
+}
+"""What a series shows, by the first of these columns that its result has."""
 _FLAG = "#B2182B"
 _WIDTH, _HEIGHT = 560, 130
 _WEEK = 7 * 86_400_000
@@ -33,17 +42,24 @@ class _Channels(NamedTuple):
 def over_time(result: pl.DataFrame) -> style.Chart:
     if not isinstance(result, pl.DataFrame):
         raise WrongType(f"over_time draws an audit's DataFrame, got {type(result).__name__}")
-    if missing := [name for name in (*_REQUIRED, *_NUMBERS) if name not in result.columns]:
+    key = next((text for name, text in _KEYS.items() if name in result.columns), None)
+    if "feature" in result.columns and "value" in result.columns:
+        result = result.with_columns(
+            model=pl.lit(PSI.name), metric="feature", difference="value"
+        ).with_columns(reference_value=PSI.min_difference)
+    if missing := [name for name in (*_REQUIRED, "reference_value") if name not in result.columns]:
         raise InvalidInput(
-            "over_time draws the result of monitor or change_points, "
+            "over_time draws the result of monitor, change_points, estimate or drift by period, "
             f"but this frame lacks the columns {', '.join(missing)}"
         )
     if result.is_empty():
         return style.empty_chart("No changes to draw")
     result = result.with_columns(pl.col("slice", "model", "metric", "verdict").cast(pl.String))
+    if "difference" not in result.columns:
+        result = result.with_columns(difference=pl.col("value") - pl.col("reference_value"))
     shown = slices_that_matter(result, _MOST_SLICES)
     shown = shown.with_columns(at=axis_positions(shown["period"])).sort("at", maintain_order=True)
-    is_series = "ci_low" in result.columns
+    is_series = key is not None
     is_time = shown["period"].dtype.is_temporal()
     first, last = shown["at"][0], shown["at"][-1]
     margin = (last - first) * (0.02 if is_series else 0.3) or (4 * _WEEK if is_time else 4)
@@ -61,9 +77,7 @@ def over_time(result: pl.DataFrame) -> style.Chart:
         if (metric, name) in groups
     ]
     key = (
-        "Dashed: the reference. Band: the interval of the difference, drawn around the value"
-        if is_series
-        else "The level on each side of a shift. The lines' outer ends are not those of the data"
+        key or "The level on each side of a shift. The lines' outer ends are not those of the data"
     )
     heading = "By period" if is_series else "Lasting shifts"
     return alt.VConcatChart(
@@ -85,7 +99,7 @@ def _panel(
     rows: pl.DataFrame, heading: str, channels: _Channels, is_series: bool
 ) -> alt.LayerChart:
     x, (first, last), colour, shape = channels
-    numbers = [name for name in (*_NUMBERS, "mix_effect") if name in rows.columns]
+    numbers = [name for name in _NUMBERS if name in rows.columns]
     data = rows.select(
         "at", "model", "n", *numbers, pl.col("period").cast(pl.String), status="verdict"
     )
@@ -99,9 +113,11 @@ def _panel(
         *style.number_tips(*numbers),
     ]
     if is_series:
-        level = rows["reference_value"]
-        data = data.with_columns(low=level + rows["ci_low"], high=level + rows["ci_high"])
+        data = data.hstack(_band(rows))
         layers = _series_layers(base, y, colour, tips)
+        if "realized" in rows.columns:
+            rings = base.mark_point(filled=False, size=_point_size(data), strokeWidth=1.2)
+            layers.append(rings.encode(y="realized:Q", tooltip=tips))
         if undefined := style.drawable(data).filter(pl.col("value").is_null())["period"].n_unique():
             notes.append(f"{undefined:,} period(s) without a value are ticked at the bottom")
     else:
@@ -115,7 +131,7 @@ def _panel(
         shape=shape,
         size=alt.when(_IS_FLAGGED).then(alt.value(90)).otherwise(alt.value(_point_size(data))),
         stroke=alt.when(_IS_FLAGGED).then(alt.value(_FLAG)).otherwise(alt.value("transparent")),
-        opacity=alt.when("datum.status === 'too small'")
+        opacity=alt.when("datum.status === 'too small' || datum.status === 'pending'")
         .then(alt.value(0.4))
         .otherwise(alt.value(1)),
         tooltip=tips,
@@ -127,6 +143,14 @@ def _panel(
     return alt.LayerChart(
         data=values, layer=[*layers, points], title=title, width=_WIDTH, height=_HEIGHT
     )
+
+
+def _band(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the band's ends. An estimate's interval is its own, and others are of a difference."""
+    if "ci_low" not in rows.columns:
+        return rows.select(low="value", high="value")
+    level = 0 if "realized" in rows.columns else pl.col("reference_value")
+    return rows.select(low=level + pl.col("ci_low"), high=level + pl.col("ci_high"))
 
 
 def _series_layers(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 _FAULTS = ["worse", "adverse", "overpredicts", "underpredicts", "overconfident", "underconfident"]
+_FAULTS += ["surprise"]
 
 
 def slices_that_matter(result: pl.DataFrame, limit: int) -> pl.DataFrame:

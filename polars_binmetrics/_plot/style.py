@@ -45,6 +45,8 @@ _SHAPES = {
     "not tested": "square",
     "enough rows": "circle",
     "too small": "cross",
+    "pending": "triangle-right",
+    "surprise": "M0,-1.3L.3,-.3L1.3,0L.3,.3L0,1.3L-.3,.3L-1.3,0L-.3,-.3Z",  # A star
 }
 
 

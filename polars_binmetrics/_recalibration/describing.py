@@ -40,8 +40,7 @@ def column_dtypes(inputs: Inputs) -> dict[Key, pl.DataType]:
     """Return the dtype in which each feature and slice key is compared, or refuse the key."""
     found = {}
     for key in (*inputs.searched, *keys_in(inputs.slicings)):
-        stored_name(key.source, "feature" if key.is_feature else "slice")
-        found[key] = dtype = _plain(inputs.dtypes[key.column])
+        found[key] = dtype = _plain(inputs.dtypes[key.column] if key.bins is None else pl.String())
         if not (
             key.is_feature
             or dtype.is_numeric()

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._binning.quantiles import Distribution
 from polars_binmetrics._binning.sample import MULTIPLICITY
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._errors import InvalidInput, listed
@@ -18,14 +21,16 @@ from polars_binmetrics._recalibration.describing import (
     refuse_inexact_slices,
     stored_name,
 )
-from polars_binmetrics._recalibration.fitting import Fitting
+from polars_binmetrics._recalibration.fitting import AveragedFit, Fitting
 from polars_binmetrics._recalibration.folds import FOLD, fold_number, split_counts
+from polars_binmetrics._recalibration.formula import Formula
 from polars_binmetrics._recalibration.storage import Contents
 from polars_binmetrics._recalibration.validation import METRICS, out_of_fold, validation_table
 from polars_binmetrics._residuals.coding import CodedRows, Response
 from polars_binmetrics._residuals.model import spline_knots
 from polars_binmetrics._residuals.scales import LogOdds, NormalScores
 from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.inputs import Inputs, Model
 from polars_binmetrics._study.questions import SliceSizes
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
@@ -40,35 +45,97 @@ def learned(study: Study, confidence: float) -> Contents:
         names = listed(model.name for model in study.models)
         raise InvalidInput(f"recalibrate takes one score, but got {names}", "call it for each")
     score = stored_name(study.inputs.sources["score 0"], "score")
-    dtypes = column_dtypes(study.inputs)
-    naming = {key.name: (stored_name(key.source, "a column"), d) for key, d in dtypes.items()}
+    naming = {
+        key.name: (stored_name(key.source, "feature" if key.is_feature else "slice"), dtype)
+        for key, dtype in column_dtypes(study.inputs).items()
+    }
     _refuse_too_few(study)
     refuse_inexact_slices(study.slices)
-    coded = CodedRows(study, None, _BINS, fold_number(study).alias(FOLD))
-    for note in coded.notes:
-        note.warn()
-    if (counts := split_counts(coded)) is not None:
-        study = _study_of_counts(study, counts)
-        coded, dtypes = CodedRows(study, None, _BINS, pl.col(FOLD)), column_dtypes(study.inputs)
-    (model,), is_probability = study.models, _is_probability(study)
-    scores = coded.distribution(model.rows)
-    scale = (LogOdds if is_probability else NormalScores).of(scores)
-    knots = _knots(coded)
-    fitting = Fitting(coded, Response.of(model.rows, scale), knots, is_probability)
-    fitted = fitting.fitted()
-    describe = partial(formula_of, scale=scale, knots=knots.tolist(), space=coded.space)
-    by_fold = [describe(each, name_of=lambda key: key.column) for each in fitted.by_fold]
-    columns = {key.column: key.value.cast(dtype, strict=False) for key, dtype in dtypes.items()}
+    fit = _StudyFit.of(study)
+    study, (model,), is_probability = fit.study, fit.study.models, _is_probability(fit.study)
+    by_fold = [fit.describe(each, name_of=_name) for each in fit.fitted.by_fold]
     after = model.rescored(
-        out_of_fold(model.rows.probability, fold_number(study), by_fold, columns)
+        out_of_fold(model.rows.probability, fold_number(study), by_fold, _columns(study.inputs))
     )
     before = model.rescored(model.rows.probability.clip(0, 1)) if is_probability else model
     validation = validation_table(study, before, after, confidence, is_probability=is_probability)
-    formula = describe(fitted.model, name_of=lambda key: naming[key.name][0], sizes=fitted.sizes)
+    formula = fit.describe(
+        fit.fitted.model, name_of=lambda key: naming[key.name][0], sizes=fit.fitted.sizes
+    )
     used = {name for rule in formula.rules for name, _ in rule.conditions}
     return Contents(
         score, {name: dtype for name, dtype in naming.values() if name in used}, formula, validation
     )
+
+
+class Correction(NamedTuple):
+    """A recalibration that is used where it was fitted, on a study's own columns."""
+
+    formula: Formula
+    columns: dict[str, pl.Expr]
+    scores: Distribution
+    """The distribution of the scores that it was fitted on."""
+    features: list[Key]
+    """Those that were not skipped."""
+
+    @classmethod
+    def of(cls, whole: Study, model: Model) -> Correction:
+        """Fit it to one of a study's models, by regions of up to two columns."""
+        given, own = whole.inputs, f"score {model.position}"
+        inputs = replace(
+            given,
+            columns=replace(given.columns, bins={}, depth=max(given.columns.depth, 2)),
+            sources={**given.sources, "score 0": given.sources[own]},
+            dtypes=pl.Schema({**given.dtypes, "score 0": given.dtypes[own]}),
+            score_count=1,
+        )
+        engine = whole.engine.derived(inputs, lambda rows: rows.with_columns(**{"score 0": own}))
+        study = Study(whole.title, engine, whole.settings, whole.sampling)
+        _refuse_too_few(study)
+        fit = _StudyFit.of(study)
+        features = [key for key in inputs.searched if key.name not in fit.skipped]
+        formula = fit.describe(fit.fitted.model, name_of=_name)
+        return cls(formula, _columns(inputs), fit.scores, features)
+
+    def probability(self, score: pl.Expr) -> pl.Expr:
+        """Correct a score. One beyond the fitted scale counts as that scale's end."""
+        return self.formula.expr(score.clip(*self.formula.scale.domain), self.columns)
+
+
+class _StudyFit(NamedTuple):
+    study: Study
+    """It may be of the counts of the distinct rows."""
+    fitted: AveragedFit
+    describe: Callable[..., Formula]
+    scores: Distribution
+    skipped: list[str]
+    """The names of the features that were not searched."""
+
+    @classmethod
+    def of(cls, study: Study) -> _StudyFit:
+        coded = CodedRows(study, None, _BINS, fold_number(study).alias(FOLD))
+        notes = coded.notes
+        for note in notes:
+            note.warn()
+        if (counts := split_counts(coded)) is not None:
+            study = _study_of_counts(study, counts)
+            coded = CodedRows(study, None, _BINS, pl.col(FOLD))
+        (model,), is_probability = study.models, _is_probability(study)
+        scores, knots = coded.distribution(model.rows), _knots(coded)
+        scale = (LogOdds if is_probability else NormalScores).of(scores)
+        fitted = Fitting(coded, Response.of(model.rows, scale), knots, is_probability).fitted()
+        describe = partial(formula_of, scale=scale, knots=knots.tolist(), space=coded.space)
+        return cls(study, fitted, describe, scores, [note.feature for note in notes])
+
+
+def _name(key: Key) -> str:
+    return key.name
+
+
+def _columns(inputs: Inputs) -> dict[str, pl.Expr]:
+    """Return the projected columns by name, in the dtypes in which a formula compares them."""
+    dtypes = column_dtypes(inputs)
+    return {key.name: key.value.cast(dtype, strict=False) for key, dtype in dtypes.items()}
 
 
 def _refuse_too_few(study: Study) -> None:
@@ -93,7 +160,7 @@ def _study_of_counts(study: Study, counts: pl.DataFrame) -> Study:
     inputs = study.inputs
 
     def named(key: Key) -> pl.Expr:
-        return pl.col(key.column).alias(key.name)
+        return key.value.alias(key.name)
 
     crosses = [tuple(map(named, slicing.keys)) for slicing in inputs.slicings]
     score = pl.col("score 0").alias(study.models[0].name)

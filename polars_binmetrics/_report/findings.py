@@ -23,7 +23,7 @@ class Findings:
         cls, study: Study, confidence: float, periods: Periods | None, min_harm: float | None = None
     ) -> Findings:
         diagnosis = diagnosed(study, confidence, periods, min_harm)
-        return cls(diagnosis, alternatives(study, diagnosis, confidence))
+        return cls(diagnosis, alternatives(diagnosis, confidence))
 
     @property
     def untested(self) -> Mapping[str, Doubt]:

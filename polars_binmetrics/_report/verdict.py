@@ -165,7 +165,7 @@ def _standing(evidence: ReportEvidence, model: Model, findings: Findings | None)
 def _health(model: Model, findings: Findings | None) -> tuple[str, bool]:
     if findings is None or model not in findings.diagnosis.models:
         return "not diagnosed", False
-    if faults := sum(fault.model is model for fault in findings.diagnosis.faults):
+    if faults := sum(fault.model.position == model.position for fault in findings.diagnosis.faults):
         return wording.counted(faults, "fault"), True
     return "not tested" if model.name in findings.untested else "no fault found", False
 

@@ -90,6 +90,8 @@ class CodedRows:
         roles = [f"score {index}" for index in range(inputs.score_count)] + ["label"]
         sliced = [*(key.column for key in keys_in(study.slicings)), *[TIME] * bool(periods)]
         self._roles = roles + [name for name in ("weight", "cluster") if name in inputs.sources]
+        # Rows may be left out by their time.
+        self._roles += [TIME] * (TIME in study.models[0].rows.kept.meta.root_names())
         self._sliced, self._weight = sliced, study.models[0].rows.weight
         drawn = [*roles, *sliced, *(key.column for key in keys)]
         self.sample = distinct_sample(study.engine, drawn, self._weight, SAMPLE_ROWS)

@@ -22,9 +22,13 @@ _ID_SPAN = 10
 
 
 class SkippedFeature(InputNote):
+    feature = ""
+
     @classmethod
     def of(cls, key: Key, reason: str, remedy: str = "leave it out of features") -> SkippedFeature:
-        return cls(f"feature {key.name!r} was not searched: {reason}", remedy)
+        note = cls(f"feature {key.name!r} was not searched: {reason}", remedy)
+        note.feature = key.name
+        return note
 
 
 def is_searchable(dtype: pl.DataType) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._residuals import dispersion
 from polars_binmetrics._residuals.blocks import RowBlock, ScoreGrid, added, pooled_by_regions
-from polars_binmetrics._residuals.dispersion import Dispersion
+from polars_binmetrics._residuals.dispersion import BetweenPeriods, Dispersion
 from polars_binmetrics._residuals.model import Fit, RegionTerm, ResidualModel
 from polars_binmetrics._residuals.penalty import Penalty
 from polars_binmetrics._residuals.regions import OVERALL, Region, SearchSpace, parents_of
@@ -53,6 +53,7 @@ class Selection:
     """Whether that term is needed in any case, as it is for scores that are not probabilities."""
     clustered: RowBlock | None = None
     """With clusters, this holds all rows."""
+    between_periods: BetweenPeriods | None = None
     _prices: dict[RegionTerm, _Price] = field(default_factory=dict, init=False)
 
     def select(
@@ -235,9 +236,15 @@ class Selection:
         penalty, found = self.penalty, Dispersion(1.0, np.inf)
         if penalty.has_unequal_weights:
             found = dispersion.of_weights(cells, before, term)
+        unclustered = found.effect
         if self.clustered is not None:
             least = penalty.min_per_class
-            found = dispersion.of_clusters(self.clustered, after, term, found.effect, least)
+            found = dispersion.of_clusters(self.clustered, after, term, unclustered, least)
+        if self.between_periods is not None:
+            # Clusters within periods are part of the variance between them, so the larger counts.
+            effect, df = self.between_periods.of(before, term.region)
+            if effect > 1 and effect * unclustered > found.effect:
+                found = Dispersion(effect * unclustered, df)
         if self.keeps_overall and term == self.overall[0]:
             return _Price(0.0, found)
         *counts, information = cells.gather(partial(_sizes, before, term.region), added)

@@ -17,6 +17,7 @@ from polars_binmetrics._source import names_in
 
 NO_LABEL = pl.lit(False).alias("no label")
 """This stands in for the label of a study that has none."""
+NO_SCORE = pl.lit(0.0).alias("no score")
 IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
 IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
 IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None
@@ -51,6 +52,10 @@ class Columns:
     """An audit names its own further columns here, such as a time, by private name."""
     every: object = field(default=None, kw_only=True)
     """This is the length of a period. Beside a duration, 20250131 in a text file is a date."""
+    reference: object = field(default=None, kw_only=True)
+    """The rows of this further frame or path are stacked below the frame's."""
+    is_label_optional: bool = field(default=False, kw_only=True)
+    """Beside a `reference`, only that one need have the label."""
 
     @property
     def group_ids(self) -> list[pl.Expr]:

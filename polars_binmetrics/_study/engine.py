@@ -24,6 +24,8 @@ from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._study.staged import Staged
 
 Found = TypeVar("Found")
+Step = Callable[[pl.LazyFrame], pl.LazyFrame]
+"""A step turns projected rows into others, each row on its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,9 @@ class Engine(Protocol):
 
     def stage(self, read: Callable[[pl.DataFrame], Found], columns: Sequence[str]) -> Staged[Found]:
         """Map `read` over batches of some projected columns, and keep the results to read again."""
+
+    def derived(self, inputs: Inputs, step: Step) -> Engine:
+        """Return an engine of the same kind on the rows that `step` makes of these."""
 
     def totals(self, work: Work, advance: Advance) -> Totals:
         """Compute every job's sums on every slice, and advance the progress by 1 in all.

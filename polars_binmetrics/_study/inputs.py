@@ -21,10 +21,13 @@ from polars_binmetrics._rows.columns import Column, expression_key, repeatable, 
 from polars_binmetrics._rows.ids import cluster_ids
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
-from polars_binmetrics._source import Source, Uses, calendar_time
+from polars_binmetrics._source import Source, Uses, calendar_time, names_in
 from polars_binmetrics._study.arguments import Columns
 from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
 from polars_binmetrics._study.slicings import Key, Slicing, keys_in, searched_keys, slicings_of
+
+IN_REFERENCE = "in reference"
+"""This projected column marks the rows of a reference that is a frame of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,17 @@ class Inputs:
             return given
         return Column(given.as_float64 * self.weight_factor, pl.Float64())
 
+    @property
+    def features(self) -> list[Key]:
+        """Return the searched features, then those that were named but are slices too."""
+        named = names_in(self.columns.searched)
+        return [*self.searched, *(key for key in keys_in(self.slicings) if key.name in named)]
+
+    def with_columns(self, **dtypes: pl.DataType) -> Inputs:
+        """Return the inputs of an engine that `derived` further columns."""
+        sources = {**self.sources, **{name: pl.col(name) for name in dtypes}}
+        return replace(self, sources=sources, dtypes=pl.Schema(self.dtypes | dtypes))
+
     def models(self) -> list[Model]:
         shared = self.column("label"), self.weight, self.columns.pos_label
         ids = self.column("cluster").expr if "cluster" in self.sources else None
@@ -109,8 +123,13 @@ class Inputs:
         return found
 
 
-def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
-    """Expand selectors, refuse missing columns, and return the inputs and the projected rows."""
+def resolve(
+    source: Source, columns: Columns, unselected: Sequence[str] = ()
+) -> tuple[Inputs, pl.LazyFrame]:
+    """Expand selectors, refuse missing columns, and return the inputs and the projected rows.
+
+    Selectors of scores and features pass over the columns in `unselected`.
+    """
     schema = source.schema
     if not schema:
         require_rows(0)
@@ -119,7 +138,7 @@ def resolve(source: Source, columns: Columns) -> tuple[Inputs, pl.LazyFrame]:
     ids = {f"by {expression_key(by)}": by for by in columns.group_ids}
     if (cluster := cluster_ids(columns.cluster_by)) is not None:
         ids["cluster"] = cluster
-    skip = _roots([*given.values(), *ids.values(), *columns.carried.values()])
+    skip = [*unselected, *_roots([*given.values(), *ids.values(), *columns.carried.values()])]
     searched_scores = [] if columns.features is None else score_columns(columns.score, schema)
     slicings, protected = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
     keys, thresholds = keys_in([*slicings, *protected]), _threshold_columns(columns)

@@ -58,6 +58,12 @@ class Parts:
         found[self.whole[listed], column[listed]] = listed
         return found
 
+    def among(self, others: Parts) -> Integers:
+        """Return each part's index among `others` of the same wholes, or `NOBODY`."""
+        ours, theirs = (pl.DataFrame({"whole": p.whole, "value": p.value}) for p in (self, others))
+        found = ours.join(theirs.with_row_index(), ours.columns, "left", maintain_order="left")
+        return found["index"].cast(pl.Int64).fill_null(NOBODY).to_numpy()
+
 
 def positions_in(distinct: pl.Series, wanted: pl.Series) -> Integers:
     """Return where each of `wanted` stands among `distinct`, or `NOBODY`."""

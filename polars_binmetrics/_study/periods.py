@@ -25,6 +25,7 @@ from polars_binmetrics._errors import InputNote, InvalidInput, InvalidOption, Wr
 from polars_binmetrics._rows.columns import Column, single_column
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.engine import Engine
+from polars_binmetrics._study.inputs import IN_REFERENCE
 from polars_binmetrics._study.slicings import Key
 
 TIME = "time"
@@ -68,6 +69,19 @@ def optional_time(time: str | pl.Expr | None, every: Every | None) -> dict[str, 
             "time and every go together", "pass both, such as time='date', every='1w'"
         )
     return {} if time is None else {TIME: single_column("time", time)}
+
+
+def checked_horizon(horizon: object) -> int | None:
+    return None if horizon is None else _options.whole_number("horizon", horizon, 1, MAX_PERIODS)
+
+
+def warn_past_horizon(horizon: int | None, n_periods: int) -> None:
+    if horizon is not None and n_periods > horizon:
+        InputNote(
+            f"the table has {n_periods:,} periods, which is past the horizon of {horizon:,}, so "
+            "false alarms over all runs are no longer bounded",
+            "raise horizon, or drop the oldest periods and start anew",
+        ).warn()
 
 
 class _TimeSummary(NamedTuple):
@@ -168,7 +182,7 @@ class Periods:
         """Return a clause that names the two periods with rows that are furthest apart."""
         starts = self.starts
         after = int(starts.cast(pl.Int128).diff().arg_max() or 0)
-        before, following = _as_text(self.shown(starts[after - 1 : after + 1]))
+        before, following = self.as_text(starts[after - 1 : after + 1])
         return f"there are none between the periods of {before} and {following}"
 
     def with_empty_ones(self) -> pl.Series:
@@ -181,6 +195,9 @@ class Periods:
 
     def shown(self, stored: pl.Series) -> pl.Series:
         return self._calendar.shown(stored).alias("period")
+
+    def as_text(self, stored: pl.Series) -> pl.Series:
+        return _as_text(self.shown(stored))
 
     def start_at(self, stored: int) -> int:
         """Return the start of a time's period, or the time itself if it is too far out to cut."""
@@ -226,6 +243,8 @@ class Periods:
     @cached_property
     def _summary(self) -> _TimeSummary:
         calendar, column, name = self._calendar, self.column, self.name
+        # The rows of a reference that is a frame of its own have no time, and need none.
+        exempt = [IN_REFERENCE] * (IN_REFERENCE in self.engine.inputs.sources)
 
         def read(batch: pl.DataFrame) -> _TimeSummary:
             ends = _ends(batch[column])
@@ -237,9 +256,8 @@ class Periods:
                         "filter out such rows, or make their times null",
                     )
             floors = batch.lazy().select(calendar.floor(pl.col(column))).drop_nulls().unique()
-            return merge(
-                [_TimeSummary(floors.collect().to_series(), ends, batch[column].null_count())]
-            )
+            undated = batch[column].null_count() - sum(int(batch[flag].sum()) for flag in exempt)
+            return merge([_TimeSummary(floors.collect().to_series(), ends, undated)])
 
         def merge(parts: Sequence[_TimeSummary]) -> _TimeSummary:
             floors, ends, undated = zip(*parts, strict=True)
@@ -247,7 +265,7 @@ class Periods:
             return _TimeSummary(distinct, _ends(pl.concat(ends)), sum(undated))
 
         with naming_read_failures():
-            summary = self.engine.gather(read, merge, [column])
+            summary = self.engine.gather(read, merge, [column, *exempt])
         if len(summary.floors) > MAX_PERIODS:
             raise self._too_many(f"over {MAX_PERIODS:,} periods", summary.ends)
         return summary

@@ -47,6 +47,8 @@ class Measure:
         return self.on(self.rows.where(condition))
 
     def without_clusters(self) -> Measure:
+        if self.rows.cluster is None:
+            return self
         method = replace(self.method, sampling=replace(self.method.sampling, is_clustered=False))
         return Measure(self.model, replace(self.rows, cluster=None), method)
 
@@ -122,6 +124,22 @@ class FromSums:
         return pl.DataFrame(self.read(results.by_rows[self.measure.rows].sums))
 
 
+def bare_value(measure: Measure) -> FromSums:
+    """Ask for a measure's `value` alone, without the counts of rows."""
+    request = measure.request
+    return FromSums(measure, [request.plan], lambda sums: {"value": request.value(sums)})
+
+
+def with_empty_slices(answer: pl.DataFrame, measure: Measure) -> pl.DataFrame:
+    """Fill in the leading columns of an answer's null rows, which stand for slices without rows."""
+    return answer.with_columns(
+        pl.col("^n(_.+)?$").fill_null(0),
+        pl.col("too_small").fill_null(True),
+        model=pl.lit(measure.model),
+        metric=pl.lit(measure.request.name),
+    )
+
+
 @dataclass(frozen=True)
 class SliceSizes:
     """This question counts each slice's rows, without computing the metric."""
@@ -179,13 +197,14 @@ class Gaps:
         return [job_of(self.measure, *self.measure.method.gap_plans())]
 
     def answer(self, results: Results) -> pl.DataFrame:
+        return self.at_level(results, ConfidenceLevel(self.confidence))
+
+    def at_level(self, results: Results, level: ConfidenceLevel) -> pl.DataFrame:
         measure, others = self.measure, self.against(results.slices)
         evidence = results.evidence(measure)
         value = measure.request.value(evidence.sums)
         is_untested = others.is_own_partner | results.slices.is_filler
-        reference, is_small, test = measure.method.gap(
-            evidence, others, ConfidenceLevel(self.confidence)
-        )
+        reference, is_small, test = measure.method.gap(evidence, others, level)
         return results.described(
             measure,
             value=value,

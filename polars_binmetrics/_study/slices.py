@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from polars_binmetrics._errors import TooManySlices
+from polars_binmetrics._inference.contrasts import NOBODY
 from polars_binmetrics._kernel.arrays import Booleans, Integers, group_of, offsets_of
 from polars_binmetrics._reductions.samples import spread_over
 from polars_binmetrics._source import slice_labels
@@ -173,6 +174,18 @@ class Slices:
         found = Numbering.of(batch, self.slicings, len(self))
         _, (_, positions) = Slices.merged([self, found.slices])
         return found, np.split(positions, found.slices.offsets[1:-1])
+
+    def of_rows(self, batch: pl.DataFrame) -> list[Integers]:
+        """Return, for each slicing, the position among these of each row's slice."""
+        numbering, positions = self.numbering(batch)
+        return [own.take(numbering.slice_of_rows(index)) for index, own in enumerate(positions)]
+
+    def positions_of(self, others: Slices) -> Integers:
+        """Return the position among these of each of `others`, or `NOBODY`."""
+        union, (ours, theirs) = Slices.merged([self, others])
+        found = np.full(len(union), NOBODY)
+        found[ours] = np.arange(len(self))
+        return found[theirs]
 
     @classmethod
     def merged(cls, parts: Sequence[Slices]) -> tuple[Slices, list[Integers]]:

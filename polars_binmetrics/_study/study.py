@@ -23,9 +23,9 @@ from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.arguments import Settings, default_metrics
 from polars_binmetrics._study.binning import with_bins_cut
-from polars_binmetrics._study.engine import Engine, Job, Totals, Work
+from polars_binmetrics._study.engine import Engine, Job, Step, Totals, Work
 from polars_binmetrics._study.features import with_features_cut
-from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.inputs import Inputs, Model
 from polars_binmetrics._study.progress import progress_bar, silent
 from polars_binmetrics._study.questions import Comparison, Measure, Question, Results
 from polars_binmetrics._study.slices import Slices
@@ -55,7 +55,7 @@ class Study:
             factor = weight_factor(engine, sampling, engine.inputs.columns.metrics)
             self.inputs = replace(with_bins_cut(engine), weight_factor=factor)
             self.slicings = [Slicing(), *with_features_cut(engine, self.inputs.slicings)]
-        self.height = self._validation.height
+        self.height, self.has_null_labels = self._validation.height, self._validation.unlabelled > 0
         self.models = self.inputs.models()
         self._measures: dict[tuple[Model, str, Model | None], Measure] = {}
         self._shared_rows: dict[tuple[Model, Model], Rows] = {}
@@ -82,6 +82,18 @@ class Study:
         """Return a study of other slicings. Rows in memory are not read or sorted again."""
         study = copy(self)
         study.slicings, study._answers, study._slices = list(slicings), {}, None
+        return study
+
+    def where(self, condition: pl.Expr) -> Study:
+        """Return a study whose models leave out the rows that fail `condition`."""
+        study = self.on(self.slicings)
+        study.models = [replace(model, rows=model.rows.where(condition)) for model in self.models]
+        return study
+
+    def derived(self, inputs: Inputs, step: Step) -> Study:
+        """Return the same study on the rows that `step` makes of these."""
+        study = self.on(self.slicings)
+        study.engine, study.inputs = self.engine.derived(inputs, step), inputs
         return study
 
     def within(self, key: Key) -> Study:

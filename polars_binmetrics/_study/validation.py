@@ -24,6 +24,7 @@ from polars_binmetrics._study.selection import require_rows
 @dataclass(frozen=True, eq=False)
 class Validation:
     height: int
+    unlabelled: int
     labels: pl.Series
     """The labels are distinct, and no more are kept than a message lists."""
     are_probabilities: Sequence[bool]
@@ -49,13 +50,15 @@ def _of_batch(batch: pl.DataFrame, scores: Sequence[pl.Expr]) -> Validation:
     labels = labels.drop_nans() if labels.dtype.is_float() else labels  # NaN has its own error.
     inside = (((s >= 0) & (s <= 1)).all().alias(str(index)) for index, s in enumerate(scores))
     flags = batch.select(inside).row(0) if scores else ()
-    return Validation(batch.height, labels.sort().head(MOST_LISTED + 1), flags)
+    unlabelled = batch["label"].null_count()
+    return Validation(batch.height, unlabelled, labels.sort().head(MOST_LISTED + 1), flags)
 
 
 def _merged(parts: Sequence[Validation]) -> Validation:
     labels = pl.concat(part.labels for part in parts).unique().sort().head(MOST_LISTED + 1)
     flags = zip(*(part.are_probabilities for part in parts), strict=True)
-    return Validation(sum(part.height for part in parts), labels, list(map(all, flags)))
+    height, unlabelled = sum(p.height for p in parts), sum(p.unlabelled for p in parts)
+    return Validation(height, unlabelled, labels, list(map(all, flags)))
 
 
 def _check_labels(label: Column, found: pl.Series, pos_label: object) -> None:

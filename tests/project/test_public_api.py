@@ -25,6 +25,8 @@ PUBLIC = {
     "leaderboard",
     "metric",
     "monitor",
+    "estimate",
+    "drift",
     "plot",
     "report",
     "score",

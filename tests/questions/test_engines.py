@@ -15,6 +15,7 @@ AUDITS = {
         binm.monitor, score="p", label="y", reference=(0, 5), metrics=["roc_auc", "psi"], **WEEKLY
     ),
     "change_points": partial(binm.change_points, score="p", label="y", **WEEKLY),
+    "drift": partial(binm.drift, features=["p", "segment"], reference=(0, 5), **WEEKLY),
     "impact_ratios": partial(binm.impact_ratios, score="p", favorable="low"),
     "leaderboard": partial(binm.leaderboard, score=["p", "q", "r"], label="y"),
 }
@@ -36,6 +37,14 @@ def test_in_partitions_and_on_a_cluster(audit, files, client):
     assert expected.height
     assert_frame_equal(audit(files, memory_limit="8MB", **SHARED), expected)
     assert_frame_equal(audit(files, client=client, **SHARED), expected)
+
+
+def test_a_reference_of_its_own_on_every_engine(files, client):
+    frame, reference = sorted(files.iterdir())
+    options = {"reference": reference, "features": ["segment"], "metrics": ["roc_auc", "recall"]}
+    expected = binm.estimate(frame, "p", "y", **options)
+    assert_frame_equal(binm.estimate(frame, "p", "y", memory_limit="8MB", **options), expected)
+    assert_frame_equal(binm.estimate(frame, "p", "y", client=client, **options), expected)
 
 
 def test_a_test_that_needs_the_rows_is_refused_by_name(files):

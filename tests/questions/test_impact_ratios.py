@@ -45,7 +45,9 @@ def test_a_named_reference_has_fishers_test_and_nearly_the_score_interval():
 
 def test_the_reference_is_neither_null_nor_rare():
     groups = {"a": (500, 1000), "b": (12, 15), None: (90, 100)}
-    assert ratios(groups).filter(verdict="reference")["slice"].to_list() == ["g=b"]
+    with pytest.warns(UserWarning, match="g=b, has only 15 rows.*min_share"):
+        assert ratios(groups).filter(verdict="reference")["slice"].to_list() == ["g=b"]
+    assert ratios(groups, reference={"g": "b"}).filter(verdict="reference")["n"].item() == 15
     assert ratios(groups, min_share=0.02).filter(verdict="reference")["slice"].to_list() == ["g=a"]
     assert set(ratios({"a": (1, 3), "b": (2, 4)})["verdict"]) == {"too small"}
 

@@ -128,9 +128,10 @@ def test_null_is_a_segment_in_the_mix(dtype):
 
 def test_unlabelled_periods_keep_their_label_free_metrics():
     frame = weeks(rows=6000).with_columns(y=pl.when(week < 28).then("y"))
-    found = binm.monitor(frame, "p", "y", metrics=["roc_auc", "psi", "selection_rate"], **EARLY)
+    with pytest.warns(UserWarning, match=r"2 periods of 'week' \(from 28 to 29\) are pending"):
+        found = binm.monitor(frame, "p", "y", metrics=["roc_auc", "psi", "selection_rate"], **EARLY)
     last, scores = found.filter(period=29), frame.filter(week=29)["p"]
-    assert last["verdict"].to_list() == ["too small", "inconclusive", "inconclusive"]
+    assert last["verdict"].to_list() == ["pending", "inconclusive", "inconclusive"]
     assert last["n"].to_list() == [0, len(scores), len(scores)]
     expected = psi(scores, frame.filter(week < 8)["p"]), (scores >= 0.5).mean()
     assert last["value"][1:].to_list() == pytest.approx(expected)
@@ -176,11 +177,11 @@ def test_weights():
 
 
 def test_copies_in_a_cluster_are_no_evidence_of_drift():
-    frame = weeks(rows=2000, count=20).with_row_index("user").with_columns(w=10)
-    assert "different" in binm.monitor(copies(frame), "p", **EARLY)["verdict"]
-    assert (
-        "different" not in binm.monitor(copies(frame), "p", cluster_by="user", **EARLY)["verdict"]
-    )
+    # Five periods are too few for the variance between them to make up for unnamed clusters.
+    frame = copies(weeks(rows=500, count=5).with_row_index("user").with_columns(w=10))
+    options = {"reference": (0, 2), **WEEKLY}
+    assert "different" in binm.monitor(frame, "p", **options)["verdict"]
+    assert "different" not in binm.monitor(frame, "p", cluster_by="user", **options)["verdict"]
 
 
 def hourly(start, hours, zone, unit="us"):

@@ -32,6 +32,7 @@ from polars_binmetrics._study.arguments import (
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.verdicts import warn_if_untested
 
 BAND = "band"
 
@@ -79,7 +80,7 @@ def calibration(
     confidence
         The level of the intervals. A finding needs `p_adjusted < 1 - confidence`.
     adjust
-        `"holm"`, `"bh"` or None: the correction over one model's and metric's tested slices.
+        `"holm"`, `"bh"` or None: the correction over one model's tests of both metrics.
     metrics
         Either of the two metrics; by default both. With `memory_limit` or `client`, name the
         ratio alone.
@@ -110,11 +111,11 @@ def calibration(
         [CalibrationQuestion(measure, confidence, resolution) for measure in study.measures(model)]
         for model, resolution in zip(study.models, resolutions(study.engine), strict=True)
     ]
-    if edges is not None:
-        return _with_bands(study, questions, edges, rule)
     asked = [question for of_model in questions for question in of_model]
-    answers = zip(study.ask(asked), asked, strict=True)
-    return study.table([rule.with_verdicts(answer, _metric(q)) for answer, q in answers])
+    table = study.table(study.ask(asked)) if edges is None else _with_bands(study, questions, edges)
+    ratios = [q.measure.request.name for q in asked if _metric(q) == RATIO]
+    table = rule.with_verdicts(table, pl.col("metric").is_in(ratios))
+    return warn_if_untested(table, min_per_class)
 
 
 def _metric(question: CalibrationQuestion) -> str:
@@ -140,9 +141,8 @@ def _with_bands(
     study: Study,
     questions: Sequence[Sequence[CalibrationQuestion]],
     edges: InnerEdges,
-    rule: CalibrationRule,
 ) -> pl.DataFrame:
-    """Test each model on its own bands too, adjusted together with the shared slices."""
+    """Answer for each model's own bands too, after the shared slices."""
     if any(key.name == BAND for key in keys_in(study.slicings)):
         raise InvalidInput(f"bands adds a slicing called {BAND!r}, as one of slices is", "alias it")
     band, tables = pl.col("keys").struct.field(BAND), []
@@ -151,8 +151,7 @@ def _with_bands(
         for answer, question in zip(own.ask(asked), asked, strict=True):
             table = own.table([answer]).with_row_index("position")
             has_band = band.is_not_null() & pl.lit(_metric(question) == RATIO)
-            shown = table.filter((pl.col("slice_by") != BAND) | has_band)
-            tables.append(rule.with_verdicts(shown, _metric(question)))
+            tables.append(table.filter((pl.col("slice_by") != BAND) | has_band))
     order = band.to_physical(), pl.when(band.is_null()).then("position")
     return pl.concat(tables).sort(order, maintain_order=True).drop("position")
 

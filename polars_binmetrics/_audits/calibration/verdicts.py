@@ -78,14 +78,21 @@ class CalibrationRule:
         _options.confidence_level(self.confidence)
         checked_adjustment(self.adjust)
 
-    def with_verdicts(self, answer: pl.DataFrame, metric: str) -> pl.DataFrame:
-        """Add `p_adjusted` and `verdict`. The ratio is tested at any size."""
+    def with_verdicts(self, table: pl.DataFrame, is_ratio: pl.Expr) -> pl.DataFrame:
+        """Add `p_adjusted` and `verdict`. The ratio is tested at any size.
+
+        A model's ratios and slopes are one family, since either would be read as miscalibration.
+        """
         is_small, value = pl.col("too_small"), pl.col("value")
-        p_value = pl.col("p_value") if metric == RATIO else pl.when(~is_small).then("p_value")
-        tested = answer.with_columns(p_value=p_value, p_adjusted=adjusted(p_value, self.adjust))
+        tested = table.with_columns(p_value=pl.when(is_ratio | ~is_small).then("p_value"))
+        p_adjusted = adjusted(pl.col("p_value"), self.adjust).over("model")
+        tested = tested.with_columns(p_adjusted=p_adjusted)
         low, high = 1 / (1 + self.tolerance), 1 + self.tolerance
         is_real = pl.col("p_adjusted") < 1 - self.confidence
-        below, above = map(pl.lit, _FINDINGS[metric])
+        below, above = (
+            pl.when(is_ratio).then(pl.lit(of_ratio)).otherwise(pl.lit(of_slope))
+            for of_ratio, of_slope in zip(_FINDINGS[RATIO], _FINDINGS[SLOPE], strict=True)
+        )
         return tested.with_columns(
             verdict=pl.when(is_small & pl.col("p_value").is_null())
             .then(pl.lit("too small"))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._audits.impact_ratios.ratios import impact_table
+from polars_binmetrics._audits.impact_ratios.ratios import impact_table, warn_of_small_references
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._rows.weights import WeightKind
@@ -21,7 +21,7 @@ from polars_binmetrics._study.arguments import (
 )
 from polars_binmetrics._study.references import Reference, check_reference
 from polars_binmetrics._study.slicings import keys_in
-from polars_binmetrics._study.verdicts import DecisionRule
+from polars_binmetrics._study.verdicts import DecisionRule, warn_if_untested
 
 
 def impact_ratios(
@@ -95,4 +95,6 @@ def impact_ratios(
     study = whole.sliced()
     check_reference(reference, keys_in(study.slicings))
     measures = study.all_measures()
-    return impact_table(study, measures, rule, favorable, reference, min_share, min_ratio)
+    table = impact_table(study, measures, rule, favorable, reference, min_share, min_ratio)
+    warn_of_small_references(table, reference)
+    return warn_if_untested(table, min_per_class)

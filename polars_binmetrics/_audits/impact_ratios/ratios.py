@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._errors import InputNote
 from polars_binmetrics._inference.contrasts import NOBODY, ReferenceGroups
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.rate_ratios import RateRatio
@@ -23,12 +24,19 @@ from polars_binmetrics._study.references import Reference, named_reference
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import WORKING_COLUMNS, DecisionRule
+from polars_binmetrics._wording import count
 
 # Rates and shares that are equal on paper may differ by this much.
 _ROUNDING = 1e-12
 FOUR_FIFTHS = 0.8
+# A reference is tiny with fewer rows than this, beside a slice that has this many times as many.
+_FEW_ROWS, _TIMES_LARGER = 400, 10
 
 Favorable = Literal["high", "low"]
+
+
+class SmallReference(InputNote):
+    pass
 
 
 def impact_table(
@@ -59,6 +67,23 @@ def protected_impact(
     measures = [rate.on(rate.rows.with_unlabelled()) for rate in rates]
     rule = DecisionRule(confidence, "holm", None)
     return impact_table(study.on(study.inputs.protected), measures, rule, favorable)
+
+
+def warn_of_small_references(table: pl.DataFrame, named: Reference) -> None:
+    """Warn of a tiny slice that was picked as the reference: all ratios share its uncertainty."""
+    n, group = pl.col("n"), ("slice_by", "model")
+    is_tiny = (n < _FEW_ROWS) & (n * _TIMES_LARGER <= n.max().over(group))
+    is_named = pl.any_horizontal(
+        False, *(pl.col("keys").struct.field(name).is_not_null() for name in named or ())
+    )
+    tiny = table.filter(is_tiny, ~is_named, verdict="reference")
+    if tiny.height:
+        row = tiny.row(0, named=True)
+        SmallReference(
+            f"the most favoured slice, {row['slice']}, has only {count(row['n'])} rows, so real "
+            "disparities among the others may come out inconclusive",
+            "pass min_share, such as 0.02, to pick a larger one, or name the reference",
+        ).warn()
 
 
 def _not_selected(measure: Measure) -> Measure:

@@ -26,7 +26,7 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
-from polars_binmetrics._study.verdicts import refuse_untested
+from polars_binmetrics._study.verdicts import refuse_untested, warn_if_untested
 
 
 def leaderboard(
@@ -118,7 +118,7 @@ def leaderboard(
     study = open_study(
         "leaderboard", frame, columns, settings, [purpose], memory_limit, client, reshape=reshape
     )
-    return standings(study, settings.named or [], level)
+    return warn_if_untested(standings(study, settings.named or [], level), min_per_class)
 
 
 def _check_metrics(metrics: list[MetricLike]) -> None:

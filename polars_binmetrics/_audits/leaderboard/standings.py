@@ -20,18 +20,12 @@ from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.arithmetic import mask_unless
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.parts import Parts
-from polars_binmetrics._study.questions import FromSums, Measure, Values
+from polars_binmetrics._study.questions import Measure, Values, bare_value
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
 
 # Values that are equal on paper tie, whatever order their sums were taken in.
 _DECIMALS = 12
-
-
-def _value(measure: Measure) -> FromSums:
-    """Ask for a model's value alone, without the counts of rows that all models share."""
-    request = measure.request
-    return FromSums(measure, [request.plan], lambda sums: {"value": request.value(sums)})
 
 
 def standings(study: Study, metrics: Sequence[MetricLike], level: ConfidenceLevel) -> pl.DataFrame:
@@ -80,7 +74,7 @@ def _ranked(
     With folds it is Nadeau and Bengio's (2003) corrected t test, and else the metric's paired test
     on rows.
     """
-    described, *answers = study.ask([Values(measures[0]), *map(_value, measures)])
+    described, *answers = study.ask([Values(measures[0]), *map(bare_value, measures)])
     entry = measures[0].request.entry
     is_small: Booleans = described["too_small"].to_numpy(writable=True)
     value = np.array([answer["value"].to_numpy() for answer in answers])
@@ -140,7 +134,7 @@ class _Folded:
 
     def values(self, measures: Sequence[Measure]) -> tuple[Floats, Folds]:
         """Return each model's value in each slice's folds."""
-        answers = self._study.ask([Values(measures[0]), *map(_value, measures[1:])])
+        answers = self._study.ask([Values(measures[0]), *map(bare_value, measures[1:])])
         values = np.array([answer["value"].to_numpy() for answer in answers])
         offsets = Parts.of(self._study.slices).offsets
         return values, Folds(offsets, ~np.isnan(values).any(axis=0), self._test_to_training)

@@ -1,4 +1,4 @@
-"""`monitor`: each period against a reference window of time."""
+"""`monitor`: each period against a reference."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._audits.monitor.comparison import (
+from polars_binmetrics._audits.monitor.comparison import Monitoring
+from polars_binmetrics._audits.monitor.measures import (
+    MISSING_RATE,
     catalogued,
     default_metrics,
-    monitored,
     monitored_measures,
+    needs_label,
 )
-from polars_binmetrics._audits.monitor.reference import Window
+from polars_binmetrics._audits.monitor.notes import warn_of_missing_scores, warn_of_untested_metrics
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._inference.multiplicity import Adjustment
-from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import (
     NO_LABEL,
@@ -27,8 +28,10 @@ from polars_binmetrics._study.arguments import (
     Settings,
     listed_metrics,
 )
-from polars_binmetrics._study.periods import TIME, Every, Moment, Periods
+from polars_binmetrics._study.late_labels import Pending, checked_min_labelled
+from polars_binmetrics._study.periods import Every, checked_horizon, warn_past_horizon
 from polars_binmetrics._study.verdicts import DecisionRule
+from polars_binmetrics._study.window import Timing
 
 
 def monitor(
@@ -36,9 +39,11 @@ def monitor(
     score: IntoScores,
     label: str | pl.Expr | None = None,
     *,
-    time: str | pl.Expr,
-    every: Every,
-    reference: tuple[Moment, Moment],
+    time: str | pl.Expr | None = None,
+    every: Every | None = None,
+    reference: Any,
+    horizon: int | None = None,
+    min_labelled: float | None = None,
     min_difference: float | None = None,
     confidence: float = 0.95,
     adjust: Adjustment = "holm",
@@ -60,25 +65,34 @@ def monitor(
     """
     Test whether each period is still like a reference, overall and on each slice.
 
-    Arguments that are not listed here are those of `gaps`.
+    The tests allow for the ordinary variance between periods. Arguments that are not listed here
+    are those of `gaps`.
 
     Parameters
     ----------
     label
-        Without one, only `psi` and `selection_rate` can be computed. Those two use every scored
-        row, labelled or not.
+        Without one, only `psi`, `selection_rate` and `missing_rate` can be computed. Those use
+        rows whether they are labelled or not.
     time
         A Date, Datetime or integer column. Rows where it is null are left out, with a warning.
     every
         The length of a period: a Polars duration such as `"1w"`, or a number for integers.
     reference
-        `(start, end)`, without its end. Bounds that have no time zone are in the column's.
+        `(start, end)`, without its end. Bounds that have no time zone are in the column's. Or
+        a frame or path with the same columns; `time` and `every` are then optional.
+    horizon
+        Bound the chance of any false alarm, of any model and metric, over reruns on a table that
+        grows to this many periods. It takes the place of `adjust`.
+    min_labelled
+        A period with a smaller share of labelled rows is `pending`, and not tested on labels. By
+        default that is a share clearly below the reference's; 0 tests every period.
     adjust
         The correction over one model's and metric's periods and slices together.
     metrics
         Also `"psi"`, the population stability index of the score over the reference's deciles;
-        it is a finding from 0.1 up. By default `roc_auc`, `psi` and, for probabilities,
-        `observed_expected_ratio`.
+        it is a finding from 0.1 up. And `"missing_rate"`, the share of rows without a score, whose
+        rise gets a warning if it is not listed. By default `roc_auc`, `psi` and, for
+        probabilities, `observed_expected_ratio`.
 
     Returns
     -------
@@ -86,8 +100,8 @@ def monitor(
         One row per slice, model, metric and period, empty periods too: `evaluate`'s columns up to
         `too_small`, then `period` (its start), `value`, `reference_value`, `difference`,
         `ci_low`, `ci_high`, `p_value`, `p_adjusted` and `verdict`, which is as in `gaps`, or
-        `reference`. With `slices`, overall rows have `mix_effect`: the part of `difference` that
-        goes away when the period is reweighted to the reference's mix of slices.
+        `reference` or `pending`. With `slices`, overall rows have `mix_effect`: the part of
+        `difference` that goes away when the period is reweighted to the reference's mix of slices.
 
     Examples
     --------
@@ -99,21 +113,32 @@ def monitor(
     ['reference', 'reference', 'inconclusive', 'inconclusive']
     """
     rule, has_label = DecisionRule(confidence, adjust, min_difference), label is not None
+    timing, horizon = Timing(reference, time, every), checked_horizon(horizon)
+    min_labelled = checked_min_labelled(min_labelled)
     wanted = listed_metrics(metrics) or default_metrics(has_label=has_label)
     known = catalogued(wanted, has_label=has_label)
-    given = NO_LABEL if label is None else label
-    positive, carried = pos_label if has_label else None, {TIME: single_column("time", time)}
+    given, positive = (label, pos_label) if label is not None else (NO_LABEL, None)
     columns = Columns(
         *(score, given, slices, depth, threshold, weight, positive, cluster_by),
-        carried=carried,
+        carried=timing.carried,
         every=every,
+        reference=timing.frame,
     )
     named = known if known and metrics is not None else None
     settings = Settings(named, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study(
         "monitor", frame, columns, settings, ["gap"], memory_limit, client, defaults=known
     )
-    window = Window.of(Periods.of(study.engine, every), reference)
+    window = timing.window(study.engine)
     measures = monitored_measures(study, window, wanted, are_defaults=metrics is None)
-    found = monitored(study, window, measures, rule)
+    least = min_labelled if any(map(needs_label, measures)) else 0
+    pending = Pending.of(study, window.period_key.value, least, window.settled)
+    monitoring = Monitoring(study, window, pending, rule, horizon)
+    found = monitoring.table(measures)
+    for note in pending.notes(window.periods):
+        note.warn()
+    warn_past_horizon(horizon, len(window.starts))
+    warn_of_untested_metrics(found, min_per_class)
+    if MISSING_RATE not in wanted:
+        warn_of_missing_scores(monitoring)
     return found if has_label else found.with_columns(pl.when(False).then("n_positive"))

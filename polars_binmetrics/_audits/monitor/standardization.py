@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from polars_binmetrics._audits.monitor.reference import Window
 from polars_binmetrics._inference.psi import PopulationStability
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
 from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed, Term
 from polars_binmetrics._study.parts import Parts, looked_up, positions_in, values_at
-from polars_binmetrics._study.questions import FromSums, Measure
+from polars_binmetrics._study.questions import FromSums, Measure, bare_value
 from polars_binmetrics._study.slicings import Slicing, keys_in
 from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.window import Window
 
 # No weight can stand in for slices that a period lacks, so they must be a small part of the mix.
 _MOST_LACKING = 0.05
@@ -26,8 +26,8 @@ def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) 
 
     Each period keeps its total weight, or gets none if it cannot be given the reference's mix.
     """
-    periods, plain = window.periods, [measure.without_clusters() for measure in measures]
-    cells = study.on([Slicing((*keys_in(study.slicings), periods.key))])
+    key, plain = window.period_key, [measure.without_clusters() for measure in measures]
+    cells = study.on([Slicing((*keys_in(study.slicings), key))])
     # Measures of the same rows share their sums and their weights.
     shared = {given.rows: measure.rows for given, measure in zip(measures, plain, strict=True)}
     plain = [measure.on(shared[given.rows]) for given, measure in zip(measures, plain, strict=True)]
@@ -35,7 +35,7 @@ def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) 
     everywhere = [_sums(measure, _terms(measure)) for measure in plain]
     answers = cells.ask([*everywhere, *(_sums(m.on(inside[m.rows]), WEIGHT_SUM) for m in plain)])
     keys, cell = cells.slices.keys_of(0), Parts.of(cells.slices).whole
-    starts, period = keys[periods.key]
+    starts, period = keys[key]
     position = positions_in(starts, window.starts)
 
     found = []
@@ -54,7 +54,8 @@ def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) 
             else:
                 own = 1.0 if measure.rows.weight is None else measure.rows.weight
                 rows = replace(measure.rows, weight=looked_up(keys, factor) * own)
-                values = _from_rows(study.on([Slicing((periods.key,))]), measure.on(rows))
+                (answer,) = study.on([Slicing((key,))]).ask([bare_value(measure.on(rows))])
+                values = answer["value"].to_numpy()
         found.append(values_at(values, position))
     return found
 
@@ -91,9 +92,3 @@ def _formula(measure: Measure) -> Callable[[Sums], Floats]:
         if isinstance(measure.method, PopulationStability)
         else measure.request.value
     )
-
-
-def _from_rows(study: Study, measure: Measure) -> Floats:
-    request = measure.request
-    question = FromSums(measure, [request.plan], lambda sums: {"value": request.value(sums)})
-    return study.ask([question])[0]["value"].to_numpy()
