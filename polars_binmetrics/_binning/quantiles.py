@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from polars_binmetrics._binning.edges import Edges
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._rows.binary import Rows
 
 Found = TypeVar("Found")
@@ -20,6 +21,8 @@ Weights = NDArray[Any]
 """Sums of weights, which are exact integers for a variable without weights."""
 
 _SKETCH_SIZE = 1024
+# NumPy sorts and searches these several times as fast as Polars.
+_NUMPY_DTYPES = (pl.Float64, pl.Float32, pl.Int64)
 # Fractional weights that add up to a quantile's level may fall short of it, in some row orders.
 _SLACK = 1 - 1e-12
 
@@ -130,7 +133,11 @@ def distributions(
         merge: Callable[[list[Found]], Found],
     ) -> dict[str, Found]:
         def read(batch: pl.DataFrame) -> dict[str, Found]:
-            return {name: reduce(variables[name].read(batch)) for name, reduce in reducers.items()}
+            def reduced(name: str) -> Found:
+                return reducers[name](variables[name].read(batch))
+
+            found = in_parallel(reduced, list(reducers), threads_calling_polars())
+            return dict(zip(reducers, found, strict=True))
 
         def merge_each(parts: Sequence[dict[str, Found]]) -> dict[str, Found]:
             return {name: merge([part[name] for part in parts]) for name in reducers}
@@ -171,7 +178,9 @@ def _frequencies(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def _sketch(rows: pl.DataFrame, at_least: int) -> pl.Series:
     """Return evenly spaced order statistics, and `at_least` so many values if there are."""
-    values = rows["value"].sort()
+    values = rows["value"]
+    is_plain = values.dtype in _NUMPY_DTYPES
+    values = pl.Series("value", np.sort(values.to_numpy())) if is_plain else values.sort()
     spaced = np.linspace(0, len(values) - 1, min(len(values), _SKETCH_SIZE)).astype(np.int64)
     sketch = values[spaced].unique()
     return _union([sketch] if len(sketch) >= at_least else [sketch, values.unique().head(at_least)])
@@ -183,6 +192,9 @@ def _union(parts: list[pl.Series]) -> pl.Series:
 
 def _interval(values: pl.Series, sketch: pl.Series) -> pl.Series:
     """Return the position of the sketch's first value at or above each of `values`."""
+    if values.dtype in _NUMPY_DTYPES:
+        edges = Edges.closed("right", sketch.head(-1).to_numpy())
+        return pl.Series(edges.number_by_table(values.to_numpy()))
     found: pl.Series = Edges.closed("right", sketch.head(-1)).number(values)
     return found
 

@@ -42,7 +42,7 @@ def flat_regions(
     weight, first, second = sums.histogram.T
     # Spread is taken within bins, since any range of a feature that the model uses has less.
     squares = (second - np.nan_to_num(first**2 / weight)).clip(0)
-    within = BinSums(space, np.column_stack([weight, squares]))
+    within = BinSums(space, np.column_stack([weight, squares, first, second]))
     totals = within.of(space.offsets[:-1], space.offsets[1:])
     for condition in within.best(OVERALL, partial(_merit, space, totals), _MOST_TESTED):
         gap = AucGap.of(exam, region := (condition,), exam.without(exam.measure(AUC), aside))
@@ -61,8 +61,11 @@ def _moments(centre: float, block: RowBlock) -> Floats:
 def _merit(
     space: SearchSpace, totals: Floats, sums: Floats, log_tests: Floats, columns: Integers
 ) -> Floats:
-    (weight, squares), (all_weight, all_squares) = sums, totals[:, columns]
-    least = _LEAST_SHARE_OF_VARIANCE * all_squares / all_weight
+    (weight, squares, *_), (all_weight, all_squares, *_) = parts = sums, totals[:, columns]
+    own, whole = (second / size - (first / size) ** 2 for size, _, first, second in parts)
+    least = _LEAST_SHARE_OF_VARIANCE * whole
     gain, ratio = variance_contrast(weight, squares, all_weight, all_squares, least)
     is_flat = (ratio < 1 / _CONTRAST) & (gain > 2 * log_tests) & space.is_feature[columns]
+    # Scores that follow this very feature vary little within its bins, but still rank.
+    is_flat &= own < whole / 2
     return np.where(is_flat, gain - 2 * log_tests, -np.inf)

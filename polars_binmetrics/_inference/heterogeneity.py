@@ -53,6 +53,7 @@ class Heterogeneity:
     """The sampling variance of a value of weight 1."""
 
     @classmethod
+    @np.errstate(all="ignore")
     def of(
         cls,
         value: Floats,

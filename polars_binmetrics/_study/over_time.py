@@ -50,8 +50,7 @@ def heterogeneity_of(
 ) -> Heterogeneity:
     """Estimate the variance between periods from an `OnLinkScale` answer for `parts`."""
     value, variance, weight = (column.to_numpy() for column in answer)
-    with np.errstate(all="ignore"):
-        return Heterogeneity.of(value, variance, weight * is_used, parts.offsets, is_settled)
+    return Heterogeneity.of(value, variance, weight * is_used, parts.offsets, is_settled)
 
 
 @dataclass(frozen=True, eq=False)

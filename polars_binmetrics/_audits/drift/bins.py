@@ -105,7 +105,7 @@ def bins_of(reference: Study, keys: Sequence[Key]) -> list[Bins | SkippedFeature
 
 
 def _stored(column: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return column.cast(dtype).to_physical()
+    return (column if column.dtype == dtype else column.cast(dtype)).to_physical()
 
 
 def _deciles(reference: Study, dtypes: dict[Key, pl.DataType]) -> dict[Key, Deciles]:

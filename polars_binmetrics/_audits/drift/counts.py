@@ -81,7 +81,7 @@ def _counted(
 
     def added(values: Floats | None, at: Integers | slice = slice(None)) -> Floats:
         own = None if values is None else values[at]
-        return np.array([np.bincount(n[at], own, count) for n in numbers], np.float64).sum(axis=0)
+        return np.asarray(sum(np.bincount(n[at], own, count) for n in numbers), np.float64)
 
     def of_input(bins: Bins) -> tuple[Floats, Integers]:
         codes, is_unseen = bins.code(batch)
