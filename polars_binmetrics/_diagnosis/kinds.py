@@ -42,7 +42,7 @@ _FLAT = 0.5
 _OTHER_SCALE, _OTHER_UNIT = 5.0, 20.0
 
 
-class Correction(NamedTuple):
+class RegionCorrection(NamedTuple):
     """What some terms do to a region's scores. Log odds are weighted by Fisher information."""
 
     level: float
@@ -62,7 +62,7 @@ class Correction(NamedTuple):
     """The share of positives that the scores claim."""
 
     @classmethod
-    def of(cls, selection: Selection, model: ResidualModel, group: Group) -> Correction:
+    def of(cls, selection: Selection, model: ResidualModel, group: Group) -> RegionCorrection:
         cells = selection.cells(*model.terms, RegionTerm(group.region))
         claim = reference_of(model, is_mapped=selection.keeps_overall)
         v, *moments, weight, error, entropy, observed, expected = cells.gather(
@@ -78,7 +78,7 @@ class Correction(NamedTuple):
 def named(
     exam: Examination,
     found: Candidate,
-    correction: Correction,
+    correction: RegionCorrection,
     *,
     is_noisy: bool,
     aside: Sequence[Region],
@@ -104,7 +104,9 @@ def named(
     return (_of_probabilities if exam.is_probability else _of_other_scores)(exam, found, correction)
 
 
-def _of_probabilities(exam: Examination, found: Candidate, correction: Correction) -> Candidate:
+def _of_probabilities(
+    exam: Examination, found: Candidate, correction: RegionCorrection
+) -> Candidate:
     """Choose the first metric that shows the fault on all of its rows."""
     if found.region and correction.observed > _OTHER_UNIT * correction.expected:
         return found._replace(kind="data", metric=RATIO)
@@ -128,7 +130,7 @@ def _of_probabilities(exam: Examination, found: Candidate, correction: Correctio
 
 
 def _of_other_scores(
-    exam: Examination, found: Candidate, correction: Correction
+    exam: Examination, found: Candidate, correction: RegionCorrection
 ) -> Candidate | None:
     """Name a region where the same score means another risk than elsewhere."""
     # Within one of a few grades, risks differ between segments even if the model is perfect.

@@ -23,7 +23,7 @@ from polars_binmetrics._diagnosis.explanation import (
     total_loss,
 )
 from polars_binmetrics._diagnosis.grouping import Group, are_alike, groups_of, is_parent
-from polars_binmetrics._diagnosis.kinds import Correction, named
+from polars_binmetrics._diagnosis.kinds import RegionCorrection, named
 from polars_binmetrics._diagnosis.narrowing import narrowed
 from polars_binmetrics._diagnosis.regressions import as_regression
 from polars_binmetrics._diagnosis.spread import flat_regions
@@ -175,7 +175,7 @@ class ResidualSearch:
     def _named(
         self, model: ResidualModel, group: Group, p_value: float, others: Sequence[Region]
     ) -> Candidate | None:
-        exam, correction = self.exam, Correction.of(self.selection, model, group)
+        exam, correction = self.exam, RegionCorrection.of(self.selection, model, group)
         if not self._could_matter(group.region, group.harm + max(correction.entropy, 0)):
             return None
         p_adjusted, aside = exam.adjusted(p_value), [*self.response.aside, *others]

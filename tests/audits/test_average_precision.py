@@ -161,7 +161,8 @@ def test_rankings_that_cannot_vary_have_no_bounds():
     for options in WEIGHTINGS:
         found = binm.evaluate(frame, "perfect", "y", **AP, **options)
         assert found["value", "ci_low", "ci_method"].row(0) == (1.0, None, "delta")
-        paired = binm.compare(frame, "twin", "y", baseline="old", **AP, **options)
+        with pytest.warns(UserWarning, match="no slice could be tested"):
+            paired = binm.compare(frame, "twin", "y", baseline="old", **AP, **options)
         assert paired["difference", "ci_low", "p_value"].row(0) == (0.0, None, None)
 
 
@@ -228,7 +229,8 @@ def test_runs_drawn_at_their_mean_counts_give_the_values(monkeypatch, metric, we
     monkeypatch.setattr(poisson, "mean_count_sampler", at_means)
     monkeypatch.setattr(RowReplicates, "draw", recorded)
     options = {"metrics": [metric], "slices": ["part"], "resamples": 2, **weighting}
-    found = binm.compare(frame, "new", "y", baseline="old", **options)
+    with pytest.warns(UserWarning, match="no slice could be tested"):
+        found = binm.compare(frame, "new", "y", baseline="old", **options)
     plan = request(metric).plan
     for side, column in enumerate(("value", "baseline_value")):
         values = np.hstack([plan.formula(sums[side])[0] for _, sums in seen])

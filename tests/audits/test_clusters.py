@@ -257,7 +257,8 @@ def test_a_paired_t_test_is_that_of_the_clusters_means():
 def test_rows_selected_in_one_cluster_give_no_test(metric):
     frame = balanced().with_columns(new=pl.when(pl.col("user") == pl.min("user")).then(0.9))
     frame = frame.fill_null(0.1)
-    found = binm.compare(frame, "new", "y", baseline="old", metrics=[metric], cluster_by="user")
+    with pytest.warns(UserWarning, match="no slice could be tested"):
+        found = binm.compare(frame, "new", "y", baseline="old", metrics=[metric], cluster_by="user")
     assert found["difference"].is_not_null().all()
     assert found["p_value"].is_null().all()
 

@@ -77,7 +77,8 @@ def test_every_testable_metric_can_be_searched(kind):
     metrics = [m for m, name in zip(EVERY_METRIC, NAMES, strict=True) if name not in UNTESTED]
     frame = FRAME.head(12_000).with_columns(weak=WEAK, w=pl.col("b") % 2 + 1)
     options = {"weight": "w", "weight_kind": kind, "resamples": 40}
-    found = binm.worst_slices(frame, "s", "y", features=["weak"], metrics=metrics, **options)
+    with pytest.warns(UserWarning, match="no slice's group_auc of 's' could be tested"):
+        found = binm.worst_slices(frame, "s", "y", features=["weak"], metrics=metrics, **options)
     flagged = found.filter(slice="weak=true")["metric"]
     assert {"roc_auc", "pr_auc", "f_beta", "d2_brier", "brier", "lift_at_top"} <= set(flagged)
     assert set(found["verdict"]) <= {"worse", "different"}

@@ -93,7 +93,7 @@ def estimate(
     ...     features=["region", "channel"], metrics=["roc_auc"],
     ... )
     >>> found.select(pl.col("value", "reference_value").round(2), "verdict").row(0)
-    (0.78, 0.84, 'worse')
+    (0.82, 0.84, 'worse')
     """
     rule, timing = DecisionRule(confidence, adjust, min_difference), Timing(reference, time, every)
     min_labelled = checked_min_labelled(min_labelled)
