@@ -20,6 +20,7 @@ from polars_binmetrics._namespace import score
 from polars_binmetrics._recalibration.api import recalibrate
 from polars_binmetrics._recalibration.recalibration import Recalibration
 from polars_binmetrics._report.api import report
+from polars_binmetrics._source.tags import tags
 
 __all__ = [
     "Recalibration",
@@ -41,5 +42,6 @@ __all__ = [
     "recalibrate",
     "report",
     "score",
+    "tags",
     "worst_slices",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -39,6 +40,7 @@ def compare(
     weight_kind: WeightKind | None = None,
     cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
+    classes: Iterable[object] | None = None,
     min_per_class: int = 10,
     resamples: int = 1000,
     seed: int = 0,
@@ -84,8 +86,11 @@ def compare(
         score, label, slices, depth, threshold, weight, pos_label, cluster_by, baseline=baseline
     )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
-    study = open_study("compare", frame, columns, settings, ["paired"], memory_limit, client)
-    *models, base = study.models
-    questions = [q for model in models for q in study.comparisons(model, base, confidence)]
+    study = open_study(
+        "compare", frame, columns.multiclass(classes), settings, ["paired"], memory_limit, client
+    )
+    questions = [
+        q for m in study.models for q in study.comparisons(m, study.baseline_of(m), confidence)
+    ]
     table = study.table(study.with_verdicts(questions, rule)).drop(WORKING_COLUMNS, strict=False)
     return warn_if_untested(table, min_per_class)

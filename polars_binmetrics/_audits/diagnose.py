@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -46,6 +47,7 @@ def diagnose(
     weight_kind: WeightKind | None = None,
     cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
+    classes: Iterable[object] | None = None,
     min_per_class: int = 10,
     resamples: int = 1000,
     seed: int = 0,
@@ -113,7 +115,14 @@ def diagnose(
     columns = Columns(*given, baseline=baseline, searched=features, carried=carried, every=every)
     settings = Settings(None, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study(
-        "diagnose", frame, columns, settings, ["gap"], memory_limit, client, defaults=[AUC]
+        "diagnose",
+        frame,
+        columns.multiclass(classes),
+        settings,
+        ["gap"],
+        memory_limit,
+        client,
+        defaults=[AUC],
     )
     periods = None if every is None else Periods.of(study.engine, every)
     diagnosis = diagnosed(study, confidence, periods, min_harm, min_labelled)

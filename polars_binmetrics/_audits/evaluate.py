@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -37,6 +38,7 @@ def evaluate(
     weight_kind: WeightKind | None = None,
     cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
+    classes: Iterable[object] | None = None,
     min_per_class: int = 10,
     resamples: int = 1000,
     seed: int = 0,
@@ -54,7 +56,9 @@ def evaluate(
         A LazyFrame, a DataFrame, a pandas or Arrow table, or a path, glob, folder or list of them.
     score
         A column, a list of columns or a selector: one per model. A selector skips the label,
-        weight, threshold and slice columns.
+        weight, threshold and slice columns. A Struct, List or Array of class probabilities is a
+        multiclass model, and adds `class` after `model`: each class against the rest, and null
+        for macro averages, `multiclass_accuracy` and `multiclass_log_loss`.
     label
         The true class: a column name or an expression.
     confidence
@@ -89,6 +93,9 @@ def evaluate(
         `n_clusters`. It is refused with `memory_limit` or `client`.
     pos_label
         The positive class, unless labels are Boolean or 0 and 1.
+    classes
+        The label that each position of a multiclass score stands for. By default a Struct's field
+        names, or 0, 1, 2 and so on.
     min_per_class
         A slice is `too_small` with fewer rows than this of a class that the metric needs.
     resamples, seed
@@ -115,5 +122,7 @@ def evaluate(
     columns = Columns(score, label, slices, depth, threshold, weight, pos_label, cluster_by)
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
     purpose: Purpose = "value" if level is None else "interval"
-    study = open_study("evaluate", frame, columns, settings, [purpose], memory_limit, client)
+    study = open_study(
+        "evaluate", frame, columns.multiclass(classes), settings, [purpose], memory_limit, client
+    )
     return study.table(study.ask([Values(measure, level) for measure in study.all_measures()]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -43,6 +44,7 @@ def gaps(
     weight_kind: WeightKind | None = None,
     cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
+    classes: Iterable[object] | None = None,
     min_per_class: int = 10,
     resamples: int = 1000,
     seed: int = 0,
@@ -87,7 +89,9 @@ def gaps(
     rule = DecisionRule(confidence, adjust, min_difference)
     columns = Columns(score, label, slices, depth, threshold, weight, pos_label, cluster_by)
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
-    study = open_study("gaps", frame, columns, settings, ["gap"], memory_limit, client).sliced()
+    study = open_study(
+        "gaps", frame, columns.multiclass(classes), settings, ["gap"], memory_limit, client
+    ).sliced()
     check_reference(reference, keys_in(study.slicings))
     against = partial(named_reference, reference=reference or {})
     answers = study.with_verdicts(

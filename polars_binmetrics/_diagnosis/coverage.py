@@ -37,7 +37,7 @@ class Coverage:
     def cautions(self) -> Iterator[InputNote]:
         """Yield the notes without which the bare table would mislead."""
         exam, scores = self._exam, self.search.scores
-        name = exam.model.name
+        name = exam.model.title
         if self.is_small:
             yield IncompleteDiagnosis(
                 f"the ranking of {name} was not tested: {self._shortage}",
@@ -91,7 +91,7 @@ class Coverage:
         first, end = (period_text(place, stored) for stored in place.span)
         where = "overall" if place.is_overall else f"in {place.label}"
         return IncompleteDiagnosis(
-            f"a fault of {self._exam.model.name} {where} from {first} until {end} caused "
+            f"a fault of {self._exam.model.title} {where} from {first} until {end} caused "
             f"{rounded_percent(found.harm)} of its log loss, but is not listed since it has passed",
             "leave out time to have those rows judged too",
         )

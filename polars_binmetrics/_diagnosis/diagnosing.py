@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._diagnosis import sentences
+from polars_binmetrics._diagnosis.across_classes import Listed, once_each
 from polars_binmetrics._diagnosis.coverage import Coverage
 from polars_binmetrics._diagnosis.drifted_inputs import drifted_input
 from polars_binmetrics._diagnosis.examination import AUC, MISSING, Examination
@@ -16,6 +19,7 @@ from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.grouping import is_same_condition
 from polars_binmetrics._diagnosis.measuring import measured
 from polars_binmetrics._diagnosis.ranking import Scanned
+from polars_binmetrics._diagnosis.residual_faults import least_harm
 from polars_binmetrics._diagnosis.scores import Scores
 from polars_binmetrics._diagnosis.search import Finding, SearchResult, searched
 from polars_binmetrics._errors import TooManySlices
@@ -53,36 +57,40 @@ def diagnosed(
     Raises `TooManySlices` if the slices, or they times the periods, are more than it can test.
     """
     whole.sampling.for_inference()
+    whole = whole.with_tags_searched()
     study, pending = whole, None
     if periods is not None:
         pending = Pending.of(whole, periods.start, min_labelled)
         study = pending.set_aside(whole, periods)
     late = [] if pending is None else pending.notes(periods)
-    baseline = None if study.inputs.columns.baseline is None else study.models[-1]
-    models = [m for m in study.models if m is not baseline or study.inputs.is_baseline_listed]
+    models, has_baseline = [m for m in study.audited if not m.classes], study.has_baseline
+    n_classes = len(study.inputs.classes) or 1
     counts = study.ask([SliceSizes(study.measures(m, [AUC])[0]) for m in models])
     _refuse_too_many(study, periods)
     with naming_read_failures(), np.errstate(all="ignore"):
         coded = CodedRows(study, periods, _BINS)
-        scanned, results = Scanned(coded), []
+        scanned, scores = Scanned(coded), []
         # The scores as data, the residuals, and each scan of the AUC are a family of tests.
-        scans = (len(scanned.study.slicings) > 1) + coded.space.has_periods + (baseline is not None)
+        scans = (len(scanned.study.slicings) > 1) + coded.space.has_periods + has_baseline
         n_families = len(models) * (2 + scans + int(coded.space.is_feature.any()))
         for model in models:
-            other, is_probability = (
-                None if model is baseline else baseline,
-                study.is_probability(model),
-            )
+            other, is_probability = study.baseline_of(model), study.is_probability(model)
             exam = Examination(coded, model, other, 1 - confidence, n_families, is_probability)
-            results.append(searched(Scores.inspect(exam), scanned, min_harm))
-        found = [
-            (finding, result, sizes["n"][0], sizes["n_missing"][0])
-            for result, sizes in zip(results, counts, strict=True)
-            for finding in result.findings
+            scores.append(Scores.inspect(exam))
+        search = partial(searched, scanned=scanned, min_harm=min_harm)
+        each = (scores[at : at + n_classes] for at in range(0, len(scores), n_classes))
+        by_score, faults = zip(*(once_each(own, search) for own in each), strict=True)
+        results, found = list(chain(*by_score)), list(chain(*faults))
+        if n_classes > 1:
+            found = [own for own in found if _matters(own.finding, min_harm)]
+        found.sort(key=lambda own: -round(own.finding.harm, 9))
+        places = [own.finding.exam.place(own.finding.candidate.region) for own in found]
+        with_nan = _features_with_nan(study, places)
+        sizes_of = {model.position: own for model, own in zip(models, counts, strict=True)}
+        listed = [
+            _fault(own, sizes_of[own.finding.exam.model.position], by_score, with_nan)
+            for own in found
         ]
-        found.sort(key=lambda each: -round(each[0].harm, 9))
-        with_nan = _features_with_nan(study, [f.exam.place(f.candidate.region) for f, *_ in found])
-        listed = [_fault(*each, results, with_nan) for each in found]
     schema = Place(coded.space, periods, OVERALL).described.schema | counts[0].schema | _FIGURES
     schema |= {} if periods is None else {"period": periods.dtype}
     if study.inputs.columns.searched is not None or min_harm is not None:
@@ -109,7 +117,7 @@ def diagnosed(
         pending=pending,
         cautions=[*late, *coded.notes, *(note for reach in reaches for note in reach.cautions())],
         doubts={
-            model.name: doubt
+            model.title: doubt
             for model, reach in zip(models, reaches, strict=True)
             if not reach.search.findings and (doubt := reach.doubt())
         },
@@ -128,17 +136,17 @@ def _tested(study: Study, sizes: pl.DataFrame, result: SearchResult) -> Booleans
 
 
 def _fault(
-    finding: Finding,
-    result: SearchResult,
-    scored: float,
-    unscored: float,
-    results: Sequence[SearchResult],
+    listed: Listed,
+    sizes: pl.DataFrame,
+    by_score: Sequence[Sequence[SearchResult]],
     with_nan: Collection[Key],
 ) -> tuple[Fault, pl.DataFrame]:
+    finding, result, swapped_with, other_classes = listed
     exam, candidate, harm = finding
+    scored, unscored = sizes["n", "n_missing"].row(0)
     study, place = exam.study, exam.place(candidate.region)
     row = measured(exam, candidate).with_columns(kind=pl.lit(candidate.kind))
-    figures = row.row(0, named=True)
+    figures = row.with_columns(model=pl.lit(exam.model.title)).row(0, named=True)
     if result.is_reversed and exam is result.scores.exam:
         figures["model"] += ", reversed,"
     baseline = exam.baseline.name if exam.baseline else None
@@ -151,8 +159,9 @@ def _fault(
     summary += sentences.further(list(map(exam.place, candidate.further)))
     if candidate.kind == "change" and (drifted := drifted_input(exam, candidate.region)):
         summary += sentences.drifted(drifted.name, drifted.stability_index)
-    if len(results) > 1 and all(_has_the_like(other, finding) for other in results):
-        summary += sentences.shared(len(results))
+    summary += sentences.classes(exam.model.class_name, swapped_with, other_classes)
+    if len(by_score) > 1 and all(any(_has_the_like(r, finding) for r in own) for own in by_score):
+        summary += sentences.shared(len(by_score))
     if exam.coded.periods is not None:
         row = row.with_columns(exam.coded.periods.shown(pl.Series([place.span[0]], dtype=pl.Int64)))
     is_missing = candidate.metric == MISSING
@@ -177,6 +186,13 @@ def _fault(
         where=pl.lit(place.where(with_nan), pl.String),
         harm=pl.lit(harm, pl.Float64),
     )
+
+
+def _matters(finding: Finding, min_harm: float | None) -> bool:
+    """Return whether a class's finding does enough harm to the model as a whole."""
+    exam, candidate, harm = finding
+    is_exempt = candidate.kind == "data" and min_harm is None
+    return is_exempt or harm >= least_harm(exam, candidate.region, min_harm)
 
 
 def _has_the_like(result: SearchResult, finding: Finding) -> bool:

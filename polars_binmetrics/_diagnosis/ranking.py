@@ -33,7 +33,7 @@ from polars_binmetrics._errors import holding_notes
 from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._residuals.coding import CodedRows
-from polars_binmetrics._residuals.columns import RangeColumn, ValueColumn
+from polars_binmetrics._residuals.columns import RangeColumn, TagColumn, ValueColumn
 from polars_binmetrics._residuals.places import Place, region_of_slice
 from polars_binmetrics._residuals.regions import Condition, Region
 from polars_binmetrics._residuals.selection import MOST_TERMS
@@ -59,7 +59,7 @@ _MOST_VALUES_SCANNED = 20
 
 @dataclass(frozen=True, eq=False)
 class Scanned:
-    """The slices whose AUC is scanned: the study's, and each value of a feature that has few."""
+    """The slices whose AUC is scanned: the study's, and tags, and the values of some features."""
 
     coded: CodedRows
 
@@ -72,7 +72,7 @@ class Scanned:
     @cached_property
     def strata(self) -> list[Key]:
         values = self.study.slices.values
-        keys = keys_in(self.study.slicings)
+        keys = [key for key in keys_in(self.study.slicings) if not key.is_flag]
         return [key for key in keys if len(values[key.column]) <= _MOST_VALUES_SCANNED]
 
     @cached_property
@@ -102,6 +102,13 @@ class Scanned:
                 )
                 own = column.key
                 keys[Key(own.name, own.source, f"bin of {own.column}", bins=number)] = index
+            elif isinstance(column, TagColumn) and not column.key.is_feature:
+                low = int(space.offsets[index])
+                place = Place(space, None, (Condition(index, low, low + 1),))
+                number = pl.when(place.holds).then(low)
+                keys[
+                    Key(place.label, column.key.source, f"tag {index}", bins=number, is_flag=True)
+                ] = index
         return keys
 
 

@@ -39,6 +39,13 @@ LEAST_HARM_OF_FEATURES = 0.005
 _SHARE_OF_A_TERM = 0.4
 
 
+def least_harm(exam: Examination, region: Region, min_harm: float | None) -> float:
+    """Return the share of the log loss from which a region's fault is listed."""
+    if min_harm is not None:
+        return min_harm
+    return LEAST_HARM_OF_FEATURES * exam.coded.space.uses_features(region)
+
+
 @dataclass(frozen=True, eq=False)
 class ResidualSearch:
     exam: Examination
@@ -71,10 +78,7 @@ class ResidualSearch:
         return total_loss(cells, self._plain.fit(ResidualModel().with_term(curve), cells).model)
 
     def least_harm(self, region: Region) -> float:
-        """Return the share of the log loss from which a region's fault is listed."""
-        if self.min_harm is not None:
-            return self.min_harm
-        return LEAST_HARM_OF_FEATURES * self.exam.coded.space.uses_features(region)
+        return least_harm(self.exam, region, self.min_harm)
 
     def candidates(self) -> tuple[list[Candidate], bool]:
         """Return the faults, and whether the search ran to its end."""

@@ -30,6 +30,8 @@ class Scores:
     """The share of the rows that have no score, and lie in no region that is named for it."""
     strays: float = 0.0
     """The share of the scores that were clipped to [0, 1], beyond a rounding error."""
+    swapped: Sequence[Region] = ()
+    """In these regions, a class's scores are those of another class."""
 
     @classmethod
     def inspect(cls, exam: Examination) -> Scores:
@@ -51,7 +53,7 @@ class Scores:
     def aside(self) -> list[Region]:
         """Return the regions whose scores cannot be judged."""
         unusable = (d.candidate for d in self.defects if d.candidate.metric != MISSING)
-        return [candidate.region for candidate in unusable if candidate.region]
+        return [*(candidate.region for candidate in unusable if candidate.region), *self.swapped]
 
     def response(self, *, is_whole: bool = False) -> Response:
         """Return the label and the score, without the defective scores unless `is_whole`."""

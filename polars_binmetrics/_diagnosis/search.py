@@ -38,6 +38,8 @@ class SearchResult(NamedTuple):
     passed: list[Finding]
     """The faults that lasted for a time, and are over."""
     is_complete: bool
+    loss: float
+    """The log loss that the harms are shares of."""
     is_reversed: bool = False
     """Whether the scores rank the wrong way round. `scores` are then the reversed ones."""
 
@@ -56,7 +58,7 @@ def searched(scores: Scores, scanned: Scanned, min_harm: float | None) -> Search
     loss = other.loss + cost
     findings = [found._replace(harm=found.harm * other.loss / loss) for found in result.findings]
     inverted = Finding(scores.exam, candidate, cost / loss)
-    return result._replace(findings=[inverted, *findings], is_reversed=True)
+    return result._replace(findings=[inverted, *findings], loss=loss, is_reversed=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,7 @@ class _Search:
         ]
         passed = [f for f in found if exam.place(f.candidate.region).has_passed]
         lasting = [f for f in found if not exam.place(f.candidate.region).has_passed]
-        return SearchResult(lasting, self.scores, passed, is_complete=True)
+        return SearchResult(lasting, self.scores, passed, is_complete=True, loss=self.loss)
 
     @cached_property
     def _defect_losses(self) -> list[tuple[float, float]]:

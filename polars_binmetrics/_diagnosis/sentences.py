@@ -34,7 +34,7 @@ _DEFECTS = {MISSING: "missing scores", STUCK: "stuck scores", AUC: "stuck scores
 _DEFECTS |= dict.fromkeys((OUT_OF_RANGE, RATIO, MEAN, SD), "scores on another scale")
 # The references that are not of other rows.
 CLAIMS = {LOG_LOSS: "once corrected", PREVALENCE: "for such scores elsewhere"}
-_MOST_FURTHER = 3
+_MOST_FURTHER, _MOST_CLASSES = 3, 6
 
 
 def summary(row: Row, place: Place, unit: str, baseline: str | None, *, is_inverted: bool) -> str:
@@ -76,6 +76,13 @@ def symptom(row: Row) -> str:
 def further(places: Sequence[Place]) -> str:
     labels, others = some_of(list(dict.fromkeys(place.label for place in places)), _MOST_FURTHER)
     return f"; the same fault shows in {' and in '.join(labels)}{others}" if labels else ""
+
+
+def classes(own: str | None, swapped: str | None, others: Sequence[str]) -> str:
+    clause = "" if swapped is None else f"; the columns of {own} and {swapped} look swapped there"
+    names, more = some_of(others, _MOST_CLASSES)
+    noun = "class" if len(others) == 1 else "classes"
+    return clause + (f"; it shows in {noun} {', '.join(names)}{more} too" if others else "")
 
 
 def drifted(feature: str, index: float) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -38,7 +39,7 @@ class MemoryEngine:
 
     def __init__(self, inputs: Inputs, frame: pl.LazyFrame) -> None:
         self.inputs, self._frame = inputs, frame
-        self._keys: dict[Key, Encoded] = {}
+        self._keys: WeakKeyDictionary[Key, Encoded] = WeakKeyDictionary()
 
     @cached_property
     def held(self) -> HeldRows:
@@ -101,7 +102,12 @@ class MemoryEngine:
             if is_pooled:
                 first |= {name: others[0][name].sum(keepdims=True) for name in listed.get(job, ())}
         found = list(map(merge_sums, sums, map(concat_sums, each)))
-        return Totals(numbering.slices, found, SlicedRows(self.held, numbering.slice_of_rows))
+        cells: dict[tuple[int, str], Cells] = {}
+        in_memory = [
+            SlicedRows(self.held, partial(numbering.slice_of_rows, index), len(codes), cells)
+            for index, codes in enumerate(numbering.slices.codes)
+        ]
+        return Totals(numbering.slices, found, in_memory)
 
     def _listed_terms(self, work: Work) -> dict[Job, dict[str, Term]]:
         """Return the jobs that sort lists of their rows, with the terms that those lists give."""

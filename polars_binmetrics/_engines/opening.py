@@ -21,6 +21,7 @@ from polars_binmetrics._metrics.request import MetricLike, requests
 from polars_binmetrics._reductions.swept import Swept
 from polars_binmetrics._source import naming_read_failures, open_source
 from polars_binmetrics._study.arguments import Columns, Settings, default_metrics
+from polars_binmetrics._study.classes import with_classes_split
 from polars_binmetrics._study.engine import Engine
 from polars_binmetrics._study.inputs import Inputs, resolve
 from polars_binmetrics._study.stacking import resolve_all
@@ -94,6 +95,7 @@ def open_study(
                 engine = MemoryEngine(inputs, rows)
             else:
                 engine = OutOfCoreEngine(inputs, rows, limit or DEFAULT_LIMIT)
+        engine = with_classes_split(engine)
     return Study(title, engine, settings, sampling)
 
 

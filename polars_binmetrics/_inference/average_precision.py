@@ -21,7 +21,7 @@ from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import ClusteredVariance, RowTerms
 from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.estimate import is_representable, undefined, zero_if_tiny
-from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.evidence import Evidence, SlicedRows
 from polars_binmetrics._inference.method import Baseline, Side
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel import arrays
@@ -31,7 +31,9 @@ from polars_binmetrics._kernel.sweep import Needs, SweptCounts, sweep
 from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._reductions.aggregation import Plan
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan, mask_unless
+from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._reductions.sums import Summed, Term
+from polars_binmetrics._rows.binary import Rows
 
 MANY_POSITIVES = 100
 
@@ -76,6 +78,13 @@ class DeltaOrBootstrap(Bootstrap):
         factor = np.where(weight_sums > 0, each[:, np.newaxis] / weight_sums, 0.0).take(classes)
         value = fill_nan(influence / factor * weight_sums.sum(axis=1).take(slices), 0.0)
         return RowTerms(value, rows.weighted(factor))
+
+    @property
+    def has_influences(self) -> bool:
+        return True
+
+    def influences(self, rows: Rows, sliced: SlicedRows) -> Floats:
+        return influences(sliced.ranked(rows), 1) * sliced.held.weights(rows)
 
     @property
     def _weight_plans(self) -> list[Plan]:
@@ -141,23 +150,26 @@ class DeltaOrBootstrap(Bootstrap):
 
         Only the slicings that have a wanted slice are computed. A gain gets no bias.
         """
-        found, sliced = np.full((2, len(wanted)), np.nan), evidence.sliced
+        found = np.full((2, len(wanted)), np.nan)
         for slicing, span in evidence.slicings():
             if not wanted[span].any():
                 continue
-            slices, count = sliced.slice_of_rows(slicing), span.stop - span.start
+            sliced = evidence.sliced(slicing)
+            slices, count = sliced.slice_of_rows(), sliced.count
             if baseline is None:
                 ranked = sliced.held.ranked(evidence.rows, slices, count, numbered=False)
                 found[:, span] = variance_and_bias(ranked, self.sampling, pl.thread_pool_size())
             else:
-                found[0, span] = self._variance_of_gain(evidence, baseline, slices, count)
+                found[0, span] = self._variance_of_gain(
+                    evidence, baseline, sliced.held, slices, count
+                )
         return found
 
     def _variance_of_gain(
-        self, evidence: Evidence, baseline: Baseline, slices: Integers, count: int
+        self, evidence: Evidence, baseline: Baseline, held: HeldRows, slices: Integers, count: int
     ) -> Floats:
         """Return the infinitesimal jackknife variance of two models' difference in one slicing."""
-        held, weight = evidence.sliced.held, evidence.rows.weight
+        weight = evidence.rows.weight
         gain, theirs = in_parallel(
             lambda rows: influences(held.ranked(rows, slices, count, numbered=True), 1),
             [evidence.rows, baseline.rows],

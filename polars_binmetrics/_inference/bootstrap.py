@@ -270,7 +270,7 @@ class Bootstrap(Method):
         if not self._has_cells or evidence.rows.cluster is not None:
             sides = [(evidence.rows, self.request.plan)]
             sides += [(baseline.rows, baseline.request.plan)] if baseline else []
-            return RowReplicates(evidence.sliced, slicing, wanted, sides, self.sampling)
+            return RowReplicates(evidence.sliced(slicing), wanted, sides, self.sampling)
         weight_sums, squares = (
             np.array([evidence.sums[name][span][wanted] for name in self._cells(baseline, power)])
             for power in (1, self.sampling.power(2))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from numpy.typing import NDArray
 
 from polars_binmetrics._inference.clusters import LeaveOneSliceOut
 from polars_binmetrics._inference.contrasts import ReferenceGroups
-from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.evidence import Evidence, SlicedRows
 from polars_binmetrics._inference.sizes import Sizes
-from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
+from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._kernel.cells import Cells
 from polars_binmetrics._kernel.ranking import Ranked, Sample
 from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._reductions.swept import concat_sums
 from polars_binmetrics._rows.binary import Rows
 
@@ -55,21 +57,22 @@ def each_slicing(
     by: pl.Expr | None = None,
 ) -> Iterator[tuple[slice, ClusteredRows]]:
     """Yield each slicing's span among all slices, and its rows clustered by `ids`."""
-    sliced, rows = evidence.sliced, scored[0]
-    held = sliced.held
-    weight = pl.when(rows.kept).then(1.0 if rows.weight is None else rows.weight).otherwise(0.0)
-    is_plain = rows.weight is None and held.array(rows.kept).all()
-    shared = held.array(rows.positive.fill_null(False)), None if is_plain else held.array(weight)
-    arrays = [held.array(value.cast(pl.Float64).fill_null(0.0)) for value in values]
+    rows = scored[0]
 
-    def of_slicing(slicing: int, count: int) -> ClusteredRows:
-        slices: Integers = sliced.slice_of_rows(slicing)
+    @cache
+    def columns(held: HeldRows) -> tuple[Booleans, Floats | None, list[Floats]]:
+        is_plain = rows.weight is None and held.array(rows.kept).all()
+        arrays = [held.array(value.cast(pl.Float64).fill_null(0.0)) for value in values]
+        positive = held.array(rows.positive.fill_null(False))
+        return positive, None if is_plain else held.weights(rows), arrays
+
+    def of_slicing(sliced: SlicedRows) -> ClusteredRows:
+        held, slices = sliced.held, sliced.slice_of_rows()
         return ClusteredRows(
-            sliced.cells(slicing, count, ids),
-            *shared,
-            arrays,
-            lambda score: held.ranked(scored[score], slices, count, numbered=True),
-            lambda: sliced.cells(slicing, count, ids if by is None else by),
+            sliced.cells(ids),
+            *columns(held),
+            lambda score: held.ranked(scored[score], slices, sliced.count, numbered=True),
+            lambda: sliced.cells(ids if by is None else by),
             lambda score, cells: held.ranked(
                 scored[score], cells.of_row, len(cells), numbered=False
             ),
@@ -77,7 +80,7 @@ def each_slicing(
         )
 
     for slicing, span in evidence.slicings():
-        yield span, of_slicing(slicing, span.stop - span.start)
+        yield span, of_slicing(evidence.sliced(slicing))
 
 
 def cluster_counts(
@@ -91,11 +94,14 @@ def cluster_counts(
 
     Given `others`, only the slices where `counts` is true add to a reference group.
     """
-    rows, sliced = evidence.rows, evidence.sliced
-    kinds = {
-        name: sliced.held.array((rows.kept & holds).fill_null(False))
-        for name, holds in sizes.cluster_kinds(rows).items()
-    }
+    rows = evidence.rows
+
+    @cache
+    def kinds(held: HeldRows) -> dict[str, Floats]:
+        return {
+            name: held.array((rows.kept & holds).fill_null(False))
+            for name, holds in sizes.cluster_kinds(rows).items()
+        }
 
     def counted(cells: Cells, holds: Floats, span: slice) -> Floats:
         present = np.sign(cells.of_rows(holds))
@@ -108,8 +114,9 @@ def cluster_counts(
 
     return concat_sums(
         {
-            name: counted(sliced.cells(slicing, span.stop - span.start, ids), holds, span)
-            for name, holds in kinds.items()
+            name: counted(sliced.cells(ids), holds, span)
+            for name, holds in kinds(sliced.held).items()
         }
         for slicing, span in evidence.slicings()
+        for sliced in [evidence.sliced(slicing)]
     )

@@ -94,13 +94,12 @@ class Wald(Method):
 
     def _paired_se(self, evidence: Evidence, baseline: Baseline) -> Floats:
         """Return the sandwich standard error of the difference of two models' coefficients."""
-        held, errors = evidence.sliced.held, []
-        (own, positive, weight), other = held.columns(evidence.rows), held.columns(baseline.rows)[0]
-        weight = held.array(evidence.rows.kept.fill_null(False)) * (
-            1.0 if weight is None else weight
-        )
-        for slicing, span in evidence.slicings():
-            group, count = evidence.sliced.slice_of_rows(slicing), span.stop - span.start
+        rows, errors = evidence.rows, []
+        for slicing, _ in evidence.slicings():
+            sliced = evidence.sliced(slicing)
+            held, group, count = sliced.held, sliced.slice_of_rows(), sliced.count
+            (own, positive, _), other = held.columns(rows), held.columns(baseline.rows)[0]
+            weight = held.weights(rows)
             ours, theirs = (
                 self._row_influences(score, positive, weight, group, count, pl.thread_pool_size())[
                     1
@@ -169,8 +168,8 @@ class Wald(Method):
         """
         found = np.full((len(LogisticFit._fields), len(others.partners)), np.nan)
         for slicing, span in evidence.slicings():
-            local, slices = others.within(span), evidence.sliced.slice_of_rows(slicing)
-            sample = evidence.sliced.held.listed(evidence.rows, slices, len(local.partners))
+            local, sliced = others.within(span), evidence.sliced(slicing)
+            sample = sliced.held.listed(evidence.rows, sliced.slice_of_rows(), sliced.count)
             wanted = np.flatnonzero(local.is_rest)
             fit = partial(self._fit_without, sample, local.families)
             fits = in_parallel(fit, wanted.tolist(), threads_calling_polars())

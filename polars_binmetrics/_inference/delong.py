@@ -12,6 +12,7 @@ from polars_binmetrics._inference.clustered import ClusteredRows
 from polars_binmetrics._inference.clusters import RowTerms
 from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Test, nan_if_zero, wald_bounds
+from polars_binmetrics._inference.evidence import SlicedRows
 from polars_binmetrics._inference.method import Baseline, Method, Side
 from polars_binmetrics._inference.placements import (
     PAIRED,
@@ -22,8 +23,9 @@ from polars_binmetrics._inference.placements import (
 )
 from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._reductions.aggregation import Plan
-from polars_binmetrics._reductions.arithmetic import Sums
+from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
 from polars_binmetrics._reductions.swept import Swept
+from polars_binmetrics._rows.binary import Rows
 
 
 class DeLong(Method):
@@ -68,6 +70,19 @@ class DeLong(Method):
         if (width := self.scale.high - self.scale.low) != 1:
             value *= width
         return RowTerms(value, rows.weight, rows.positive)
+
+    @property
+    def has_influences(self) -> bool:
+        return True
+
+    def influences(self, rows: Rows, sliced: SlicedRows) -> Floats:
+        """Return each row's placement value less their mean, over the weight of its class."""
+        placements = placements_of(sliced.ranked(rows), 1)
+        weight = sliced.held.weights(rows)
+        classes = 2 * sliced.slice_of_rows().astype(np.intp) + sliced.held.columns(rows)[1]
+        share = weight / np.bincount(classes, weight)[classes]
+        mean = np.bincount(classes, fill_nan(share * placements, 0.0))[classes]
+        return np.asarray(share * (mean - placements))
 
     def _paired_difference(self, sums: Sums, baseline: Baseline) -> Estimate:
         return self.difference(sums)

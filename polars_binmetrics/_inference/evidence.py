@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_binmetrics._kernel.arrays import Booleans, Integers, group_sums, lengths_of
 from polars_binmetrics._kernel.cells import Cells
+from polars_binmetrics._kernel.ranking import Ranked
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._rows.binary import Rows
@@ -23,20 +24,26 @@ Advance = Callable[[float], object]
 
 @dataclass(frozen=True, eq=False)
 class SlicedRows:
-    """Rows held in memory, with the slice of each."""
+    """One slicing's rows, held in memory, with the slice of each."""
 
     held: HeldRows
-    slice_of_rows: Callable[[int], Integers]
-    """It maps a slicing's number to each row's slice, of shape (n_rows,)."""
-    _cells: dict[tuple[int, str], Cells] = field(default_factory=dict)
+    slice_of_rows: Callable[[], Integers]
+    """It computes each row's slice, of shape (n_rows,)."""
+    count: int
+    """The number of slices."""
+    remembered: dict[tuple[int, str], Cells]
+    """The slicings of the same rows share this cache."""
 
-    def cells(self, slicing: int, count: int, ids: pl.Expr) -> Cells:
-        """Group the rows by their slice, among a slicing's `count`, and by their id."""
-        key = slicing, str(ids)
-        if (found := self._cells.get(key)) is None:
-            found = Cells.of(self.slice_of_rows(slicing), count, self.held.ids(ids))
-            if len(self._cells) * len(found.of_row) < _MOST_ROWS_REMEMBERED:
-                self._cells[key] = found
+    def ranked(self, rows: Rows) -> Ranked:
+        return self.held.ranked(rows, self.slice_of_rows(), self.count, numbered=True)
+
+    def cells(self, ids: pl.Expr) -> Cells:
+        """Group the rows by their slice and by their id."""
+        key = id(self), str(ids)
+        if (found := self.remembered.get(key)) is None:
+            found = Cells.of(self.slice_of_rows(), self.count, self.held.ids(ids))
+            if len(self.remembered) * len(found.of_row) < _MOST_ROWS_REMEMBERED:
+                self.remembered[key] = found
         return found
 
 
@@ -48,16 +55,15 @@ class Evidence:
     sums: Sums
     offsets: Integers
     """Where each slicing's slices start."""
-    in_memory: SlicedRows | None
+    in_memory: Sequence[SlicedRows] | None
     min_per_class: int
     resamples: int
     seed: int
     advance: Advance
 
-    @property
-    def sliced(self) -> SlicedRows:
+    def sliced(self, slicing: int) -> SlicedRows:
         assert self.in_memory is not None, "work that needs the rows is refused in partitions"
-        return self.in_memory
+        return self.in_memory[slicing]
 
     def slicings(self) -> Iterator[tuple[int, slice]]:
         """Yield each slicing's number, and its span among all slices."""

@@ -21,7 +21,7 @@ from polars_binmetrics._inference.contrasts import ReferenceGroups
 from polars_binmetrics._inference.critical_values import ONE_SE, ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.design_effects import Contrast
 from polars_binmetrics._inference.estimate import Bounds, Estimate, Interval, Test, undefined
-from polars_binmetrics._inference.evidence import Evidence
+from polars_binmetrics._inference.evidence import Evidence, SlicedRows
 from polars_binmetrics._inference.placements import PairedSweep
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._inference.scales import Scale
@@ -35,6 +35,8 @@ from polars_binmetrics._reductions.swept import Sweep, Swept
 from polars_binmetrics._rows.binary import Rows
 
 Purpose = Literal["value", "interval", "gap", "paired"]
+# The relative step of a central difference.
+_STEP = 1e-5
 
 
 class Side(NamedTuple):
@@ -134,6 +136,32 @@ class Method:
         if needs in ("positives", "negatives"):
             return RowTerms(None, rows.weighted(rows.positive == (needs == "positives")))
         return RowTerms(None, rows.weight, rows.positive if needs == "both" else None)
+
+    @property
+    def has_influences(self) -> bool:
+        return isinstance(self.request.plan, Summed)
+
+    def influences(self, rows: Rows, sliced: SlicedRows) -> Floats:
+        """Return each row's weight times its influence on its slice's value, of shape (n_rows,).
+
+        For a formula of sums this is the delta method, with a numerical gradient.
+        """
+        plan, slices = self.request.plan, sliced.slice_of_rows()
+        assert isinstance(plan, Summed)
+        terms = {
+            name: sliced.held.array(term.per_row(rows).cast(pl.Float64).fill_null(0.0))
+            for name, term in plan.terms.items()
+        }
+        sums = {
+            name: np.asarray(np.bincount(slices, own, sliced.count), np.float64)
+            for name, own in terms.items()
+        }
+        found = np.zeros(len(slices))
+        for name, own in terms.items():
+            moved = np.multiply.outer([1 - _STEP, 1 + _STEP], sums[name])
+            low, high = (plan.formula({**sums, name: each}) for each in moved)
+            found += own * fill_nan((high - low) / (2 * _STEP * sums[name]), 0.0)[slices]
+        return found
 
     def with_cluster_counts(self, evidence: Evidence) -> Evidence:
         """Add each slice's numbers of clusters to the sums, if rows are clustered."""
@@ -330,10 +358,11 @@ class Method:
     def _pooled_value_of_rest(self, evidence: Evidence, others: ReferenceGroups) -> Floats:
         """Compute the metric on all rows outside each slice, with one sweep a slice."""
         assert isinstance(self.request.plan, Swept)
-        sweep, sliced = Sweep([self.request.plan], evidence.rows.score.dtype), evidence.sliced
+        sweep = Sweep([self.request.plan], evidence.rows.score.dtype)
         values = np.zeros(len(others.partners))
         for slicing, span in evidence.slicings():
-            slices = sliced.slice_of_rows(slicing)
+            sliced = evidence.sliced(slicing)
+            slices = sliced.slice_of_rows()
             for index in np.flatnonzero(others.is_rest[span]):
                 inside = (slices == index).view(np.uint8)
                 rest = sliced.held.ranked(evidence.rows, inside, 1, numbered=True)

@@ -90,13 +90,14 @@ class InvertedTest(Bootstrap):
 
     def interval(self, evidence: Evidence, level: ConfidenceLevel) -> Interval:
         """Return the range of values that the test does not reject. It has no standard error."""
-        point, sliced, threads = self.request.plan, evidence.sliced, pl.thread_pool_size()
+        point, threads = self.request.plan, pl.thread_pool_size()
         assert isinstance(point, OperatingPoint)
         squares = self.sampling.has_unequal_observations
         read = partial(_bounds, point=point, z=float(level.normal), squares=squares)
         found = []
-        for slicing, span in evidence.slicings():
-            slices, count = sliced.slice_of_rows(slicing), span.stop - span.start
+        for slicing, _ in evidence.slicings():
+            sliced = evidence.sliced(slicing)
+            slices, count = sliced.slice_of_rows(), sliced.count
             ranked = sliced.held.ranked(evidence.rows, slices, count, numbered=False)
             found += [b.results[0] for b in sweep(ranked, read, Needs(whole_groups=True), threads)]
         low, high = np.concatenate(found, axis=1)

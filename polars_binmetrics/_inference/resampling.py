@@ -139,14 +139,13 @@ class RowReplicates:
     def __init__(
         self,
         sliced: SlicedRows,
-        slicing: int,
         wanted: Booleans,
         sides: Sequence[tuple[Rows, Plan]],
         sampling: Sampling,
     ) -> None:
         held, count, (rows, _) = sliced.held, int(wanted.sum()), sides[0]
         numbers = np.where(wanted, wanted.cumsum() - 1, count).astype(np.min_scalar_type(count))
-        groups = held.groups(rows, numbers.take(sliced.slice_of_rows(slicing)), count)
+        groups = held.groups(rows, numbers.take(sliced.slice_of_rows()), count)
         self._draw: poisson.Draw = poisson.draw_single_counts
         if (runs := long_runs(held, sides, groups, count, sampling)) is not None:
             self._draw = poisson.mean_count_sampler(runs.counts)

@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._metrics.catalog import find_entry
 from polars_binmetrics._metrics.probability import checked_eps, mean_of, row_log_loss
-from polars_binmetrics._metrics.request import Request, value
+from polars_binmetrics._metrics.request import Metric, Request, value
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._reductions.sums import POSITIVE_WEIGHT_SUM, Summed
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.elementwise import as_number
 
 Average = Literal["macro", "weighted"] | None
+ACCURACY, LOG_LOSS = "multiclass_accuracy", "multiclass_log_loss"
+OF_ALL_CLASSES = {
+    name: Metric(replace(find_entry(like), name=name), name, options)
+    for name, like, options in ((ACCURACY, "recall", {"threshold": 1}), (LOG_LOSS, "log_loss", {}))
+}
+"""An audit takes these as binary metrics of rows that are all positive.
+
+Their scores are whether the prediction is right, and the probability of the true class.
+"""
 
 
 def multiclass_accuracy() -> Summed:

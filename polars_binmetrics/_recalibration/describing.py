@@ -43,6 +43,7 @@ def column_dtypes(inputs: Inputs) -> dict[Key, pl.DataType]:
         found[key] = dtype = _plain(inputs.dtypes[key.column] if key.bins is None else pl.String())
         if not (
             key.is_feature
+            or key.is_tags
             or dtype.is_numeric()
             or dtype.is_temporal()
             or dtype in (pl.String, pl.Boolean)

@@ -41,6 +41,7 @@ _FEWEST_PER_CLASS = 10
 
 
 def learned(study: Study, confidence: float) -> Contents:
+    study = study.with_tags_searched()
     if len(study.models) > 1:
         names = listed(model.name for model in study.models)
         raise InvalidInput(f"recalibrate takes one score, but got {names}", "call it for each")
@@ -81,7 +82,7 @@ class Correction(NamedTuple):
     @classmethod
     def of(cls, whole: Study, model: Model) -> Correction:
         """Fit it to one of a study's models, by regions of up to two columns."""
-        given, own = whole.inputs, f"score {model.position}"
+        given, own = whole.with_tags_searched().inputs, f"score {model.position}"
         inputs = replace(
             given,
             columns=replace(given.columns, bins={}, depth=max(given.columns.depth, 2)),

@@ -61,6 +61,12 @@ class HeldRows:
         scores = self.array(rows.probability.fill_null(0.0))
         return scores, self.array(rows.positive.fill_null(False)), weight
 
+    def weights(self, rows: Rows) -> Floats:
+        """Return the weights of all rows, with 0 for those that are not kept."""
+        return self.array(
+            pl.when(rows.kept).then(1.0 if rows.weight is None else rows.weight).otherwise(0.0)
+        )
+
     def listed(self, rows: Rows, group_of_row: Integers, count: int) -> Sample:
         """Return the kept rows of groups below `count`, unsorted within each."""
         return SliceLists(self, lambda: group_of_row, count, 1).sample(rows, 1)

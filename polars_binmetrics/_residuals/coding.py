@@ -19,7 +19,12 @@ from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polar
 from polars_binmetrics._residuals import leaks
 from polars_binmetrics._residuals.blocks import RowBlock, ScoreGrid, added, pooled
 from polars_binmetrics._residuals.columns import Feature, PeriodColumn, SearchColumn, SliceColumn
-from polars_binmetrics._residuals.features import SkippedFeature, feature_columns, is_searchable
+from polars_binmetrics._residuals.features import (
+    MOST_TAGS,
+    SkippedFeature,
+    feature_columns,
+    is_searchable,
+)
 from polars_binmetrics._residuals.regions import Region, SearchSpace, rows_in
 from polars_binmetrics._residuals.smoothing import AdditiveModel
 from polars_binmetrics._rows.binary import Rows
@@ -192,6 +197,11 @@ class CodedRows:
 
         each = in_parallel(columns_of, keys, threads_calling_polars())
         self.notes += [found for found in each if isinstance(found, SkippedFeature)]
+        self.notes += [
+            SkippedFeature(f"only the {MOST_TAGS} commonest tags of {key.name!r} were searched")
+            for key, found in zip(keys, each, strict=True)
+            if not isinstance(found, SkippedFeature) and len(found) == MOST_TAGS
+        ]
         return [c for found in each if not isinstance(found, SkippedFeature) for c in found]
 
     def _leak_test(self) -> Callable[[Feature], bool]:
@@ -210,7 +220,9 @@ class CodedRows:
             return np.asarray(Edges.closed("left", edges).number(scores))
 
         entropy = knowledge(np.zeros(len(labels), np.intp)).loss
-        scores = [knowledge(score_bins(model.rows)) for model in self.study.models]
+        scores = [
+            knowledge(score_bins(model.rows)) for model in self.study.models if not model.classes
+        ]
         return lambda c: knowledge(c.coarse_bins[c.code(sample)]).is_leak(entropy, scores)
 
 

@@ -14,7 +14,7 @@ from polars_binmetrics._residuals.columns import Feature, RangeColumn, TagColumn
 from polars_binmetrics._source.naming import TEXT
 from polars_binmetrics._study.slicings import Key
 
-MOST_VALUES, MOST_TAGS = 1000, 100
+MOST_VALUES, MOST_TAGS = 1000, 250
 # A value must be in this many rows of the sample to be searched.
 _LEAST_ROWS = 5
 # Integers that never repeat are an id if they span less than this many times the rows.

@@ -13,6 +13,7 @@ import polars as pl
 
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers, offsets_of
 from polars_binmetrics._residuals.columns import (
+    Feature,
     Ordered,
     PeriodColumn,
     RangeColumn,
@@ -88,6 +89,12 @@ class SearchSpace:
         return np.asarray(~self.is_slicing & (self._depths > 0))
 
     @cached_property
+    def is_given_as_feature(self) -> Booleans:
+        """Mark the features that are not tags among the slices, whose faults count at any size."""
+        each = (isinstance(column, Feature) and column.key.is_feature for column in self.columns)
+        return np.fromiter(each, np.bool_)
+
+    @cached_property
     def tried(self) -> Tried:
         parts = [
             (np.full(len(low), index), low + first, high + first, column.log_tests(low, high))
@@ -117,7 +124,7 @@ class SearchSpace:
         return condition.low - first, condition.high - first
 
     def uses_features(self, region: Region) -> bool:
-        return any(self.is_feature[condition.column] for condition in region)
+        return any(self.is_given_as_feature[condition.column] for condition in region)
 
     def is_searched(self, region: Region) -> bool:
         n_slicings = sum(self.is_slicing[condition.column] for condition in region)

@@ -92,7 +92,7 @@ class RegionScan:
 
     def _within(self, parent: Region, sums: BinSums, beam: int) -> Iterator[Proposal]:
         space = self.space
-        by_features = space.is_feature | space.uses_features(parent)
+        by_features = space.is_given_as_feature | space.uses_features(parent)
 
         def merit(own: Floats, log_tests: Floats, columns: Integers) -> Floats:
             return self._tests(own, log_tests, by_features[columns]).merit

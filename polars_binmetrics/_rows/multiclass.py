@@ -41,6 +41,43 @@ class _Classes:
     names: Sequence[Any] | None
 
 
+def is_multiclass(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array | pl.Struct)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassColumns:
+    """A multiclass score as one column for each class."""
+
+    names: list[str]
+    scores: list[pl.Expr]
+    """They are null unless the row `is_complete`."""
+    position: pl.Expr
+    """That of the true class, as Int32."""
+    is_complete: pl.Expr
+    is_doubtful: pl.Expr
+    """This quick test passes no row that `true_class_rows` would refuse."""
+
+    @classmethod
+    def of(cls, score: Column, label: Column, classes: Sequence[Any] | None) -> ClassColumns:
+        names, scores, complete = _by_class(score, label, classes)
+        position = _position_of(label, names, names_are_given=classes is not None)
+        values = [column.as_float64 for column in scores]
+        is_sound = pl.all_horizontal(
+            (pl.sum_horizontal(values) - 1).abs() <= _SUM_TOLERANCE,
+            *(value.is_between(0, 1) for value in values),
+            label.expr.is_null() | ~_is_outside(position, len(names)),
+            score.expr.list.len() == len(names) if isinstance(score.dtype, pl.List) else True,
+        )
+        return cls(
+            list(map(str, names)),
+            [pl.when(complete).then(column.expr) for column in scores],
+            position.cast(pl.Int32, strict=False),
+            complete,
+            complete & ~is_sound.fill_null(False),
+        )
+
+
 def true_class_rows(
     score: Column,
     label: Column,
@@ -79,7 +116,7 @@ def true_class_rows(
             f"{subject} has values outside [0, 1]",
             "apply a softmax to logits first",
         ),
-        _unknown_class(label, _is_outside(position, length)),
+        _unknown_class(label, label.expr.is_not_null() & _is_outside(position, length)),
     ]
     if must_sum_to_one:
         problems.append(
@@ -117,16 +154,7 @@ def each_class_rows(
     score: Column, label: Column, weight: Column | None, *, classes: Sequence[Any] | None
 ) -> dict[str, Rows]:
     """Return one-vs-rest binary rows by the name of each class. A label may list classes."""
-    refuse_label_as_score(score, label)
-    _refuse_label_as_field(score, label)
-    found = _read_classes(score, classes)
-    if (names := found.names) is None:
-        raise InvalidInput(
-            f"score {score.name!r} is a List, whose dtype does not say how many classes it has",
-            "pass classes, such as classes=range(3), or cast it to an Array",
-        )
-    if len(set(map(str, names))) < len(names):
-        raise InvalidInput(f"classes must differ as text, to name the fields; got {list(names)!r}")
+    names, scores, complete = _by_class(score, label, classes)
     count, are_given = len(names), classes is not None
     if isinstance(label.dtype, pl.List | pl.Array):
         member = Column(pl.element().alias(label.name), cast(pl.DataType, label.dtype.inner))
@@ -141,15 +169,11 @@ def each_class_rows(
         def any_class(holds: pl.Expr) -> pl.Expr:
             return holds
 
-    scores = [_class_score(score, index) for index in range(count)]
     problems = [*nan_problems("label", label)]
     problems.append(_unknown_class(label, any_class(_is_outside(position, count))))
     if isinstance(score.dtype, pl.List):
         problems.append(_wrong_length(score, score.expr.list.len() != count))
-        complete = score.expr.list.drop_nulls().list.len() == score.expr.list.len()
-    else:
-        complete = pl.all_horizontal(column.expr.is_not_null() for column in scores)
-    present = complete.fill_null(False) & label.expr.is_not_null()
+    present = complete & label.expr.is_not_null()
     weight_value, weight_problems = (None, []) if weight is None else checked_weight(weight)
     if weight_value is not None:
         present &= weight_value.is_not_null()
@@ -165,6 +189,27 @@ def each_class_rows(
         )
         for index, (name, own) in enumerate(zip(names, scores, strict=True))
     }
+
+
+def _by_class(
+    score: Column, label: Column, classes: Sequence[Any] | None
+) -> tuple[Sequence[Any], list[Column], pl.Expr]:
+    """Return the classes, their scores, and the mask of the rows that lack none of them."""
+    refuse_label_as_score(score, label)
+    _refuse_label_as_field(score, label)
+    if (names := _read_classes(score, classes).names) is None:
+        raise InvalidInput(
+            f"score {score.name!r} is a List, whose dtype does not say how many classes it has",
+            "pass classes, such as classes=range(3), or cast it to an Array",
+        )
+    if len(set(map(str, names))) < len(names):
+        raise InvalidInput(f"classes must differ as text, to name the fields; got {list(names)!r}")
+    scores = [_class_score(score, index) for index in range(len(names))]
+    if isinstance(score.dtype, pl.List):
+        complete = score.expr.list.drop_nulls().list.len() == score.expr.list.len()
+    else:
+        complete = pl.all_horizontal(column.expr.is_not_null() for column in scores)
+    return names, scores, complete.fill_null(False)
 
 
 def _class_score(score: Column, index: int) -> Column:
@@ -241,6 +286,8 @@ def _read_classes(score: Column, classes: Sequence[Any] | None) -> _Classes:
 
 def _position_of(label: Column, names: Sequence[Any] | None, *, names_are_given: bool) -> pl.Expr:
     """Return where each row's class stands among the probabilities; null if it is unknown."""
+    if label.dtype.is_nested():
+        raise WrongType(f"label {label.name!r} has dtype {label.dtype}; give each row one class")
     if label.dtype == pl.Null:
         return label.expr.cast(pl.Int64)
     if names is None or isinstance(names, range):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 
 import polars as pl
@@ -25,24 +25,26 @@ def readable(values: pl.Series) -> pl.Series:
     return values.cast(pl.String).fill_null("null")
 
 
-def slice_labels(slicings: Sequence[Keys]) -> list[pl.Series]:
+def slice_labels(slicings: Sequence[Keys], tags: Collection[str] = ()) -> list[pl.Series]:
     """Return each slicing's labels, such as `race=Asian, sex=Female`, and warn of look-alikes.
 
     Text is quoted only where two labels would read the same, so pass all of a call's slicings.
+    A key that `tags` names reads `topic has sport`.
     """
     values_by_key = defaultdict(list)
     for keys in slicings:
         for name, values in keys.items():
             values_by_key[name].append(values)
+    verbs = {name: " has " if name in tags else "=" for name in values_by_key}
     terms = {
-        name: iter(_split(_terms(name, pl.concat(parts)), parts))
+        name: iter(_split(name + verbs[name] + _texts(name, pl.concat(parts)), parts))
         for name, parts in values_by_key.items()
     }
     labels = [_joined([next(terms[name]) for name in keys]) for keys in slicings]
     combined = pl.concat(labels)
     if combined.n_unique() == len(combined):
         return labels
-    spelt_out = pl.concat([_quoted_labels(keys) for keys in slicings])
+    spelt_out = pl.concat([_quoted_labels(keys, verbs) for keys in slicings])
     combined = spelt_out.zip_with(combined.is_duplicated(), combined)
     # What is left are values that print alike, such as durations a nanosecond apart.
     while combined.n_unique() < len(combined):
@@ -53,9 +55,9 @@ def slice_labels(slicings: Sequence[Keys]) -> list[pl.Series]:
     return _split(combined, labels)
 
 
-def _terms(name: str, values: pl.Series) -> pl.Series:
+def _texts(name: str, values: pl.Series) -> pl.Series:
     if values.dtype not in TEXT:
-        return f"{name}=" + readable(values)
+        return readable(values)
     texts = values.cast(pl.String)
     found = texts.unique()
     _note_look_alikes(name, found.drop_nulls())
@@ -65,7 +67,7 @@ def _terms(name: str, values: pl.Series) -> pl.Series:
     if not unclear.is_empty():
         unclear = pl.concat([unclear, found.filter(found.str.starts_with('"'))]).unique()
         texts = texts.replace(unclear, _quoted(unclear))
-    return f"{name}=" + readable(texts)
+    return readable(texts)
 
 
 def _note_look_alikes(name: str, values: pl.Series) -> None:
@@ -95,13 +97,16 @@ def _listed_apart(values: pl.Series) -> str:
     return text
 
 
-def _quoted_labels(keys: Keys) -> pl.Series:
+def _quoted_labels(keys: Keys, verbs: Mapping[str, str]) -> pl.Series:
     """Return labels that quote the names and values which hold a label's own punctuation."""
 
     def guarded(texts: pl.Series) -> pl.Series:
         return _quoted(texts).zip_with(texts.str.contains('[=,"]'), texts)
 
-    terms = [guarded(pl.Series([name]))[0] + "=" + guarded(readable(v)) for name, v in keys.items()]
+    terms = [
+        guarded(pl.Series([name]))[0] + verbs[name] + guarded(readable(v))
+        for name, v in keys.items()
+    ]
     return _joined(terms)
 
 

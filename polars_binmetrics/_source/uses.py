@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from polars_binmetrics._errors import WrongType
+from polars_binmetrics._source.tags import Tags
 
 Item = str | pl.Expr
 Role = Literal[
@@ -103,6 +104,8 @@ def names_in(*arguments: object) -> list[str]:
             names.append(argument)
         elif isinstance(argument, pl.Expr):
             names += argument.meta.root_names()
+        elif isinstance(argument, Tags):
+            names += names_in(argument._column)
         elif isinstance(argument, list | tuple | set | Mapping):
             names += names_in(*argument)
     return list(dict.fromkeys(names))

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from polars_binmetrics import _options
 from polars_binmetrics._binning.rules import BinRule
 from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._metrics.multiclass import OF_ALL_CLASSES
 from polars_binmetrics._metrics.request import MetricLike, request
 from polars_binmetrics._reductions.nested import Nested
+from polars_binmetrics._rows.multiclass import checked_classes
 from polars_binmetrics._rows.weights import WeightKind
-from polars_binmetrics._source import names_in
+from polars_binmetrics._source import Tags, names_in
 
 NO_LABEL = pl.lit(False).alias("no label")
 """This stands in for the label of a study that has none."""
 NO_SCORE = pl.lit(0.0).alias("no score")
 IntoScores = str | pl.Expr | Sequence[str | pl.Expr]
-IntoSlice = str | pl.Expr | tuple[str | pl.Expr, ...]
-IntoSlices = Sequence[IntoSlice] | str | pl.Expr | None
+IntoSlice = str | pl.Expr | Tags | tuple[str | pl.Expr | Tags, ...]
+IntoSlices = Sequence[IntoSlice] | str | pl.Expr | Tags | None
 IntoMetrics = MetricLike | Iterable[MetricLike] | None
 IntoThresholds = float | str | pl.Expr | Mapping[str, float] | None
 
@@ -56,6 +58,13 @@ class Columns:
     """The rows of this further frame or path are stacked below the frame's."""
     is_label_optional: bool = field(default=False, kw_only=True)
     """Beside a `reference`, only that one need have the label."""
+    takes_classes: bool = field(default=False, kw_only=True)
+    """The audit takes multiclass scores, whose positions `classes` may name."""
+    classes: Iterable[object] | None = field(default=None, kw_only=True)
+
+    def multiclass(self, classes: Iterable[object] | None) -> Columns:
+        """Return the columns of an audit that takes multiclass scores."""
+        return replace(self, takes_classes=True, classes=checked_classes(classes))
 
     @property
     def group_ids(self) -> list[pl.Expr]:
@@ -96,7 +105,7 @@ def listed_metrics(metrics: IntoMetrics) -> list[MetricLike] | None:
     listed = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
     if not (wanted := list(listed)):
         raise InvalidInput("metrics is empty", "name some, or pass None for the usual ones")
-    return wanted
+    return [OF_ALL_CLASSES.get(m, m) if isinstance(m, str) else m for m in wanted]
 
 
 def default_metrics(*, has_threshold: bool, is_probability: bool) -> list[MetricLike]:

@@ -76,7 +76,8 @@ class Totals:
     slices: Slices
     sums: Sequence[Sums]
     """Each job has one set of sums, whose arrays have shape (n_slices,)."""
-    in_memory: SlicedRows | None = None
+    in_memory: Sequence[SlicedRows] | None = None
+    """Each slicing has one entry."""
 
 
 class Engine(Protocol):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
 
 import polars as pl
 
@@ -21,20 +22,54 @@ from polars_binmetrics._rows.columns import Column, expression_key, repeatable, 
 from polars_binmetrics._rows.ids import cluster_ids
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
-from polars_binmetrics._source import Source, Uses, calendar_time, names_in
+from polars_binmetrics._source import Source, Uses, as_lists, calendar_time, names_in
 from polars_binmetrics._study.arguments import Columns
 from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
-from polars_binmetrics._study.slicings import Key, Slicing, keys_in, searched_keys, slicings_of
+from polars_binmetrics._study.slicings import (
+    Key,
+    Slicing,
+    distinct_slicings,
+    keys_in,
+    searched_keys,
+    slicings_of,
+)
 
 IN_REFERENCE = "in reference"
 """This projected column marks the rows of a reference that is a frame of its own."""
 
 
+def predicted_column(index: int) -> str:
+    """Name the column of the position of a multiclass score's most probable class."""
+    return f"predicted {index}"
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A binary model, which may be one class against the rest, or else all classes together."""
+
     name: str
     rows: Rows
+    """Those of all classes together are all positive, and score the true class's probability."""
     position: int
+    class_name: str | None = None
+    classes: Sequence[Model] = ()
+    """Only the model of all classes together has any, and `predicted`."""
+    predicted: pl.Expr | None = None
+
+    @property
+    def is_multiclass(self) -> bool:
+        return self.class_name is not None or bool(self.classes)
+
+    @property
+    def title(self) -> str:
+        return self.name if self.class_name is None else f"{self.name}'s class {self.class_name}"
+
+    @cached_property
+    def correct(self) -> Rows:
+        """Return the rows of all classes together, with a score of 1 for a right prediction."""
+        assert self.predicted is not None
+        source = Column((self.predicted == pl.col("label")).alias(self.name), pl.Boolean())
+        return replace(self.rows, source=source, mask=self.rows.present)
 
     def rescored(self, score: pl.Expr) -> Model:
         """Return the model with other scores, in Float64, on the same rows."""
@@ -63,6 +98,8 @@ class Inputs:
     utc_offset: timedelta | None
     """The time column shows the clock of this offset, at which its times were written."""
     weight_factor: float = 1.0
+    classes: Sequence[str] = ()
+    """With any, each given score is one score for each of them and one for the true class."""
 
     def project(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return _projected(frame, self.sources)
@@ -96,13 +133,35 @@ class Inputs:
         sources = {**self.sources, **{name: pl.col(name) for name in dtypes}}
         return replace(self, sources=sources, dtypes=pl.Schema(self.dtypes | dtypes))
 
+    def with_tags_searched(self, slicings: Sequence[Slicing]) -> Inputs:
+        """Return the inputs of the residual model, which takes `slicings`' tags as features."""
+        tags = [key for key in keys_in(slicings) if key.is_tags]
+        depth = max([self.columns.depth, *(len(s.keys) for s in slicings if s.tags)])
+        rest = (tuple(key for key in slicing.keys if not key.is_tags) for slicing in slicings)
+        return replace(
+            self,
+            columns=replace(self.columns, depth=depth),
+            slicings=distinct_slicings(rest),
+            searched=[*self.searched, *tags],
+        )
+
     def models(self) -> list[Model]:
-        shared = self.column("label"), self.weight, self.columns.pos_label
+        """List the models. A multiclass score is one for each class, then one for all together."""
+        label, classes, models = self.column("label"), self.classes, list[Model]()
         ids = self.column("cluster").expr if "cluster" in self.sources else None
-        return [
-            Model(score.name, Rows.of(score, *shared).clustered_by(ids), index)
-            for index, score in enumerate(self.scores)
-        ]
+        for position, score in enumerate(self.scores):
+            index, at = divmod(position, len(classes) + 1)
+            own = label
+            if classes:
+                is_positive = label.expr == at if at < len(classes) else label.expr >= 0
+                own = Column(is_positive, pl.Boolean())
+            rows = Rows.of(score, own, self.weight, self.columns.pos_label).clustered_by(ids)
+            model = Model(score.name, rows, position, classes[at] if at < len(classes) else None)
+            if classes and at == len(classes):
+                predicted = pl.col(predicted_column(index))
+                model = replace(model, classes=models[-at:], predicted=predicted)
+            models.append(model)
+        return models
 
     def threshold(self, model: str) -> object:
         given = self.columns.threshold
@@ -188,7 +247,7 @@ def resolve(
     frame = source.read(uses)
     sources |= columns.carried
     sources |= {private: _without_nan(frame, expr) for private, expr in ids.items()}
-    sources |= {key.column: _without_negative_zero(frame, key.source) for key in keys}
+    sources |= {key.column: _key_values(frame, key) for key in keys}
     offset = None
     if has_duration:
         sources["time"], offset = calendar_time(source, frame, sources["time"])
@@ -220,10 +279,13 @@ def _projected(frame: pl.LazyFrame, sources: Mapping[str, pl.Expr]) -> pl.LazyFr
     return projected.filter(pl.col("weight").cast(pl.Float64, strict=False).ne_missing(0.0))
 
 
-def _without_negative_zero(frame: pl.LazyFrame, key: pl.Expr) -> pl.Expr:
-    """Turn -0.0 into 0.0: they form one group, which the first that a thread met would name."""
-    (dtype,) = frame.select(key).collect_schema().dtypes()
-    return pl.when(key == 0).then(key.abs()).otherwise(key) if dtype.is_float() else key
+def _key_values(frame: pl.LazyFrame, key: Key) -> pl.Expr:
+    value = key.source
+    (dtype,) = frame.select(value).collect_schema().dtypes()
+    if key.is_tags:
+        return as_lists(value, dtype)
+    # -0.0 and 0.0 form one group, which the first that a thread met would name.
+    return pl.when(value == 0).then(value.abs()).otherwise(value) if dtype.is_float() else value
 
 
 def _without_nan(frame: pl.LazyFrame, ids: pl.Expr) -> pl.Expr:

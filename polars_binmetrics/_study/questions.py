@@ -23,9 +23,12 @@ from polars_binmetrics._reductions.arithmetic import Sums, mask_unless
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._study.engine import Job
+from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.references import the_rest
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.weight_range import refuse_uncountable
+
+LABEL_FREE = ("psi", "missing_rate", "selection_rate")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +38,42 @@ class Measure:
     model: str
     rows: Rows
     method: Method
+    is_multiclass: bool = False
+    class_name: str | None = None
+    classes: Sequence[Measure] = ()
+    """With any, this measure is their macro average."""
+
+    @classmethod
+    def of(cls, model: Model, rows: Rows, method: Method) -> Measure:
+        return cls(model.name, rows, method, model.is_multiclass, model.class_name)
 
     @property
     def request(self) -> Request:
         return self.method.request
 
+    @property
+    def needs_label(self) -> bool:
+        return self.request.entry.name not in LABEL_FREE
+
+    @property
+    def names(self) -> dict[str, pl.Expr]:
+        """Return the columns that name it in a result."""
+        own = {"class": pl.lit(self.class_name, pl.String)} if self.is_multiclass else {}
+        return {"model": pl.lit(self.model), **own, "metric": pl.lit(self.request.name)}
+
     def on(self, rows: Rows) -> Measure:
         return replace(self, rows=rows)
 
     def where(self, condition: pl.Expr) -> Measure:
-        return self.on(self.rows.where(condition))
+        classes = [own.where(condition) for own in self.classes]
+        return replace(self, rows=self.rows.where(condition), classes=classes)
 
     def without_clusters(self) -> Measure:
         if self.rows.cluster is None:
             return self
         method = replace(self.method, sampling=replace(self.method.sampling, is_clustered=False))
-        return Measure(self.model, replace(self.rows, cluster=None), method)
+        classes = [own.without_clusters() for own in self.classes]
+        return replace(self, rows=replace(self.rows, cluster=None), method=method, classes=classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +103,16 @@ class Results:
             found["n_clusters"] = column_of(sums[CLUSTERS], pl.Int64)
         columns = {"too_small": self.too_small(measure), **columns}
         found |= {name: pl.Series(values, nan_to_null=True) for name, values in columns.items()}
-        names = pl.lit(measure.model).alias("model"), pl.lit(measure.request.name).alias("metric")
-        return pl.DataFrame(found).select(*names, pl.all())
+        table = pl.DataFrame(found).with_columns(**measure.names).select(*measure.names, *found)
+        has_positives = not measure.is_multiclass or measure.class_name is not None
+        return table if has_positives else table.with_columns(pl.when(False).then("n_positive"))
 
     def too_small(self, measure: Measure) -> NDArray[np.bool_]:
-        return measure.method.too_small(self.evidence(measure))
+        evidence = self.evidence(measure)
+        is_small = measure.method.too_small(evidence)
+        if measure.class_name is not None and measure.needs_label:
+            is_small = is_small | (measure.method.sizes.counts(evidence.sums).positives == 0)
+        return is_small
 
 
 class Question(Protocol):
@@ -101,6 +129,10 @@ class Question(Protocol):
 
     def answer(self, results: Results) -> pl.DataFrame:
         """Return a frame with one row for each slice."""
+
+
+class BetweenSlices:
+    """A question of this kind sets a slice against others of its slicing, which share no rows."""
 
 
 def job_of(measure: Measure, *plans: Any) -> Job:
@@ -132,12 +164,11 @@ def bare_value(measure: Measure) -> FromSums:
 
 def with_empty_slices(answer: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     """Fill in the leading columns of an answer's null rows, which stand for slices without rows."""
-    return answer.with_columns(
-        pl.col("^n(_.+)?$").fill_null(0),
-        pl.col("too_small").fill_null(True),
-        model=pl.lit(measure.model),
-        metric=pl.lit(measure.request.name),
-    )
+    counts = pl.col("^n(_.+)?$")
+    if measure.is_multiclass and measure.class_name is None:
+        counts = counts.exclude("n_positive")
+    is_small = pl.col("too_small").fill_null(True)
+    return answer.with_columns(counts.fill_null(0), is_small, **measure.names)
 
 
 @dataclass(frozen=True)
@@ -181,7 +212,7 @@ class Values:
 
 
 @dataclass(frozen=True)
-class Gaps:
+class Gaps(BetweenSlices):
     """This question tests each slice against its reference group, in a two-sample test.
 
     The answer has the difference, its confidence interval and an unadjusted p-value.

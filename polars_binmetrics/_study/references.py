@@ -29,6 +29,11 @@ def check_reference(reference: Reference, keys: Sequence[Key]) -> None:
         if name not in names:
             hint = _options.did_you_mean(_options.near_matches(str(name), names))
             raise InvalidInput(f"reference column {name!r}{hint} is not in slices: {listed(names)}")
+        if keys[names.index(name)].is_tags:
+            raise InvalidInput(
+                f"the tags of {name!r} share rows, so none can be the others' reference",
+                "leave it out of reference, to hold each tag against the rows without it",
+            )
 
 
 def named_reference(slices: Slices, reference: Mapping[str, object]) -> ReferenceGroups:

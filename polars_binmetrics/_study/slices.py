@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from polars_binmetrics._inference.contrasts import NOBODY
 from polars_binmetrics._kernel.arrays import Booleans, Integers, group_of, offsets_of
 from polars_binmetrics._reductions.samples import spread_over
 from polars_binmetrics._source import slice_labels
-from polars_binmetrics._study.slicings import Key, Slicing, keys_in
+from polars_binmetrics._study.slicings import Key, Slicing, by_tags, exploded, has_tag, keys_in
 
 _SMALL_TABLE = 65_536
 
@@ -43,7 +43,7 @@ class Encoded(NamedTuple):
     @classmethod
     def _of_small_integers(cls, column: pl.Series) -> Encoded | None:
         """Number integers from 0 to 65,535 through a table, which is faster than hashing them."""
-        if not column.dtype.is_integer() or column.is_empty():
+        if not (column.dtype.is_integer() or column.dtype == pl.Boolean) or column.is_empty():
             return None
         narrow = column.cast(pl.UInt16, strict=False)
         if narrow.has_nulls():
@@ -142,13 +142,12 @@ class Slices:
 
     def holds(self, index: int) -> pl.Expr:
         """Return an expression for whether each row lies in the slice at `index`."""
-        return pl.all_horizontal(
-            True,
-            *(
-                key.value.eq_missing(pl.lit(self.values[key.column].slice(code, 1)).first())
-                for key, code in self.conditions(index).items()
-            ),
-        )
+        tests = []
+        for key, code in self.conditions(index).items():
+            value = self.values[key.column].slice(code, 1)
+            is_equal = key.value.eq_missing(pl.lit(value).first())
+            tests.append(has_tag(key.value, value) if key.is_tags else is_equal)
+        return pl.all_horizontal(True, *tests)
 
     @cached_property
     def described(self) -> pl.DataFrame:
@@ -164,10 +163,15 @@ class Slices:
             present = pl.concat(values for values in found if values is not None)
             fields.append(spread_over(present, has_key).alias(name))
         keys = [pl.DataFrame(fields).to_struct("keys")] if fields else []
-        return pl.DataFrame([names[self.slicing_of], pl.concat(slice_labels(named)), *keys])
+        labels = slice_labels(named, [key.name for key in keys_in(self.slicings) if key.is_tags])
+        return pl.DataFrame([names[self.slicing_of], pl.concat(labels), *keys])
+
+    def of_slicing(self, index: int) -> Slices:
+        slicing = self.slicings[index]
+        return Slices([slicing], {c: self.values[c] for c in slicing.columns}, [self.codes[index]])
 
     def numbering(self, batch: pl.DataFrame) -> tuple[Numbering, list[Integers]]:
-        """Number the slices of a batch of the rows that these slices came from.
+        """Number the slices of a batch of the rows that these slices, without tags, came from.
 
         Also return, for each slicing, the positions of the batch's slices among these.
         """
@@ -175,10 +179,20 @@ class Slices:
         _, (_, positions) = Slices.merged([self, found.slices])
         return found, np.split(positions, found.slices.offsets[1:-1])
 
-    def of_rows(self, batch: pl.DataFrame) -> list[Integers]:
-        """Return, for each slicing, the position among these of each row's slice."""
-        numbering, positions = self.numbering(batch)
-        return [own.take(numbering.slice_of_rows(index)) for index, own in enumerate(positions)]
+    def of_rows(self, batch: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, list[Integers]]]:
+        """Yield a batch's rows and, for some slicings, the position of each row's slice.
+
+        The slicings of tags come with the rows exploded.
+        """
+        for columns, indices in by_tags(self.slicings).items():
+            rows = exploded(batch.lazy(), columns).collect() if columns else batch
+            own = self
+            if len(indices) < len(self.slicings):
+                own = Slices.joined([self.of_slicing(index) for index in indices])
+            numbering, positions = own.numbering(rows)
+            shifts = self.offsets[indices] - own.offsets[:-1]
+            numbers = map(numbering.slice_of_rows, range(len(indices)))
+            yield rows, list(map(np.take, map(np.add, positions, shifts), numbers))
 
     def positions_of(self, others: Slices) -> Integers:
         """Return the position among these of each of `others`, or `NOBODY`."""
@@ -186,6 +200,19 @@ class Slices:
         found = np.full(len(union), NOBODY)
         found[ours] = np.arange(len(self))
         return found[theirs]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Slices]) -> Slices:
+        """Return the slices of several single slicings, one after the other."""
+        values, codes = {}, [part.codes[0].astype(np.int64) for part in parts]
+        for column in dict.fromkeys(column for part in parts for column in part.values):
+            having = [index for index, part in enumerate(parts) if column in part.values]
+            each = [parts[index].values[column] for index in having]
+            values[column], recoded = Encoded.of(pl.concat(each))
+            for index, start in zip(having, accumulate(map(len, each), initial=0), strict=False):
+                own = codes[index][:, parts[index].slicings[0].columns.index(column)]
+                own[:] = recoded[start + own]
+        return cls([part.slicings[0] for part in parts], values, codes)
 
     @classmethod
     def merged(cls, parts: Sequence[Slices]) -> tuple[Slices, list[Integers]]:

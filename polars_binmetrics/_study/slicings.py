@@ -10,8 +10,8 @@ from math import comb
 import polars as pl
 
 from polars_binmetrics import _options
-from polars_binmetrics._errors import InvalidInput, TooManyCrosses, WrongType
-from polars_binmetrics._source import refuse_values_as_columns
+from polars_binmetrics._errors import InputNote, InvalidInput, TooManyCrosses, WrongType
+from polars_binmetrics._source import Tags, refuse_values_as_columns
 from polars_binmetrics._study.arguments import Columns, IntoSlice, IntoSlices
 from polars_binmetrics._study.selection import expand
 
@@ -31,6 +31,10 @@ class Key:
     """If the column is cut into bins, this expression takes its place."""
     filler: str | None = None
     """Bins with this prefix only make up the rest of the rows, and are not tested themselves."""
+    is_tags: bool = False
+    """The column holds lists, and a row lies in the slice of each of their values."""
+    is_flag: bool = False
+    """This key only says whether a row has one tag."""
 
     @property
     def value(self) -> pl.Expr:
@@ -51,6 +55,29 @@ class Slicing:
     def columns(self) -> list[str]:
         return [key.column for key in self.keys]
 
+    @property
+    def tags(self) -> list[Key]:
+        return [key for key in self.keys if key.is_tags]
+
+
+def by_tags(slicings: Sequence[Slicing]) -> dict[frozenset[str], list[int]]:
+    """Group the slicings' positions by their columns of tags, which may be none."""
+    groups: dict[frozenset[str], list[int]] = {}
+    for index, slicing in enumerate(slicings):
+        groups.setdefault(frozenset(key.column for key in slicing.tags), []).append(index)
+    return groups
+
+
+def exploded(rows: pl.LazyFrame, columns: Iterable[str]) -> pl.LazyFrame:
+    """Repeat each row for each of its distinct tags, which takes the place of its list."""
+    for column in sorted(columns):
+        rows = rows.with_columns(pl.col(column).list.unique()).explode(column).drop_nulls(column)
+    return rows
+
+
+def has_tag(lists: pl.Expr, tag: pl.Series) -> pl.Expr:
+    return lists.list.contains(pl.lit(tag).first()).fill_null(False)
+
 
 def slicings_of(
     columns: Columns, schema: pl.Schema, inputs: Sequence[str]
@@ -66,10 +93,11 @@ def slicings_of(
     def keys_of(item: object, is_feature: bool) -> list[Key]:
         role, skip = ("a feature", inputs) if is_feature else ("a slice", ())
         found = []
-        for expr in expand(item, role, schema, skip):
-            name = expr.meta.output_name()
-            key = keys.setdefault(name, Key(name, expr, f"key {len(keys)}", is_feature))
-            if not key.source.meta.eq(expr):
+        for expr in expand(_column_of(item), role, schema, skip):
+            name, is_tags = expr.meta.output_name(), isinstance(item, Tags)
+            new = Key(name, expr, f"key {len(keys)}", is_feature and not is_tags, is_tags=is_tags)
+            key = keys.setdefault(name, new)
+            if not key.source.meta.eq(expr) or key.is_tags != is_tags:
                 raise InvalidInput(f"two different slices are called {name!r}", "alias one")
             found.append(key)
         return found
@@ -96,8 +124,8 @@ def slicings_of(
         )
     crosses = (cross for size in sizes for cross in combinations(singles, size))
     return (
-        _distinct([*(crossed for crossed, _ in items), *crosses]),
-        _distinct(crossed for crossed, _ in named("protected", columns.protected)),
+        distinct_slicings([*(crossed for crossed, _ in items), *crosses]),
+        distinct_slicings(crossed for crossed, _ in named("protected", columns.protected)),
     )
 
 
@@ -106,19 +134,37 @@ def searched_keys(given: IntoSlices, schema: pl.Schema, skip: Sequence[str]) -> 
     refuse_values_as_columns("features", given)
     keys: dict[str, Key] = {}
     for item in _items("features", given):
-        for expr in expand(item, "a feature", schema, skip):
-            name = expr.meta.output_name()
-            key = keys.setdefault(name, Key(name, expr, f"feature {len(keys)}", is_feature=True))
+        for expr in expand(_column_of(item), "a feature", schema, skip):
+            name, is_tags = expr.meta.output_name(), isinstance(item, Tags)
+            new = Key(name, expr, f"feature {len(keys)}", is_feature=True, is_tags=is_tags)
+            key = keys.setdefault(name, new)
             if not key.source.meta.eq(expr):
                 raise InvalidInput(f"two different features are called {name!r}", "alias one")
     return list(keys.values())
 
 
-def _distinct(listed: Iterable[tuple[Key, ...]]) -> list[Slicing]:
+def _column_of(item: object) -> object:
+    return item._column if isinstance(item, Tags) else item
+
+
+def distinct_slicings(listed: Iterable[tuple[Key, ...]]) -> list[Slicing]:
     distinct: dict[frozenset[Key], Slicing] = {}
     for crossed in listed:
         distinct.setdefault(frozenset(crossed), Slicing(crossed))
     return [slicing for slicing in distinct.values() if slicing.keys]
+
+
+class BareList(InputNote):
+    pass
+
+
+def warn_of_bare_lists(slicings: Sequence[Slicing], dtypes: pl.Schema) -> None:
+    for key in keys_in(slicings):
+        if not key.is_tags and dtypes[key.column] in (pl.List, pl.Array):
+            BareList(
+                f"{key.name!r} holds lists, and each whole list is one slice",
+                f"for a slice of each value in them, pass binm.tags({key.name!r})",
+            ).warn()
 
 
 def keys_in(slicings: Iterable[Slicing]) -> list[Key]:
@@ -128,7 +174,7 @@ def keys_in(slicings: Iterable[Slicing]) -> list[Key]:
 def _items(option: str, given: IntoSlices) -> list[IntoSlice]:
     if given is None:
         return []
-    if isinstance(given, str | pl.Expr):
+    if isinstance(given, str | pl.Expr | Tags):
         return [given]
     if not isinstance(given, Iterable):
         raise WrongType(f"{option} must be a list of columns, got {given!r}")

@@ -17,19 +17,23 @@ from polars_binmetrics._inference.evidence import Advance, Evidence
 from polars_binmetrics._inference.registry import method_of
 from polars_binmetrics._inference.sampling import Sampling
 from polars_binmetrics._kernel.arrays import group_sums, lengths_of
-from polars_binmetrics._metrics.request import MetricLike
+from polars_binmetrics._metrics.multiclass import ACCURACY, OF_ALL_CLASSES
+from polars_binmetrics._metrics.request import MetricLike, Request
 from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.arguments import Settings, default_metrics
 from polars_binmetrics._study.binning import with_bins_cut
+from polars_binmetrics._study.class_correlation import ClassCorrelation
 from polars_binmetrics._study.engine import Engine, Job, Step, Totals, Work
 from polars_binmetrics._study.features import with_features_cut
 from polars_binmetrics._study.inputs import Inputs, Model
+from polars_binmetrics._study.macro import averaged, by_class
+from polars_binmetrics._study.overlap import ExplodedEngines, tag_by_tag
 from polars_binmetrics._study.progress import progress_bar, silent
-from polars_binmetrics._study.questions import Comparison, Measure, Question, Results
+from polars_binmetrics._study.questions import BetweenSlices, Comparison, Measure, Question, Results
 from polars_binmetrics._study.slices import Slices
-from polars_binmetrics._study.slicings import Key, Slicing
+from polars_binmetrics._study.slicings import Key, Slicing, warn_of_bare_lists
 from polars_binmetrics._study.validation import validated
 from polars_binmetrics._study.verdicts import DecisionRule
 from polars_binmetrics._study.weight_range import refuse_too_many_observations, weight_factor
@@ -57,12 +61,19 @@ class Study:
             self.slicings = [Slicing(), *with_features_cut(engine, self.inputs.slicings)]
         self.height, self.has_null_labels = self._validation.height, self._validation.unlabelled > 0
         self.models = self.inputs.models()
-        self._measures: dict[tuple[Model, str, Model | None], Measure] = {}
-        self._shared_rows: dict[tuple[Model, Model], Rows] = {}
+        self._measures: dict[tuple[Model, str, Model | None], Measure | None] = {}
+        self._shared_rows: dict[tuple[Rows, Model], Rows] = {}
         self._answers: dict[Question, pl.DataFrame] = {}
         self._warned_of: set[str] = set()
         self._check_weights_once = cache(partial(refuse_too_many_observations, engine, sampling))
         self._slices: Slices | None = None
+        self._read_from(engine)
+        warn_of_bare_lists(self.slicings, self.inputs.dtypes)
+
+    def _read_from(self, engine: Engine) -> None:
+        self.engine, self._engines = engine, ExplodedEngines(engine)
+        weight = self.models[0].rows.weight
+        self._correlation = ClassCorrelation(engine, weight, self.sampling)
 
     @property
     def holds_rows(self) -> bool:
@@ -78,6 +89,23 @@ class Study:
                 self._slices = self._totals([count], MAX_SLICES_EVALUATED, silent).slices
         return self._slices
 
+    @property
+    def audited(self) -> list[Model]:
+        """Return the models that the caller listed. A baseline is one only if it was listed too."""
+        if self.inputs.is_baseline_listed or not self.has_baseline:
+            return self.models
+        return [model for model in self.models if self.baseline_of(model) is not None]
+
+    @property
+    def has_baseline(self) -> bool:
+        return self.inputs.columns.baseline is not None
+
+    def baseline_of(self, model: Model) -> Model | None:
+        """Return the baseline's model of the same class, or None if `model` has none."""
+        count = len(self.inputs.classes) + 1
+        position = self.inputs.score_count - count + model.position % count
+        return self.models[position] if self.has_baseline and position != model.position else None
+
     def on(self, slicings: Sequence[Slicing]) -> Study:
         """Return a study of other slicings. Rows in memory are not read or sorted again."""
         study = copy(self)
@@ -87,13 +115,26 @@ class Study:
     def where(self, condition: pl.Expr) -> Study:
         """Return a study whose models leave out the rows that fail `condition`."""
         study = self.on(self.slicings)
-        study.models = [replace(model, rows=model.rows.where(condition)) for model in self.models]
+        study.models = []
+        for model in self.models:
+            classes = [study.models[own.position] for own in model.classes]
+            study.models.append(replace(model, rows=model.rows.where(condition), classes=classes))
         return study
 
     def derived(self, inputs: Inputs, step: Step) -> Study:
         """Return the same study on the rows that `step` makes of these."""
         study = self.on(self.slicings)
-        study.engine, study.inputs = self.engine.derived(inputs, step), inputs
+        study.inputs = inputs
+        study._read_from(self.engine.derived(inputs, step))
+        return study
+
+    def with_tags_searched(self) -> Study:
+        """Return the study for a residual model, which takes tags as features and not as slices."""
+        if not any(slicing.tags for slicing in self.slicings):
+            return self
+        inputs = self.inputs.with_tags_searched(self.slicings)
+        study = self.on([self.slicings[0], *inputs.slicings])
+        study.inputs = inputs
         return study
 
     def within(self, key: Key) -> Study:
@@ -109,7 +150,8 @@ class Study:
     def default_metrics(self, model: Model) -> list[MetricLike]:
         has_threshold = self.inputs.threshold(model.name) is not None
         is_probability = self.is_probability(model)
-        return default_metrics(has_threshold=has_threshold, is_probability=is_probability)
+        found = default_metrics(has_threshold=has_threshold, is_probability=is_probability)
+        return [*OF_ALL_CLASSES.values(), *found] if model.is_multiclass else found
 
     def is_probability(self, model: Model) -> bool:
         return self._are_probabilities[model.position]
@@ -119,21 +161,39 @@ class Study:
     ) -> list[Measure]:
         """Return a model's measures, by default of the call's metrics.
 
-        With `beside`, they are on the rows that this other model scored too.
+        With `beside`, they are on the rows that this other model scored too. Of a multiclass score,
+        each class has the binary metrics, and all together have the others and the macro averages.
         """
         wanted = metrics or self.settings.named or self.default_metrics(model)
-        rows = model.rows
+        requests = zip(wanted, self.inputs.requests(model.name, wanted), strict=True)
+        for metric, request in requests:
+            if (key := (model, repr(metric), beside)) not in self._measures:
+                self._measures[key] = self._measure(model, metric, request, beside)
+        return [m for metric in wanted if (m := self._measures[model, repr(metric), beside])]
+
+    def _measure(
+        self, model: Model, metric: MetricLike, request: Request, beside: Model | None
+    ) -> Measure | None:
+        name, method = request.entry.name, method_of(request, self.sampling)
+        if name in OF_ALL_CLASSES and not model.classes:
+            if model.is_multiclass:
+                return None
+            raise InvalidInput(
+                f"{name} needs a multiclass score, but {model.name!r} is not one",
+                "pass a Struct, List or Array of probabilities, such as pl.struct('a', 'b', 'c')",
+            )
+        if model.classes and name not in OF_ALL_CLASSES:
+            # Nothing follows from the mean of ratios or shares that have no better side.
+            if request.entry.direction == "none":
+                return None
+            others = [None] * len(model.classes) if beside is None else beside.classes
+            pairs = zip(model.classes, others, strict=True)
+            classes = [self.measures(own, [metric], other)[0] for own, other in pairs]
+            return replace(Measure.of(model, model.rows, method), classes=classes)
+        rows = model.correct if name == ACCURACY else model.rows
         if beside is not None:
-            rows = self._shared_rows.setdefault((model, beside), rows.shared_with(beside.rows))
-        return [
-            self._measures.setdefault(
-                (model, repr(metric), beside),
-                Measure(model.name, rows, method_of(request, self.sampling)),
-            )
-            for metric, request in zip(
-                wanted, self.inputs.requests(model.name, wanted), strict=True
-            )
-        ]
+            rows = self._shared_rows.setdefault((rows, beside), rows.shared_with(beside.rows))
+        return Measure.of(model, rows, method)
 
     def all_measures(self) -> list[Measure]:
         return [measure for model in self.models for measure in self.measures(model)]
@@ -141,14 +201,16 @@ class Study:
     def comparisons(
         self,
         model: Model,
-        baseline: Model,
+        baseline: Model | None,
         confidence: float,
         metrics: Sequence[MetricLike] | None = None,
     ) -> list[Comparison]:
-        """Return the paired tests of a model against a baseline.
+        """Return the paired tests of a model against a baseline, if it has one.
 
         The default metrics depend on the scores, so only those of both models are compared.
         """
+        if baseline is None:
+            return []
         theirs = {m.request.name: m for m in self.measures(baseline, metrics, beside=model)}
         return [
             Comparison(measure, theirs[measure.request.name], confidence)
@@ -161,7 +223,14 @@ class Study:
         new = list(dict.fromkeys(q for q in questions if q not in self._answers))
         if any(question.purpose != "value" for question in new):
             self._check_weights_once()
-        if new:
+        between = [q for q in new if isinstance(q, BetweenSlices)]
+        if between and any(slicing.tags for slicing in self.slicings):
+            answers = tag_by_tag(self.slices, partial(self._answered_on, between))
+            self._answers |= dict(zip(between, answers, strict=True))
+            new = [question for question in new if question not in self._answers]
+        macros = {question: by_class(question) for question in new if question.measure.classes}
+        each = (q for question in new for q in macros.get(question, [question]))
+        if new := list(dict.fromkeys(q for q in each if q not in self._answers)):
             resampled = sum(q.measure.method.resamples(q.purpose) for q in new)
             with (
                 progress_bar(
@@ -174,14 +243,19 @@ class Study:
                 self._slices = results.slices
                 self._warn_of_small_slices(new, results)
                 self._answers |= {question: question.answer(results) for question in new}
+        with naming_read_failures(), np.errstate(all="ignore"):
+            for question, of_classes in macros.items():
+                answers = [self._answers[own] for own in of_classes]
+                self._answers[question] = averaged(
+                    question, answers, self.slices, self._correlation
+                )
         return [self._answers[question] for question in questions]
 
     def with_verdicts(
         self, questions: Sequence[Question], rule: DecisionRule
     ) -> list[pl.DataFrame]:
-        """Return the answers to tests with verdicts, adjusting each answer as one family."""
-        answers = zip(self.ask(questions), questions, strict=True)
-        return [rule.with_verdicts(answer, q.measure.request.entry) for answer, q in answers]
+        """Return the answers to tests, with their verdicts."""
+        return rule.by_family(self.ask(questions), [question.measure for question in questions])
 
     def table(self, answers: Sequence[pl.DataFrame]) -> pl.DataFrame:
         """Stack the answers beside the slices' names, ordered by slice and then by answer."""
@@ -197,6 +271,13 @@ class Study:
                 validation.are_probabilities
                 or validated(self.engine, score_ranges=True).are_probabilities
             )
+
+    def _answered_on(
+        self, questions: Sequence[Question], slicings: Sequence[Slicing]
+    ) -> tuple[Slices, list[pl.DataFrame]]:
+        study = self.on(slicings)
+        answers = study.ask(questions)
+        return study.slices, answers
 
     def _executed(self, questions: Sequence[Question], advance: Advance) -> Results:
         plans: dict[Rows, list[Any]] = defaultdict(list)
@@ -228,9 +309,7 @@ class Study:
         return Results(totals.slices, evidence, pl.Int64() if is_whole else pl.Float64())
 
     def _totals(self, jobs: Sequence[Job], most_slices: int, advance: Advance) -> Totals:
-        totals = self.engine.totals(Work(self.slicings, jobs, most_slices), advance)
-        # A worker's slices come with copies of the slicings.
-        return replace(totals, slices=replace(totals.slices, slicings=self.slicings))
+        return self._engines.totals(Work(self.slicings, jobs, most_slices), advance)
 
     def _warn_of_small_slices(self, questions: Sequence[Question], results: Results) -> None:
         tested = [results.too_small(q.measure) for q in questions if q.purpose != "value"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -37,10 +37,12 @@ def validated(engine: Engine, *, score_ranges: bool) -> Validation:
     """
     inputs = engine.inputs
     scores = [score.numeric("score").expr for score in inputs.scores]
-    scores = scores if score_ranges else []
+    scores = scores if score_ranges and not inputs.classes else []
     columns = ["label", *(score.meta.root_names()[0] for score in scores)]
     validation = engine.gather(partial(_of_batch, scores=scores), _merged, columns)
     require_rows(validation.height)
+    if inputs.classes:  # They were checked when they were split.
+        return replace(validation, are_probabilities=[True] * inputs.score_count)
     _check_labels(inputs.column("label"), validation.labels, inputs.columns.pos_label)
     return validation
 

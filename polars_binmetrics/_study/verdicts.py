@@ -16,9 +16,11 @@ from polars_binmetrics._inference.multiplicity import (
     bonferroni,
     checked_adjustment,
 )
+from polars_binmetrics._inference.psi import PSI
 from polars_binmetrics._metrics.entry import Entry
 from polars_binmetrics._metrics.request import MetricLike, requests
 from polars_binmetrics._reductions.samples import column_of
+from polars_binmetrics._study.questions import Measure
 
 _ROUNDING = 1e-12
 WORKING_COLUMNS = ("z", "either_small", "is_reference")
@@ -87,6 +89,30 @@ class DecisionRule:
         verdict = self.verdict(entry, pl.col("p_adjusted"))
         return self.with_p_adjusted(tested, n_tests).with_columns(verdict=verdict)
 
+    def by_family(
+        self,
+        tested: Sequence[pl.DataFrame],
+        measures: Sequence[Measure],
+        n_tests: Sequence[int | None] | None = None,
+    ) -> list[pl.DataFrame]:
+        """Add the verdicts of each measure's tests. A family is a model's metric in all classes."""
+        families: dict[object, list[int]] = {}
+        for index, own in enumerate(measures):
+            key = (own.model, own.request.name) if own.is_multiclass else index
+            families.setdefault(key, []).append(index)
+        found: dict[int, pl.DataFrame] = {}
+        for members in families.values():
+            together, first = pl.concat(tested[index] for index in members), members[0]
+            count = (
+                None
+                if n_tests is None
+                else max((n_tests[i] for i in members), key=lambda n: n or 0)
+            )
+            judged = self.with_verdicts(together, measures[first].request.entry, count)
+            height = tested[first].height
+            found |= {index: judged.slice(at * height, height) for at, index in enumerate(members)}
+        return [found[index] for index in range(len(measures))]
+
     def with_p_adjusted(self, tested: pl.DataFrame, n_tests: int | None = None) -> pl.DataFrame:
         """Add `p_adjusted`. Slices that are too small get no p-value, and do not count as tests.
 
@@ -117,4 +143,7 @@ class DecisionRule:
         )
 
     def _smallest_gap(self, entry: Entry) -> float:
-        return entry.min_difference if self.min_difference is None else self.min_difference
+        if self.min_difference is None:
+            return entry.min_difference
+        # Any large sample has a significant index, so the caller can only raise its floor.
+        return max(self.min_difference, PSI.min_difference * (entry is PSI))

@@ -55,6 +55,7 @@ def calibration(
     weight_kind: WeightKind | None = None,
     cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
+    classes: Iterable[object] | None = None,
     min_per_class: int = 10,
     resamples: int = 1000,
     seed: int = 0,
@@ -106,7 +107,15 @@ def calibration(
     settings = Settings(wanted, weight_kind, min_per_class, resamples, seed, progress)
     _check_metrics(settings, edges, in_partitions=memory_limit is not None or client is not None)
     columns = Columns(score, label, slices, depth, None, weight, pos_label, cluster_by)
-    study = open_study("calibration", frame, columns, settings, ["interval"], memory_limit, client)
+    study = open_study(
+        "calibration",
+        frame,
+        columns.multiclass(classes),
+        settings,
+        ["interval"],
+        memory_limit,
+        client,
+    )
     questions = [
         [CalibrationQuestion(measure, confidence, resolution) for measure in study.measures(model)]
         for model, resolution in zip(study.models, resolutions(study.engine), strict=True)

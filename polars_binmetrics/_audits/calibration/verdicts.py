@@ -101,6 +101,8 @@ class CalibrationRule:
             # Events where every score is 0 have no ratio, but are too many.
             .when(is_real & (value.is_null() | (value > high)))
             .then(above)
+            .when(is_small & (pl.col("n_positive") == 0) & ("class" in table.columns))
+            .then(pl.lit("too small"))
             .when((pl.col("ci_low") >= low) & (pl.col("ci_high") <= high))
             .then(pl.lit("calibrated"))
             .otherwise(pl.lit("inconclusive"))

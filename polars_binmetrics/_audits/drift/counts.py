@@ -75,8 +75,17 @@ def _counted(
     kept: pl.Expr | None,
     batch: pl.DataFrame,
 ) -> Histogram:
-    batch = batch if kept is None else batch.filter(kept)
-    numbers, count = slices.of_rows(batch), len(slices)
+    each = slices.of_rows(batch if kept is None else batch.filter(kept))
+    return Histogram.merged([_histogram(inputs, weight, len(slices), *own) for own in each])
+
+
+def _histogram(
+    inputs: Sequence[Bins],
+    weight: pl.Expr | None,
+    count: int,
+    batch: pl.DataFrame,
+    numbers: Sequence[Integers],
+) -> Histogram:
     weights = None if weight is None else batch.select(weight.fill_null(0)).to_series().to_numpy()
 
     def added(values: Floats | None, at: Integers | slice = slice(None)) -> Floats:
@@ -112,8 +121,11 @@ def squared_cluster_weights(study: Study, *, whole: bool = True) -> Floats:
     own = pl.lit(1.0) if weight is None else weight
 
     def read(batch: pl.DataFrame) -> pl.DataFrame:
-        rows = batch.select(id=ids, weight=own)
-        return pl.concat(rows.with_columns(slice=n) for n in slices.of_rows(batch))
+        return pl.concat(
+            rows.select(id=ids, weight=own, slice=numbers)
+            for rows, each in slices.of_rows(batch)
+            for numbers in each
+        )
 
     clusters = study.engine.gather(read, pl.concat, [])
     clusters = clusters.group_by("slice", "id").sum() if whole else clusters

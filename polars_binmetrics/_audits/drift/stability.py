@@ -44,8 +44,7 @@ def drift_table(
     table = pl.concat(tables).with_columns(
         *window.period_column(period_of), either_small=pl.col("either_small") | overlaps
     )
-    least = max(rule.min_difference or 0.0, PSI.min_difference)
-    table = replace(rule, min_difference=least).with_verdicts(table, PSI)
+    table = rule.with_verdicts(table, PSI)
     table = table.with_columns(
         verdict=pl.when(overlaps).then(pl.lit("reference")).otherwise("verdict")
     )

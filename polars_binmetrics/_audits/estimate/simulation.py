@@ -124,11 +124,11 @@ def _cells(
     pool: Callable[[pl.LazyFrame], pl.DataFrame],
     batch: pl.DataFrame,
 ) -> pl.DataFrame:
-    rows = batch.lazy().select(kept=kept, **columns).collect()
-    rows = rows.with_columns(
-        bin=np.asarray(edges.number_by_table(rows["value"].to_numpy()), np.int32)
-    )
-    each = (rows.lazy().with_columns(slice=own) for own in slices.of_rows(batch))
+    each = []
+    for given, numbers in slices.of_rows(batch):
+        rows = given.lazy().select(kept=kept, **columns).collect()
+        bins = np.asarray(edges.number_by_table(rows["value"].to_numpy()), np.int32)
+        each += [rows.lazy().with_columns(bin=bins, slice=own) for own in numbers]
     return pool(pl.concat(each).filter("kept"))
 
 

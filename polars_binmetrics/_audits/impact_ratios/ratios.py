@@ -19,7 +19,7 @@ from polars_binmetrics._reductions.counts import counted
 from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.inputs import Model
-from polars_binmetrics._study.questions import Gaps, Measure, Results, job_of
+from polars_binmetrics._study.questions import BetweenSlices, Gaps, Measure, Results, job_of
 from polars_binmetrics._study.references import Reference, named_reference
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
@@ -96,7 +96,7 @@ def _not_selected(measure: Measure) -> Measure:
 
 
 @dataclass(frozen=True, eq=False)
-class ImpactRatios:
+class ImpactRatios(BetweenSlices):
     """This question estimates each slice's rate ratio to a reference, and tests it against 1.
 
     The answer is that of `Gaps`, but its bounds are the ratio's. A slicing without a named

@@ -90,13 +90,9 @@ class _DeLongAgainstLeaders:
 
     def _paired_sums(self, evidence: Evidence, slicing: int, span: slice) -> list[Sums]:
         """Return each model's sums against the leaders' placement values, in one slicing."""
-        slices, threads = evidence.sliced.slice_of_rows(slicing), threads_calling_polars()
-        ranked = partial(
-            evidence.sliced.held.ranked,
-            group_of_row=slices,
-            count=span.stop - span.start,
-            numbered=True,
-        )
+        sliced, threads = evidence.sliced(slicing), threads_calling_polars()
+        slices = sliced.slice_of_rows()
+        ranked = partial(sliced.held.ranked, group_of_row=slices, count=sliced.count, numbered=True)
         leader_of_row, baseline = self.leader[span][slices], np.zeros(len(slices))
         for leading in np.unique(self.leader[span]).tolist():
             placements = placements_of(ranked(self.measures[leading].rows), threads)

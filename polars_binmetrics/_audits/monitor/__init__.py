@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,6 @@ from polars_binmetrics._audits.monitor.measures import (
     catalogued,
     default_metrics,
     monitored_measures,
-    needs_label,
 )
 from polars_binmetrics._audits.monitor.notes import warn_of_missing_scores, warn_of_untested_metrics
 from polars_binmetrics._engines.opening import open_study
@@ -57,6 +57,7 @@ def monitor(
     weight_kind: WeightKind | None = None,
     cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
+    classes: Iterable[object] | None = None,
     min_per_class: int = 10,
     resamples: int = 1000,
     seed: int = 0,
@@ -127,11 +128,18 @@ def monitor(
     named = known if known and metrics is not None else None
     settings = Settings(named, weight_kind, min_per_class, resamples, seed, progress)
     study = open_study(
-        "monitor", frame, columns, settings, ["gap"], memory_limit, client, defaults=known
+        "monitor",
+        frame,
+        columns.multiclass(classes),
+        settings,
+        ["gap"],
+        memory_limit,
+        client,
+        defaults=known,
     )
     window = timing.window(study.engine)
     measures = monitored_measures(study, window, wanted, are_defaults=metrics is None)
-    least = min_labelled if any(map(needs_label, measures)) else 0
+    least = min_labelled if any(measure.needs_label for measure in measures) else 0
     pending = Pending.of(study, window.period_key.value, least, window.settled)
     monitoring = Monitoring(study, window, pending, rule, horizon)
     found = monitoring.table(measures)

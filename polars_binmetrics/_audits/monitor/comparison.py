@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from polars_binmetrics._audits.monitor.measures import needs_label
-from polars_binmetrics._audits.monitor.standardization import in_reference_mix
+from polars_binmetrics._audits.monitor.standardization import in_reference_mix, mixed_keys
 from polars_binmetrics._inference.contrasts import NOBODY
 from polars_binmetrics._inference.critical_values import DesignEffect
 from polars_binmetrics._inference.method import Purpose
-from polars_binmetrics._inference.psi import PSI, PopulationStability, stability_index
-from polars_binmetrics._kernel.arrays import Floats, Integers
+from polars_binmetrics._inference.psi import PopulationStability, stability_index
+from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.late_labels import Pending
@@ -89,19 +88,16 @@ class Monitoring:
         references = window.parts_in(parts).repeat(len(starts))
         own = self._periods.grid(starts)
         slice_of, period_of = np.divmod(np.arange(own.size), len(starts))
-        has_mix = with_mix and len(study.slicings) > 1
+        has_mix = with_mix and bool(mixed_keys(study))
         in_mix = in_reference_mix(study, window, measures) if has_mix else [None] * count
 
-        tables = []
+        tables, mix_effects = [], []
         for index, (measure, standardized) in enumerate(zip(measures, in_mix, strict=True)):
             value, reference = _at(values[index], own), _at(answers[count + index], references)
-            rule = self.rule
             if isinstance(measure.method, PopulationStability):
                 if standardized is not None:
                     standardized = stability_index(standardized, reference[: len(starts)])
                 value, reference = (stability_index(side, reference) for side in (value, reference))
-                least = max(rule.min_difference or 0.0, PSI.min_difference)
-                rule = replace(rule, min_difference=least)
             table = with_empty_slices(
                 rows_at(values[index].drop("value"), own), measure
             ).with_columns(
@@ -110,27 +106,38 @@ class Monitoring:
                 reference_value=column_of(reference),
                 difference=column_of(value - reference),
             )
-            is_pending = self.pending.holds(starts) & needs_label(measure)
-            tested = np.where(window.overlaps | is_pending, NOBODY, parts.grid(starts))
+            tested = np.where(self._is_untested(measure), NOBODY, parts.grid(starts))
             test = rows_at(answers[index], tested).select(
                 "ci_low", "ci_high", "p_value", pl.col("either_small").fill_null(True)
             )
-            table = rule.with_verdicts(
-                table.hstack(test), measure.request.entry, self._n_tests(test, count)
-            ).with_columns(
-                verdict=pl.when(pl.Series(window.overlaps[period_of]))
-                .then(pl.lit("reference"))
-                .when(pl.Series(is_pending[period_of]))
-                .then(pl.lit("pending"))
-                .otherwise("verdict")
-            )
+            tables.append(table.hstack(test))
+            effect = np.full(own.size, np.nan)
             if standardized is not None:
-                effect = np.full(own.size, np.nan)
                 effect[: len(starts)] = value[: len(starts)] - standardized
-                table = table.with_columns(mix_effect=column_of(effect))
-            tables.append(parts.wholes.described[slice_of].hstack(table))
+            mix_effects.append([column_of(effect).alias("mix_effect")] * has_mix)
+        judged = self.rule.by_family(tables, measures, [self._n_tests(t, count) for t in tables])
+        tables = [
+            parts.wholes.described[slice_of].hstack(
+                table.with_columns(*effect, verdict=self._verdict(measure, period_of))
+            )
+            for table, measure, effect in zip(judged, measures, mix_effects, strict=True)
+        ]
         order = np.argsort(np.tile(slice_of, len(tables)), kind="stable")
         return pl.concat(tables)[order].drop(WORKING_COLUMNS, strict=False)
+
+    def _is_untested(self, measure: Measure) -> Booleans:
+        """Mark the periods that overlap the reference, or lack labels that the measure needs."""
+        is_pending = self.pending.holds(self.window.starts) & measure.needs_label
+        return self.window.overlaps | is_pending
+
+    def _verdict(self, measure: Measure, period_of: Integers) -> pl.Expr:
+        return (
+            pl.when(pl.Series(self.window.overlaps[period_of]))
+            .then(pl.lit("reference"))
+            .when(pl.Series(self._is_untested(measure)[period_of]))
+            .then(pl.lit("pending"))
+            .otherwise("verdict")
+        )
 
     @cached_property
     def _by_period(self) -> Study:
@@ -146,7 +153,7 @@ class Monitoring:
         """Return the effect of the variance between periods on each one's gap to the reference."""
         window, periods = self.window, self._periods
         is_used = window.is_period(periods)
-        is_used &= ~(self.pending.holds(periods.value) & needs_label(measure))
+        is_used &= ~(self.pending.holds(periods.value) & measure.needs_label)
         found = heterogeneity_of(linked, periods, is_used, window.is_settled(periods))
         effects = found.design_effect(*window.sides(periods, linked["weight"].to_numpy()))
         own = Parts.of(pooled).among(periods)

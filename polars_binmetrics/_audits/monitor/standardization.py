@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from polars_binmetrics._inference.macro import macro_mean
 from polars_binmetrics._inference.psi import PopulationStability
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
 from polars_binmetrics._reductions.sums import WEIGHT_SUM, Summed, Term
 from polars_binmetrics._study.parts import Parts, looked_up, positions_in, values_at
 from polars_binmetrics._study.questions import FromSums, Measure, bare_value
-from polars_binmetrics._study.slicings import Slicing, keys_in
+from polars_binmetrics._study.slicings import Key, Slicing, keys_in
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.window import Window
 
@@ -21,13 +22,28 @@ from polars_binmetrics._study.window import Window
 _MOST_LACKING = 0.05
 
 
+def mixed_keys(study: Study) -> list[Key]:
+    """Return the keys whose combinations make the mix. Tags do not divide the rows."""
+    return [key for key in keys_in(study.slicings) if not key.is_tags]
+
+
 def in_reference_mix(study: Study, window: Window, measures: Sequence[Measure]) -> list[Floats]:
     """Return each measure's directly standardized value, or bin counts, in each period.
 
     Each period keeps its total weight, or gets none if it cannot be given the reference's mix.
     """
+    plain = list(dict.fromkeys(own for measure in measures for own in measure.classes or [measure]))
+    found = dict(zip(plain, _standardized(study, window, plain), strict=True))
+    with np.errstate(all="ignore"):
+        return [
+            macro_mean(np.array([found[own] for own in m.classes])) if m.classes else found[m]
+            for m in measures
+        ]
+
+
+def _standardized(study: Study, window: Window, measures: Sequence[Measure]) -> list[Floats]:
     key, plain = window.period_key, [measure.without_clusters() for measure in measures]
-    cells = study.on([Slicing((*keys_in(study.slicings), key))])
+    cells = study.on([Slicing((*mixed_keys(study), key))])
     # Measures of the same rows share their sums and their weights.
     shared = {given.rows: measure.rows for given, measure in zip(measures, plain, strict=True)}
     plain = [measure.on(shared[given.rows]) for given, measure in zip(measures, plain, strict=True)]
