@@ -50,6 +50,7 @@ simulate: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.question_error_rates
 	$(BIN)/python -m benchmarks.monitoring_error_rates
 	$(BIN)/python -m benchmarks.diagnosis_error_rates
+	$(BIN)/python -m benchmarks.multiclass_error_rates
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -20,6 +20,7 @@ from benchmarks import (
     expression_cases,
     leaderboard_cases,
     monitoring_cases,
+    overlap_cases,
     residual_model_cases,
     table,
 )
@@ -33,6 +34,7 @@ CASE_MODULES = (
     default_audit_cases,
     leaderboard_cases,
     monitoring_cases,
+    overlap_cases,
     residual_model_cases,
 )
 LIBRARIES = (

@@ -103,7 +103,8 @@ class SliceLists:
         """Hold a slicing of `count` slices, where `numbers` gives each row's."""
         self.held, self._numbers, self.count, self._threads = held, numbers, count, threads
         self._slice_of_row: Integers | None = None
-        self._shared: tuple[Rows | str, Grouping, Booleans] | None = None
+        self._grouping: tuple[Rows | None, Grouping] | None = None
+        self._labels: tuple[str, Booleans] | None = None
         self._lock = threading.Lock()
 
     @property
@@ -119,12 +120,15 @@ class SliceLists:
         if has_all and self.count == 1:
             return whole
         with self._lock:
-            key = str(rows.positive) if has_all else rows
-            if self._shared is None or self._shared[0] != key:
+            key, label = None if has_all else rows, str(rows.positive)
+            if self._grouping is None or self._grouping[0] is not key:
                 groups = self.held.groups(rows, self.slice_of_row, self.count)
-                grouping = Grouping.of(groups, self.count, self._threads)
-                self._shared = key, grouping, grouping.listed(whole.positive, self._threads)
-            _, grouping, positive = self._shared
+                self._grouping = key, Grouping.of(groups, self.count, self._threads)
+                self._labels = None
+            grouping = self._grouping[1]
+            if self._labels is None or self._labels[0] != label:
+                self._labels = label, grouping.listed(whole.positive, self._threads)
+            positive = self._labels[1]
         weight, values = (
             None if column is None else grouping.listed(column, threads)
             for column in (whole.weight, whole.values)

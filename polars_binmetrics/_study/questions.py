@@ -103,7 +103,8 @@ class Results:
             found["n_clusters"] = column_of(sums[CLUSTERS], pl.Int64)
         columns = {"too_small": self.too_small(measure), **columns}
         found |= {name: pl.Series(values, nan_to_null=True) for name, values in columns.items()}
-        table = pl.DataFrame(found).with_columns(**measure.names).select(*measure.names, *found)
+        names = (value.alias(name) for name, value in measure.names.items())
+        table = pl.DataFrame(found).select(*names, pl.all())
         has_positives = not measure.is_multiclass or measure.class_name is not None
         return table if has_positives else table.with_columns(pl.when(False).then("n_positive"))
 
