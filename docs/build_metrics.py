@@ -30,8 +30,8 @@ weights, counts and means are weighted. For a threshold metric, the scikit-learn
 `score >= threshold` as its predictions. Every pROC equivalent needs `direction="<"` in `roc()`:
 left to itself, pROC may take low scores as positive.
 
-The table lists the binary scalar metrics, as `binm.catalog()` does. Their names work in
-`metrics` and in the audits. [Other methods](#other-methods) follow them.
+A result is Float64 unless stated. The binary scalar metrics are those of `binm.catalog()`, and
+their names work in `metrics` and in the audits. [Other methods](#other-methods) follow them.
 """
 _HEADINGS: dict[Kind, str] = {
     "threshold": "Threshold metrics",
@@ -39,28 +39,19 @@ _HEADINGS: dict[Kind, str] = {
     "probability": "Probability metrics",
     "label": "Metrics of the label",
 }
-_LABELS = {"Returns": "Result", "Warnings": "Warning", "Notes": "Elsewhere"}
+_LABELS = {"Warnings": "**Warning:** ", "Notes": "Elsewhere: "}
 _UNLISTED_ARGUMENTS = ("self", "weight", "pos_label")
 
 
 def render() -> str:
     """The text of the page."""
-    blocks = [_INTRODUCTION.rstrip(), _overview()]
+    blocks = [_INTRODUCTION.rstrip()]
     for kind, heading in _HEADINGS.items():
         blocks.append(f"## {heading}")
         blocks += (_method(name) for name, entry in ENTRIES.items() if entry.kind == kind)
     others = [name for name in dir(BinmNamespace) if name[0] != "_" and name not in ENTRIES]
     blocks += ["## Other methods", *map(_method, others)]
     return "\n\n".join(blocks) + "\n"
-
-
-def _overview() -> str:
-    rows = (
-        f"| [`{e.name}`](#{e.name}) | {e.kind} | {_range(e)} | {_better(e)} | {e.summary} |"
-        for e in ENTRIES.values()
-    )
-    header = "| Metric | Kind | Range | Better | Summary |\n|---|---|---|---|---|"
-    return "\n".join([header, *rows])
 
 
 def _range(entry: Entry) -> str:
@@ -73,28 +64,22 @@ def _range(entry: Entry) -> str:
     return f"{entry.low:g} to {entry.high:g}"
 
 
-def _better(entry: Entry) -> str:
-    return "neither" if entry.direction == "none" else entry.direction
-
-
 def _method(name: str) -> str:
     docstring = inspect.getdoc(getattr(BinmNamespace, name)) or ""
     lead, *parts = re.split(r"\n\n(\w+)\n-+\n", docstring)
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
-    sections["Returns"] = sections["Returns"].removeprefix("Expr\n")
-    question, *definition = map(_one_line, lead.split("\n\n"))
-
-    facts = list(_options(sections["Parameters"]))
-    if entry := ENTRIES.get(name):
-        direction = "" if entry.direction == "none" else f"; {entry.direction} is better"
-        facts.append(f"**Range:** {_range(entry)}{direction}.")
-    facts += (
-        f"**{label}:** {_one_line(sections[section])}"
-        for section, label in _LABELS.items()
-        if section in sections
+    sections["Returns"] = (
+        sections["Returns"].removeprefix("Expr\n").strip().removeprefix("Float64.")
     )
-    listed = "\n".join(f"- {fact}" for fact in facts)
-    return "\n\n".join([f"### {name}", f"`{_call(name)}`", f"*{question}*", *definition, listed])
+    question, *definition = map(_one_line, lead.split("\n\n"))
+    if entry := ENTRIES.get(name):
+        direction = "" if entry.direction == "none" else f", {entry.direction} is better"
+        definition.append(f"Range: {_range(entry)}{direction}.")
+    definition.append(_one_line(sections["Returns"]))
+    notes = [f"{label}{_one_line(sections[s])}" for s, label in _LABELS.items() if s in sections]
+    options = "\n".join(f"- {option}" for option in _options(sections["Parameters"]))
+    paragraphs = [f"`{_call(name)}`", " ".join([f"*{question}*", *definition]), options, *notes]
+    return "\n\n".join([f"### {name}", *filter(None, paragraphs)])
 
 
 def _options(parameters: str) -> Iterator[str]:

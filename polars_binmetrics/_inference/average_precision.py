@@ -191,6 +191,10 @@ def _uncorrected(clustered: ClusteredVariance) -> Floats:
 class _Derivatives:
     """The derivatives of average precision with respect to a row's weight.
 
+    Let step k hold a_k of the P positives, with T_k positives, F_k negatives and S_k = T_k + F_k at
+    or above it. Summing over k >= j, P times the derivative at step j is
+    T_j / S_j - AP + sum(a_k F_k / S_k^2) for a positive, and -sum(a_k T_k / S_k^2) for a negative.
+
     Arrays have one value for each step that holds a positive. The steps must be whole groups.
     """
 

@@ -12,6 +12,15 @@ from typing import NamedTuple
 
 import polars as pl
 
+TABLE_STYLE = {
+    "float_precision": 3,
+    "tbl_formatting": "NOTHING",
+    "tbl_width_chars": 120,
+    "tbl_cols": -1,
+    "tbl_rows": -1,
+    "tbl_hide_column_data_types": True,
+    "tbl_hide_dataframe_shape": True,
+}
 _BODY = r"(?:(?!```).*\n)*"
 _BLOCK = re.compile(
     r"^(?P<skip><!-- not run -->\n+)?"
@@ -43,7 +52,7 @@ def blocks(page: str) -> Iterator[Block]:
 
 def run_page(page: str, filename: str) -> None:
     namespace = {"__name__": "__main__"}
-    with pl.Config():
+    with pl.Config(**TABLE_STYLE):
         for block in blocks(page):
             # The padding makes a traceback point at the page's own line.
             code = compile("\n" * block.line + block.code, filename, "exec")
