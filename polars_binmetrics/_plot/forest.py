@@ -10,7 +10,7 @@ import polars.selectors as cs
 
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._plot import style
-from polars_binmetrics._plot.selection import left_out, slices_that_matter
+from polars_binmetrics._plot.selection import left_out, slices_that_matter, with_classes_as_models
 
 _MOST_ROWS = 1200
 _MOST_SLICES = 60
@@ -37,7 +37,7 @@ def forest(result: pl.DataFrame) -> style.Chart:
         raise InvalidInput("forest has no room for periods", "draw this with binm.plot.over_time")
     if result.is_empty():
         return style.empty_chart(f"No {'faults' if _is_diagnosis(result) else 'slices'} to draw")
-    result = result.with_columns(pl.col("slice", "model").cast(pl.String))
+    result = with_classes_as_models(result).with_columns(pl.col("slice", "model").cast(pl.String))
     if _is_diagnosis(result):
         result = _as_faults(result)
     panels = _by_slice(result) if "rank" in result.columns else _by_metric(result)

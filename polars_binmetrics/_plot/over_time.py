@@ -10,7 +10,7 @@ import polars as pl
 from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._inference.psi import PSI
 from polars_binmetrics._plot import style
-from polars_binmetrics._plot.selection import left_out, slices_that_matter
+from polars_binmetrics._plot.selection import left_out, slices_that_matter, with_classes_as_models
 from polars_binmetrics._wording import axis_positions
 
 _MOST_SLICES = 12
@@ -54,6 +54,7 @@ def over_time(result: pl.DataFrame) -> style.Chart:
         )
     if result.is_empty():
         return style.empty_chart("No changes to draw")
+    result = with_classes_as_models(result)
     result = result.with_columns(pl.col("slice", "model", "metric", "verdict").cast(pl.String))
     if "difference" not in result.columns:
         result = result.with_columns(difference=pl.col("value") - pl.col("reference_value"))

@@ -1,4 +1,4 @@
-"""Choose slices where there is no room for all of them."""
+"""Choose a result's series, and its slices where there is no room for all of them."""
 
 from __future__ import annotations
 
@@ -6,6 +6,14 @@ import polars as pl
 
 _FAULTS = ["worse", "adverse", "overpredicts", "underpredicts", "overconfident", "underconfident"]
 _FAULTS += ["surprise"]
+
+
+def with_classes_as_models(result: pl.DataFrame) -> pl.DataFrame:
+    """Make each class of a multiclass result a series of its own."""
+    if "class" not in result.columns:
+        return result
+    own = pl.col("class").cast(pl.String).fill_null("all classes")
+    return result.with_columns(model=pl.format("{}: {}", "model", own))
 
 
 def slices_that_matter(result: pl.DataFrame, limit: int) -> pl.DataFrame:

@@ -237,3 +237,10 @@ def test_rounded_probabilities_are_taken():
 def test_calls_that_cannot_be_meant_are_refused(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_charts_draw_each_class_apart():
+    series = {f"a: {name}" for name in (*NAMES, "all classes")}
+    assert set(binm.plot.forest(run("gaps")).vconcat[0].data["model"]) == series
+    drawn = binm.plot.over_time(run("monitor")).vconcat[0].data.values
+    assert {row["model"] for row in drawn} == series
