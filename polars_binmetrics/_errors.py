@@ -79,6 +79,10 @@ class UnnamedClassInText(UnnamedPositiveClass, InvalidInput):
     pass
 
 
+class EmptyLabel(InvalidInput):
+    pass
+
+
 class TooManyClasses(InvalidInput):
     pass
 

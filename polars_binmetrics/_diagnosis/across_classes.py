@@ -49,7 +49,8 @@ def once_each(
             own = classes[index] = replace(
                 classes[index], swapped=[*classes[index].swapped, region]
             )
-            results[index] = search(own) if region else results[index]._replace(findings=[])
+            nothing = SearchResult([], own, [], is_complete=True, loss=results[index].loss)
+            results[index] = search(own) if region else nothing
         cost = _cost(before) - _cost([results[index] for index in pair])
         finding = finding._replace(harm=max(cost, finding.harm * before[0].loss) / loss)
         swaps.append(Listed(finding, before[0], models[pair[1]].class_name))

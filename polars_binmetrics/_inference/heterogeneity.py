@@ -120,13 +120,15 @@ class _Differences(NamedTuple):
     def ordinary_terms(self, is_known: Booleans) -> Floats:
         """Return each difference's terms for `_estimate`, which are 0 for a step.
 
-        This is a forward search (Atkinson and Riani 2000): it starts from the smaller half of the
-        differences and those that `is_known`, and admits any other that they make plausible.
+        This is a forward search (Atkinson and Riani 2000). It starts from the differences that
+        `is_known` or, if those are few, from the smaller half too, and admits any other that they
+        make plausible. So a fault that comes and goes is not taken for the ordinary spread.
         """
         offsets = offsets_of(np.bincount(self.slice_of, minlength=self.n_slices))
         rank = np.lexsort((self.squared / self.variance, self.slice_of)).argsort()
         middle = (offsets[:-1] + offsets[1:]) // 2
-        is_ordinary, total = is_known | (rank < middle[self.slice_of]), self.variance
+        has_few = np.bincount(self.slice_of, is_known, self.n_slices) < _FEWEST_DIFFERENCES
+        is_ordinary, total = is_known | (rank < (middle * has_few)[self.slice_of]), self.variance
         for _ in range(_ITERATIONS):
             weight = is_ordinary / total**2
             terms = np.array([weight * (self.squared - self.variance) / 2, weight, weight**2])

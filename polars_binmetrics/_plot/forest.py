@@ -33,7 +33,7 @@ def forest(result: pl.DataFrame) -> style.Chart:
             f"forest draws the result of evaluate, compare, gaps or another audit, "
             f"but this frame lacks the columns {', '.join(missing)}"
         )
-    if {"period", "difference"} <= {*result.columns}:
+    if "period" in result.columns and not _is_diagnosis(result):
         raise InvalidInput("forest has no room for periods", "draw this with binm.plot.over_time")
     if result.is_empty():
         return style.empty_chart(f"No {'faults' if _is_diagnosis(result) else 'slices'} to draw")

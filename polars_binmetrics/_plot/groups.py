@@ -10,10 +10,15 @@ from typing import Any, Literal
 import polars as pl
 
 from polars_binmetrics._engines.opening import checked_rows
-from polars_binmetrics._errors import InvalidInput
+from polars_binmetrics._errors import InvalidInput, WrongType
 from polars_binmetrics._namespace import BinmNamespace
 from polars_binmetrics._namespace.base import IntoColumn, IntoWeight
-from polars_binmetrics._source import naming_read_failures, refuse_values_as_columns, slice_labels
+from polars_binmetrics._source import (
+    Tags,
+    naming_read_failures,
+    refuse_values_as_columns,
+    slice_labels,
+)
 from polars_binmetrics._study.arguments import Columns, IntoScores, IntoThresholds
 from polars_binmetrics._study.inputs import Inputs, Model
 from polars_binmetrics._study.slicings import Slicing
@@ -49,7 +54,10 @@ class ChartGroups:
         threshold: IntoThresholds = None,
     ) -> ChartGroups:
         refuse_values_as_columns("by", by)
-        slices = None if by is None else [(by,) if isinstance(by, str | pl.Expr) else tuple(by)]
+        crossed = (by,) if isinstance(by, str | pl.Expr | Tags) else tuple(() if by is None else by)
+        if any(isinstance(item, Tags) for item in crossed):
+            raise WrongType("a chart's segments cannot overlap", "explode the column of tags first")
+        slices = None if by is None else [crossed]
         columns, rows = checked_rows(
             frame, Columns(score, label, slices, 1, threshold, weight, pos_label)
         )

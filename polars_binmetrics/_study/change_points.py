@@ -25,7 +25,12 @@ from polars_binmetrics._inference.multiplicity import bonferroni, bonferroni_alp
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import Sums, fill_nan
 from polars_binmetrics._reductions.samples import column_of
-from polars_binmetrics._study.over_time import GapsOverTime, OnLinkScale, heterogeneity_of
+from polars_binmetrics._study.over_time import (
+    GapsOverTime,
+    OnLinkScale,
+    heterogeneity_of,
+    warn_of_wide_spread,
+)
 from polars_binmetrics._study.parts import Parts, looked_up
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import FromSums, Gaps, Measure, SliceSizes, Values
@@ -78,6 +83,7 @@ def change_points_by_slice(
     for index, measure in enumerate(measures):
         is_dated = parts.value.is_not_null().to_numpy()
         between = heterogeneity_of(asked[count + index], parts, is_dated)
+        warn_of_wide_spread(measure, between, asked[count + index], parts)
         search = _ChangePointSearch(study, periods, by_period.slices, parts, rule, measure, between)
         series = search.series(asked[index], overall[index])
         search.warn_if_untestable(series, overall[count + index].head(1))

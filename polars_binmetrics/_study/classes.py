@@ -33,10 +33,16 @@ def with_classes_split(engine: Engine) -> Engine:
     if not _are_multiclass(inputs):
         return engine
     classes = checked_classes(inputs.columns.classes)
-    each = [classes or _positions_in_lists(engine, index) for index in range(inputs.score_count)]
+    each = [classes or _positions(engine, index) for index in range(inputs.score_count)]
     label = inputs.column("label")
     if inputs.sources["label"].meta.eq(NO_LABEL):
         label = Column(pl.lit(None).alias(label.name), pl.Null())
+    elif label.dtype.is_integer() and isinstance((classes or [0])[0], str):
+        label = Column(label.expr.cast(pl.String), pl.String())
+    elif label.dtype == pl.String:  # A text file's whole numbers may come either way.
+        each = [own and list(map(str, own)) for own in each]
+    for score in inputs.scores:
+        _refuse_reordered_fields(score, classes)
     split = [ClassColumns.of(s, label, own) for s, own in zip(inputs.scores, each, strict=True)]
     names, count = split[0].names, len(split[0].names)
     given = {_given(index): f"score {index}" for index in range(len(split))}
@@ -101,13 +107,22 @@ def _are_multiclass(inputs: Inputs) -> bool:
     return True
 
 
-def _positions_in_lists(engine: Engine, index: int) -> range | None:
-    """Return the classes of a List, whose dtype does not say how many there are."""
+def _positions(engine: Engine, index: int) -> Sequence[Any] | None:
+    """Return the classes of an Array, or of a List, whose dtype does not say how many there are."""
     column = f"score {index}"
-    if not isinstance(engine.inputs.dtypes[column], pl.List):
-        return None
+    if not isinstance(dtype := engine.inputs.dtypes[column], pl.List):
+        return range(dtype.size) if isinstance(dtype, pl.Array) else None
     longest = pl.col(column).list.len().max().fill_null(0)
     return range(max(engine.gather(lambda b: b.select(longest).item(), max, [column]), 2))
+
+
+def _refuse_reordered_fields(score: Column, classes: Sequence[Any] | None) -> None:
+    fields = [field.name for field in getattr(score.dtype, "fields", ())]
+    if classes and fields != (names := list(map(str, classes))) and set(fields) == set(names):
+        raise InvalidInput(
+            f"classes names the positions, but lists the fields of {score.name!r} in another order",
+            "leave classes out",
+        )
 
 
 def _refuse_other_classes(score: Column, own: Sequence[str], names: Sequence[str]) -> None:

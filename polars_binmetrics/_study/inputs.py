@@ -20,6 +20,7 @@ from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
 from polars_binmetrics._rows.columns import Column, expression_key, repeatable, single_column
 from polars_binmetrics._rows.ids import cluster_ids
+from polars_binmetrics._rows.multiclass import is_multiclass
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
 from polars_binmetrics._source import Source, Uses, as_lists, calendar_time, names_in
@@ -230,12 +231,14 @@ def resolve(
     ids |= {private: carried.pop(private) for private in ("row_id", "fold") if private in carried}
     times_cut = [name for name, rule in columns.bins.items() if isinstance(rule, ByPeriod)]
     has_duration = bool(times) and isinstance(columns.every, str | timedelta)
+    # The label of several classes is read as names are, and not as two classes.
+    classes = [label] * (columns.takes_classes and _has_classes(scores, schema))
     uses = Uses(
         numbers=[expr for private, expr in sources.items() if private != "label"],
-        label=label,
+        label=None if classes else label,
         pos_label=columns.pos_label,
         slices=[key.source for key in keys if not key.is_feature],
-        names=models,
+        names=[*models, *classes],
         ids=list(ids.values()),
         features=[key.source for key in keys if key.is_feature],
         searched=[key.source for key in searched],
@@ -269,6 +272,15 @@ def resolve(
         offset,
     )
     return inputs, projected
+
+
+def _has_classes(scores: Sequence[pl.Expr], schema: pl.Schema) -> bool:
+    try:
+        return is_multiclass(
+            pl.LazyFrame(schema=schema).select(scores[0]).collect_schema().dtypes()[0]
+        )
+    except pl.exceptions.PolarsError:  # Arithmetic on text, which is yet to be read as numbers.
+        return False
 
 
 def _projected(frame: pl.LazyFrame, sources: Mapping[str, pl.Expr]) -> pl.LazyFrame:

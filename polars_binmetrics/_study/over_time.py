@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from polars_binmetrics._errors import InputNote
 from polars_binmetrics._inference.critical_values import ConfidenceLevel, DesignEffect
 from polars_binmetrics._inference.heterogeneity import Heterogeneity
 from polars_binmetrics._inference.method import Purpose
@@ -16,8 +17,12 @@ from polars_binmetrics._kernel.arrays import Booleans
 from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.parts import Parts
-from polars_binmetrics._study.questions import Gaps, Measure, Results, job_of
+from polars_binmetrics._study.questions import LABEL_FREE, Gaps, Measure, Results, job_of
 from polars_binmetrics._study.slices import Slices
+
+# A spread is wide from this standard deviation on the link scale, if its variance is also this many
+# times a period's own.
+_WIDE, _MOSTLY = 0.25, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,26 @@ def heterogeneity_of(
     """Estimate the variance between periods from an `OnLinkScale` answer for `parts`."""
     value, variance, weight = (column.to_numpy() for column in answer)
     return Heterogeneity.of(value, variance, weight * is_used, parts.offsets, is_settled)
+
+
+class WideSpread(InputNote):
+    pass
+
+
+def warn_of_wide_spread(
+    measure: Measure, found: Heterogeneity, answer: pl.DataFrame, parts: Parts
+) -> None:
+    """Warn if a slice's periods differ so much that the tests can find only gross changes."""
+    is_wide = (found.variance > _WIDE**2) & (
+        found.variance > _MOSTLY * answer["variance"].to_numpy()
+    )
+    if is_wide.any() and measure.request.entry.name not in LABEL_FREE:
+        where = parts.wholes.described["slice"][int(parts.whole[is_wide.argmax()])]
+        WideSpread(
+            f"the {measure.request.name} of {measure.model!r} differs widely from period to period "
+            f"({where}), so the tests pass over all but gross changes",
+            "look at the values themselves: a fault may come and go",
+        ).warn()
 
 
 @dataclass(frozen=True, eq=False)

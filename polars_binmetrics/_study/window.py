@@ -45,7 +45,7 @@ class Timing:
 
     def __post_init__(self) -> None:
         given = self.reference
-        is_bounds = isinstance(given, tuple | list) and not _are_paths(given)
+        is_bounds = _is_bounds(given)
         is_scalar = given is None or isinstance(given, Number | date)
         if is_scalar or (is_bounds and len(given) != 2):
             raise WrongType(
@@ -64,8 +64,7 @@ class Timing:
     @property
     def frame(self) -> Any:
         """Return the reference if it is a frame or path, and else None."""
-        is_bounds = isinstance(self.reference, tuple | list) and not _are_paths(self.reference)
-        return None if is_bounds else self.reference
+        return None if _is_bounds(self.reference) else self.reference
 
     def window(self, engine: Engine) -> Window:
         if self.every is None:
@@ -80,6 +79,10 @@ class Timing:
                 "its end is not part of it, so must be later",
             )
         return Window(periods, (start, end), periods.with_empty_ones())
+
+
+def _is_bounds(reference: object) -> bool:
+    return isinstance(reference, tuple | list) and not _are_paths(reference)
 
 
 def _are_paths(items: Sequence[object]) -> bool:

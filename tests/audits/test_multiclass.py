@@ -63,7 +63,7 @@ def test_frequency_weights_are_copies():
 
 def test_the_values_of_yardstick_on_each_fold(reference_data):
     due = json.loads((reference_data / "reference.json").read_text())["hpc_cv_yardstick"]
-    frame, score = pl.read_csv(reference_data / "hpc_cv.csv"), pl.struct("VF", "F", "M", "L")
+    frame, score = reference_data / "hpc_cv.csv", pl.struct("VF", "F", "M", "L")
     found = binm.evaluate(frame, score, "obs", slices=["Resample"]).filter(IS_WHOLE)
     for name, values in {"overall": due["overall"], **due["by_resample"]}.items():
         own = dict(found.filter(pl.col("slice").str.ends_with(name))["metric", "value"].rows())
@@ -98,6 +98,13 @@ def test_every_layout_gives_the_same():
     backwards = pl.struct(pl.col("a").struct.field(NAMES[::-1])).alias("b")
     both = binm.evaluate(FRAME, ["a", backwards], "pet")
     assert_frame_equal(both.filter(model="b").drop("model"), expected.drop("model"))
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], ["0", "1", "2"]])
+def test_whole_numbers_as_the_labels_of_a_text_file(classes, tmp_path):
+    FRAME.select(pl.col("a").struct.unnest(), "y").write_csv(path := tmp_path / "rows.csv")
+    found = binm.evaluate(path, pl.struct(NAMES).alias("a"), "y", classes=classes)
+    assert_frame_equal(found, binm.evaluate(FRAME, "a", "y", classes=range(3)))
 
 
 def test_ties_and_nulls_count_as_in_the_expressions():
@@ -155,6 +162,7 @@ def swapped(where):
     [
         (pl.col("g") == 1, "g=1", {"slices": ["g"]}),
         (pl.col("g") == 1, "g=1", {"slices": ["g"], "baseline": "a", "memory_limit": "64MB"}),
+        (pl.col("g") >= 0, "overall", {"slices": ["g"]}),
         (pl.col("week") >= 8, "week=[8, inf)", {"features": ["week", "g"]}),
     ],
 )
@@ -223,6 +231,7 @@ def test_rounded_probabilities_are_taken():
         (lambda: binm.evaluate(FRAME, "p", "pet", pos_label="cat"), "drop pos_label"),
         (lambda: binm.evaluate(FRAME, "w", "y", classes=NAMES), "classes is for a multiclass"),
         (lambda: binm.evaluate(FRAME, "p", "pet", classes=["cat", "dog"]), "names 2 classes"),
+        (lambda: binm.evaluate(FRAME, "p", "pet", classes=NAMES[::-1]), "in another order"),
         (lambda: binm.worst_slices(FRAME, "p", "pet", features=["g"]), "one class's probability"),
         (
             lambda: binm.evaluate(FRAME, "w", pl.col("y") > 0, metrics=["multiclass_accuracy"]),

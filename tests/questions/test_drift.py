@@ -72,7 +72,8 @@ def test_nan_is_missing_and_a_column_may_come_alive(frame):
 def test_a_reference_frame_and_the_columns_that_both_have(frame):
     early, late = frame.filter(week < 4), frame.filter(is_late).drop("y", "week")
     late = late.with_columns(pl.col("plan").cast(pl.Categorical), amount=None, extra=1)
-    found = binm.drift(late, features=cs.all(), reference=early.select(reversed(early.columns)))
+    with pytest.warns(UserWarning, match="'y', 'week' was left out"):
+        found = binm.drift(late, features=cs.all(), reference=early[early.columns[::-1]])
     assert found["feature"].to_list() == ["segment", "p", "w", "amount", "opened", "plan"]
     assert found.filter(verdict="different")["feature"].to_list() == ["amount"]
 
@@ -96,3 +97,35 @@ def test_ids_and_lists_are_skipped_by_name(frame):
 
 def test_fifty_stable_inputs_rarely_drift():
     assert sum(stable_inputs(np.random.default_rng(seed), 100) for seed in range(8)) <= 1
+
+
+@pytest.mark.parametrize(("values", "rows"), [(300, 3000), (50, 500), (1000, 1500)])
+def test_many_thin_categories_are_no_drift(values, rows):
+    drawn = np.random.default_rng(0).integers(values, size=(2, rows, 20))
+    new, old = (pl.DataFrame(own).cast(pl.String) for own in drawn)
+    found = binm.drift(new, features=new.columns, reference=old, adjust=None)
+    assert (found["p_adjusted"] < 0.01).sum() <= 1
+
+
+def test_a_unit_change_or_a_sentinel_in_few_rows_is_drift():
+    random = np.random.default_rng(0)
+    old = pl.DataFrame({"rain": random.exponential(size=5000) * (random.random(5000) < 0.08)})
+    sentinel = pl.when(pl.row_index() % 12 == 0).then(-999.0).otherwise("rain").alias("rain")
+    for broken in (pl.col("rain") * 25.4, sentinel):
+        found = binm.drift(old.select(broken), features=["rain"], reference=old)
+        assert found["verdict"].item() == "different"
+
+
+def test_other_dtypes_of_the_same_values_are_no_drift_but_lost_values_are():
+    old = pl.DataFrame({"x": pl.Series([0.0, 0.1, 0.2, 0.3] * 100, dtype=pl.Float32), "g": "a"})
+    new = old.select(pl.col("x").cast(pl.String).cast(pl.Float64), g=pl.lit(None, pl.Float64))
+    found = binm.drift(new, features=["x", "g"], reference=old)
+    assert found["missing", "verdict"].rows() == [(0, "inconclusive"), (1, "different")]
+    with pytest.warns(UserWarning, match="'g' was left out"):
+        binm.drift(new.drop("g"), features=pl.all(), reference=old)
+
+
+def test_too_few_clusters_in_every_period_get_a_warning():
+    frame = pl.DataFrame({"x": np.arange(2800.0), "day": np.arange(2800) // 100})
+    with pytest.warns(UserWarning, match="clusters of cluster_by"):
+        binm.drift(frame, features=["x"], time="day", every=7, reference=(0, 14), cluster_by="day")

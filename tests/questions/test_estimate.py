@@ -113,3 +113,12 @@ def test_a_reference_without_labels_is_refused():
     frame = weeks(rows=500)
     with pytest.raises(ValueError, match="too few rows to recalibrate p"):
         binm.estimate(frame, "p", "y", reference=frame.with_columns(y=None))
+
+
+def test_a_text_file_whose_labels_are_all_empty(tmp_path):
+    loans = binm.demo_data(4000).select("forest", "y")
+    new = loans.tail(1000).with_columns(forest=pl.when(pl.row_index() % 2 == 0).then("forest"))
+    new.with_columns(y=None, site=1).write_csv(path := tmp_path / "new.csv")
+    with pytest.warns(UserWarning, match="50% of the rows have no score"):
+        found = binm.estimate(path, "forest", "y", reference=loans.head(3000), metrics=["brier"])
+    assert found["n", "realized"].row(0) == (new["forest"].count(), None)

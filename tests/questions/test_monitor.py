@@ -164,6 +164,8 @@ def test_psi_bins(reference, later, before, after, dtype):
     assert (found["verdict"][1] == "different") == (later != [7] * 20)
 
 
+# Copies of random rows do vary more from week to week than their number explains.
+@pytest.mark.filterwarnings("ignore:.*differs widely from period to period")
 def test_weights():
     frame = weeks(rows=5000, count=10)
     options = {"metrics": ["roc_auc", "psi", "recall"], "slices": ["segment"], **EARLY}

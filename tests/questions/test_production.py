@@ -175,3 +175,23 @@ def test_a_change_names_the_input_that_drifted_with_it():
     assert "the input amount drifted in these rows" in found["summary"][0]
     alone = binm.diagnose(frame, truth.alias("p"), "y", features=["other"], **WEEKLY)
     assert "drifted" not in alone["summary"][0]
+
+
+def test_a_fault_that_comes_and_goes_is_not_the_ordinary_spread():
+    is_broken = (pl.col("week") >= 8) & (pl.col("week") % 2 == 0)
+    frame = simulated().with_columns(
+        p=pl.when(is_broken).then(pl.col("p").shuffle(0)).otherwise("p")
+    )
+    options = {"metrics": ["roc_auc"], **WEEKLY}
+    found = binm.monitor(frame, "p", "y", reference=(0, 8), **options)
+    assert found.filter(verdict="worse")["period"].to_list() == list(range(8, 26, 2))
+    with pytest.warns(UserWarning, match="differs widely from period to period"):
+        binm.change_points(frame, "p", "y", **options)
+
+
+def test_late_labels_in_one_small_slice_get_a_warning():
+    is_small = pl.row_index() % 125 == 0
+    is_late = is_small & (pl.col("week") == 25) & ~pl.col("y")
+    frame = simulated(rows=8000).with_columns(small=is_small, y=pl.when(~is_late).then("y"))
+    with pytest.warns(UserWarning, match="without a label in small=true rose"):
+        binm.monitor(frame, "p", "y", reference=(0, 8), slices=["small"], **WEEKLY)

@@ -12,7 +12,7 @@ from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._study.arguments import NO_LABEL, NO_SCORE, Columns, IntoSlices, Settings
 from polars_binmetrics._study.periods import Every
-from polars_binmetrics._study.verdicts import DecisionRule, warn_if_untested
+from polars_binmetrics._study.verdicts import DecisionRule, NothingTested, warn_if_untested
 from polars_binmetrics._study.window import Timing
 
 
@@ -47,7 +47,8 @@ def drift(
     ----------
     features
         Columns, or a selector. Numbers and times are cut at the reference's deciles. Text,
-        categories and Booleans have a bin for each value, and one for unseen ones. Null has a bin.
+        categories and Booleans have a bin for each value, or share bins if they have many. Null and
+        unseen values have bins of their own.
     min_difference
         The least index that is a finding, if above 0.1.
     adjust
@@ -85,4 +86,10 @@ def drift(
     settings = Settings("selection_rate", weight_kind, min_per_class, 2, seed, progress)
     study = open_study("drift", frame, columns, settings, ["gap"], memory_limit, client)
     table = drift_table(study, timing.window(study.engine), study.inputs.features, rule)
+    if cluster_by is not None and table["p_adjusted"].is_null().all():
+        NothingTested(
+            f"no input could be tested: both sides need {min_per_class:,} clusters of cluster_by",
+            "choose longer periods, or lower min_per_class",
+        ).warn()
+        return table
     return warn_if_untested(table, min_per_class)

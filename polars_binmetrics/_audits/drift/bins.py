@@ -18,14 +18,14 @@ from polars_binmetrics._source.naming import TEXT
 from polars_binmetrics._study.slicings import Key
 from polars_binmetrics._study.study import Study
 
-MOST_CATEGORIES, MOST_DISTINCT = 100, 100_000
-# Beyond a few categories, those with fewer observations share one bin.
-_LEAST_OBSERVATIONS = 10
+MOST_BINS, MOST_DISTINCT = 100, 100_000
+# Beyond a few categories, a bin needs about this many of the reference's observations.
+_OBSERVATIONS_PER_BIN = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Deciles:
-    """The bins of numbers or times. The outer ones are open, and a last one holds null and NaN."""
+    """Bins of numbers or times, then those below and above the reference, and for null or NaN."""
 
     key: Key
     edges: Edges
@@ -35,7 +35,7 @@ class Deciles:
 
     @property
     def n_bins(self) -> int:
-        return self.n_ordinary + 1
+        return self.n_ordinary + 3
 
     @property
     def n_ordinary(self) -> int:
@@ -47,46 +47,62 @@ class Deciles:
         values = (column if self.dtype.is_float() else column.fill_null(0)).to_numpy()
         is_null = np.isnan(values) if self.dtype.is_float() else column.is_null().to_numpy()
         codes = self.edges.number_by_comparison(values)
+        if len(self.ends):
+            codes[values < self.ends[0]] = self.n_ordinary
+            codes[values > self.ends[1]] = self.n_ordinary + 1
+        else:
+            codes[:] = self.n_ordinary
         codes[is_null] = self.n_bins - 1
-        is_unseen = (values < self.ends[0]) | (values > self.ends[1]) if len(self.ends) else True
-        return codes, is_unseen & ~is_null
+        return codes, (codes >= self.n_ordinary) & ~is_null
 
     def held_out(self, reference: Floats) -> Floats:
         return reference
 
+    def extrapolated(self, shares: Floats) -> Floats:
+        """Count the values beyond the reference's range in its outer bins."""
+        found, outer = shares.copy(), self.n_ordinary
+        found[:, 0] += shares[:, outer]
+        found[:, outer - 1] += shares[:, outer + 1]
+        found[:, outer : outer + 2] = 0
+        return found
+
 
 @dataclass(frozen=True, eq=False)
 class Categories:
-    """A bin for each common category, then one each for the rare, the unseen and null."""
+    """Bins of categories, then one for the unseen and one for null."""
 
     key: Key
     values: pl.Series
-    """The common ones come first."""
-    n_ordinary: int
-    """The number of common ones."""
-    once: float
-    """The share of the rare bin's weight whose value occurs only once."""
+    numbers: Integers
+    """Each value's bin."""
+    once: Floats
+    """The share of each bin's weight whose value occurs only once."""
+
+    @property
+    def n_ordinary(self) -> int:
+        return len(self.once)
 
     @property
     def n_bins(self) -> int:
-        return self.n_ordinary + 3
+        return self.n_ordinary + 2
 
     def code(self, batch: pl.DataFrame) -> tuple[Integers, Booleans]:
         """Return each row's bin, and whether the reference lacks its value."""
-        unseen, numbers = self.n_ordinary + 1, np.arange(len(self.values)).clip(0, self.n_ordinary)
-        column = batch[self.key.column].cast(self.values.dtype)
-        found = column.replace_strict(self.values, numbers.astype(np.uint8), default=unseen)
+        unseen, column = self.n_ordinary, batch[self.key.column].cast(self.values.dtype)
+        found = column.replace_strict(self.values, self.numbers, default=unseen)
         codes = found.cast(pl.UInt8).set(column.is_null(), unseen + 1).to_numpy()
         return codes, codes == unseen
 
     def held_out(self, reference: Floats) -> Floats:
-        """Give the reference's counts, of shape (..., n_bins), their due of unseen values.
+        """Give the reference's counts, of shape (n_slices, n_bins), their due of unseen values.
 
         A value that occurs once would be unseen if its row were new (Good 1953).
         """
-        moved = np.zeros(self.n_bins)
-        moved[self.n_ordinary : self.n_ordinary + 2] = -self.once, self.once
-        return np.asarray(reference + reference[..., [self.n_ordinary]] * moved)
+        moved = reference[:, : self.n_ordinary] * self.once
+        return reference + np.column_stack([-moved, moved.sum(axis=1), np.zeros(len(moved))])
+
+    def extrapolated(self, shares: Floats) -> Floats:
+        return shares
 
 
 Bins = Deciles | Categories
@@ -168,9 +184,15 @@ def _binned(key: Key, table: pl.DataFrame) -> Categories | SkippedFeature:
         return SkippedFeature.of(key, f"the reference has over {MOST_DISTINCT:,} values of it")
     if is_many and 2 * once > table["weight"].sum():
         return SkippedFeature.of(key, "few of its values recur, as in an id or free text")
-    is_common = pl.col("n") >= _LEAST_OBSERVATIONS * is_many
-    order = is_common, pl.col("weight").round_sig_figs(9), "value"
-    table = table.sort(order, descending=True)
-    n_ordinary = min(table.filter(is_common).height, MOST_CATEGORIES)
-    rare = float(table["weight"][n_ordinary:].sum())
-    return Categories(key, table["value"], n_ordinary, float(once) / rare if rare else 0.0)
+    table = table.sort(pl.col("weight").round_sig_figs(9), "value", descending=True)
+    count = int(np.clip(float(table["n"].sum()) // _OBSERVATIONS_PER_BIN, PSI_BINS, MOST_BINS))
+    count = min(count, table.height)
+    # Values are dealt out back and forth. Pooling the rarest would pool those that were low by
+    # chance, and any new sample would seem to have more of them.
+    turn, place = np.divmod(np.arange(table.height), max(count, 1))
+    numbers = np.where(turn % 2, count - 1 - place, place).astype(np.uint8)
+    weight = table["weight"].to_numpy()
+    singles, all_rows = (
+        np.bincount(numbers, w, count) for w in (weight * (table["n"] <= 1).to_numpy(), weight)
+    )
+    return Categories(key, table["value"], numbers, singles / all_rows * is_many)

@@ -23,6 +23,9 @@ from polars_binmetrics._study.study import Study
 from polars_binmetrics._study.verdicts import DecisionRule
 from polars_binmetrics._study.window import Window
 
+# Any new sample has a number or two beyond the reference's range. They get bins of their own from
+# this share of the rows, and this many times what the smaller side would show by chance.
+_LEAST_UNSEEN, _TIMES_CHANCE = 0.01, 10
 _SHOWN = ("n", "value", "missing", "reference_missing", "unseen", "p_adjusted", "verdict")
 
 
@@ -78,9 +81,12 @@ def _of_input(
 
     (counts, own), reference = sides
     ours, theirs = shares(counts, own), shares(*reference)
-    both = fill_nan(np.array([ours, bins.held_out(theirs)]), 0.0)
     n = np.array([fill_nan(values_at(c.observations, at), 0.0) for c, at in sides])
     effective = np.array([fill_nan(values_at(c.effective, at), 0.0) for c, at in sides])
+    unseen = values_at(counts.unseen[:, index] / counts.weight, own)
+    is_apart = unseen >= np.maximum(_LEAST_UNSEEN, _TIMES_CHANCE / effective.min(axis=0))
+    binned = np.where(is_apart[:, None], ours, bins.extrapolated(ours))
+    both = fill_nan(np.array([binned, bins.held_out(theirs)]), 0.0)
     # Every bin gets half an observation, so one for null or the unseen counts only where in use.
     is_used = both.any(axis=0) | (np.arange(bins.n_bins) < bins.n_ordinary)
     value = column_of(stability_index(both[0] * n[0, :, None], both[1] * n[1, :, None], is_used))
@@ -93,7 +99,7 @@ def _of_input(
             "difference": value,
             "missing": column_of(ours[:, -1]),
             "reference_missing": column_of(theirs[:, -1]),
-            "unseen": column_of(values_at(counts.unseen[:, index] / counts.weight, own)),
+            "unseen": column_of(unseen),
             "p_value": column_of(homogeneity_p_value((both * effective[..., None]).swapaxes(1, 2))),
             "either_small": sizes.min(axis=0) < max(study.settings.min_per_class, 1),
         }

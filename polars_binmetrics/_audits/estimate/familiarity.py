@@ -41,7 +41,7 @@ class Familiarity(NamedTuple):
         size, other_size = ours.effective, values_at(theirs.effective, at)
         divergence = np.zeros(len(size))
         for bins, own, other in zip(inputs, ours.by_bin, theirs.by_bin, strict=True):
-            share = own / ours.weight[:, None]
+            share = bins.extrapolated(own / ours.weight[:, None])
             count = (
                 values_at(bins.held_out(other / theirs.weight[:, None]), at) * other_size[:, None]
             )

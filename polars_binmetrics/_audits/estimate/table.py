@@ -33,7 +33,7 @@ from polars_binmetrics._study.verdicts import DecisionRule
 from polars_binmetrics._study.window import Window
 from polars_binmetrics._wording import rounded_percent
 
-_MUCH_UNFAMILIAR = 0.1
+_MUCH = 0.1
 _WORKING = ("difference", "p_value", "p_surprise", "either_small")
 
 
@@ -62,8 +62,18 @@ class Estimation:
     def notes(self, table: pl.DataFrame) -> list[InputNote]:
         """Return the notes without which the table would mislead. No labels at all need none."""
         notes: list[InputNote] = [*self.pending.partly_labelled().notes(self.window.periods)]
-        most = table.filter(~pl.col("too_small"), slice_by="overall")["unfamiliar"].to_numpy()
-        if (share := np.nanmax(most, initial=0)) >= _MUCH_UNFAMILIAR:
+        n, least = pl.col("n"), self.study.settings.min_per_class
+        overall = table.filter(n + pl.col("n_missing") >= least, slice_by="overall")
+        lacking = overall.select(pl.col("n_missing") / (n + pl.col("n_missing"))).to_numpy()
+        if (share := np.nanmax(lacking, initial=0)) >= _MUCH:
+            notes.append(
+                InputNote(
+                    f"up to {rounded_percent(share)} of the rows have no score, and so no estimate",
+                    "follow missing_rate with monitor",
+                )
+            )
+        most = overall.filter(n >= least)["unfamiliar"].to_numpy()
+        if (share := np.nanmax(most, initial=0)) >= _MUCH:
             notes.append(
                 InputNote(
                     f"up to {rounded_percent(share)} of the rows have a score or feature outside "

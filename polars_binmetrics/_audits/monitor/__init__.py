@@ -14,7 +14,11 @@ from polars_binmetrics._audits.monitor.measures import (
     default_metrics,
     monitored_measures,
 )
-from polars_binmetrics._audits.monitor.notes import warn_of_missing_scores, warn_of_untested_metrics
+from polars_binmetrics._audits.monitor.notes import (
+    warn_of_late_labels_in_slices,
+    warn_of_missing_scores,
+    warn_of_untested_metrics,
+)
 from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._inference.multiplicity import Adjustment
 from polars_binmetrics._rows.weights import WeightKind
@@ -145,6 +149,8 @@ def monitor(
     found = monitoring.table(measures)
     for note in pending.notes(window.periods):
         note.warn()
+    if least != 0:
+        warn_of_late_labels_in_slices(monitoring, found)
     warn_past_horizon(horizon, len(window.starts))
     warn_of_untested_metrics(found, min_per_class)
     if MISSING_RATE not in wanted:

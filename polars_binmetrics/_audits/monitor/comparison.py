@@ -18,7 +18,12 @@ from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.late_labels import Pending
-from polars_binmetrics._study.over_time import GapsOverTime, OnLinkScale, heterogeneity_of
+from polars_binmetrics._study.over_time import (
+    GapsOverTime,
+    OnLinkScale,
+    heterogeneity_of,
+    warn_of_wide_spread,
+)
 from polars_binmetrics._study.parts import Parts, rows_at, values_at
 from polars_binmetrics._study.questions import (
     Gaps,
@@ -155,6 +160,7 @@ class Monitoring:
         is_used = window.is_period(periods)
         is_used &= ~(self.pending.holds(periods.value) & measure.needs_label)
         found = heterogeneity_of(linked, periods, is_used, window.is_settled(periods))
+        warn_of_wide_spread(measure, found, linked, periods)
         effects = found.design_effect(*window.sides(periods, linked["weight"].to_numpy()))
         own = Parts.of(pooled).among(periods)
         return DesignEffect(

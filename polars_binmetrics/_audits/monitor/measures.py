@@ -86,9 +86,18 @@ def _stability(study: Study, window: Window, model: Model) -> Measure:
     return Measure.of(model, scored, PopulationStability.of(edges, study.sampling))
 
 
+def unlabelled_rate(study: Study) -> Measure:
+    """Measure the share of rows without a label, in the way of those without a score."""
+    return _null_rate(study, study.models[-1], pl.col("label"))
+
+
 def _missing_rate(study: Study, model: Model) -> Measure:
-    """Measure the share of rows without a score, as the selection rate of a flag for them."""
-    flag = Column(_scored(model).rows.source.expr.is_null(), pl.Boolean())
+    return _null_rate(study, model, _scored(model).rows.source.expr)
+
+
+def _null_rate(study: Study, model: Model, column: pl.Expr) -> Measure:
+    """Measure the share of nulls in a column, as the selection rate of a flag for them."""
+    flag = Column(column.is_null(), pl.Boolean())
     rate = request("selection_rate", 1)
     entry = replace(
         rate.entry, name=MISSING_RATE, direction="lower", min_difference=_LEAST_RISE_IN_MISSING

@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_binmetrics._errors import (
-    InvalidInput,
+    EmptyLabel,
     InvalidOption,
     TooManyClasses,
     UnnamedClassInText,
@@ -35,7 +35,7 @@ def binary_label(rows: pl.LazyFrame, name: str, pos_label: object, reading: Read
     examples.pop(None, None)
     found = listed(examples.values())
     if not examples:
-        raise InvalidInput(f"label column {name!r} has no values")
+        raise EmptyLabel(f"label column {name!r} has no values")
     if len(examples) > 2 or len(spellings) == _MOST_SPELLINGS:
         raise TooManyClasses(
             f"label column {name!r} has more than two values: {found}",
