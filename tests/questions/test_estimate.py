@@ -119,6 +119,6 @@ def test_a_text_file_whose_labels_are_all_empty(tmp_path):
     loans = binm.demo_data(4000).select("forest", "y")
     new = loans.tail(1000).with_columns(forest=pl.when(pl.row_index() % 2 == 0).then("forest"))
     new.with_columns(y=None, site=1).write_csv(path := tmp_path / "new.csv")
-    with pytest.warns(UserWarning, match="50% of the rows have no score"):
+    with pytest.warns(UserWarning, match="50.1% of the rows have no score"):
         found = binm.estimate(path, "forest", "y", reference=loans.head(3000), metrics=["brier"])
     assert found["n", "realized"].row(0) == (new["forest"].count(), None)
