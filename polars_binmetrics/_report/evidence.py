@@ -11,7 +11,6 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._audits.impact_ratios.ratios import Favorable
-from polars_binmetrics._engines.memory import MemoryEngine
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.multiplicity import adjusted
@@ -19,7 +18,9 @@ from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.counts import cell_terms, read_counts
 from polars_binmetrics._report import vega
+from polars_binmetrics._report.answering import can_answer
 from polars_binmetrics._report.names import slice_names
+from polars_binmetrics._report.outlook import Outlook
 from polars_binmetrics._rows.thresholds import Threshold
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import Periods
@@ -32,6 +33,7 @@ GAP_METRICS = ("roc_auc", "recall", "fpr")
 BASELINE = "baseline"
 """The check of a model's AUC against the baseline's. The other checks are `GAP_METRICS`."""
 IS_OVERALL = pl.col("position") == 0
+_NO_REFERENCE = "no reference was given"
 _TESTS = pl.Schema(
     {"position": pl.UInt32(), "n": pl.Float64(), "n_missing": pl.Float64()}
     | dict.fromkeys(("model", "check", "verdict"), pl.String())
@@ -92,7 +94,11 @@ class ReportEvidence:
 
 
 class Inquiry:
-    """A report's questions. With `bootstrap`, named metrics get an interval even if resampled."""
+    """A report's questions. With `bootstrap`, named metrics get an interval even if resampled.
+
+    `reference` is `(start, end)` as in `monitor`. If it is a frame or path, `stacked` must be the
+    study that holds its rows too.
+    """
 
     def __init__(
         self,
@@ -102,7 +108,13 @@ class Inquiry:
         bootstrap: bool,
         periods: Periods | None = None,
         favorable: Favorable = "high",
+        reference: Any = None,
+        stacked: Study | None = None,
+        min_labelled: float | None = None,
     ) -> None:
+        self.outlook: Outlook | None = None
+        if reference is not None:
+            self.outlook = Outlook.of(stacked or study, reference, confidence, min_labelled)
         self._study, self._confidence, self._bootstrap = study, confidence, bootstrap
         self._periods, self._favorable = periods, favorable
         self._baseline = None if study.inputs.columns.baseline is None else study.models[-1]
@@ -120,6 +132,16 @@ class Inquiry:
     def questions(self) -> list[Question]:
         """Return all questions but those that depend on who leads, or on the diagnosis."""
         return [*self._values, *self._counts.values(), *self._gaps, *self._against_baseline]
+
+    @property
+    def estimates(self) -> pl.DataFrame | str:
+        """Return `estimate`'s table, or why there is none. It is computed once."""
+        return _NO_REFERENCE if self.outlook is None else self.outlook.estimates
+
+    @property
+    def drift(self) -> pl.DataFrame | str:
+        """Return `drift`'s table, or why there is none. It is computed once."""
+        return _NO_REFERENCE if self.outlook is None else self.outlook.drift
 
     def evidence(self) -> ReportEvidence:
         study = self._study
@@ -228,10 +250,6 @@ def _leader(overall: Study, values: pl.DataFrame) -> tuple[Model | None, str]:
             limits += f" on the rows that {'every model' if is_everyone else 'they all'} scored"
     best = aucs["value"].arg_max()
     return None if best is None else models[best], limits
-
-
-def can_answer(study: Study, measure: Measure, purpose: Purpose) -> bool:
-    return isinstance(study.engine, MemoryEngine) or not measure.method.needs_rows(purpose)
 
 
 def compared(

@@ -20,9 +20,14 @@ class Findings:
 
     @classmethod
     def of(
-        cls, study: Study, confidence: float, periods: Periods | None, min_harm: float | None = None
+        cls,
+        study: Study,
+        confidence: float,
+        periods: Periods | None,
+        min_harm: float | None = None,
+        min_labelled: float | None = None,
     ) -> Findings:
-        diagnosis = diagnosed(study, confidence, periods, min_harm)
+        diagnosis = diagnosed(study, confidence, periods, min_harm, min_labelled)
         return cls(diagnosis, alternatives(diagnosis, confidence))
 
     @property

@@ -9,7 +9,8 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._metrics.calibration import RATIO, SLOPE
-from polars_binmetrics._report.evidence import ReportEvidence, can_answer
+from polars_binmetrics._report.answering import can_answer
+from polars_binmetrics._report.evidence import ReportEvidence
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Measure, Values
