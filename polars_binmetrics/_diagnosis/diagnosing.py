@@ -170,11 +170,13 @@ def _fault(
         share=observations / (scored + unscored * is_missing),
         p_adjusted=candidate.p_adjusted,
         summary=f"{summary}.",
+        where=place.where(with_nan),
+        harm=harm,
     )
     return fault, place.described.hstack(row).with_columns(
         p_adjusted=pl.lit(fault.p_adjusted, pl.Float64),
         summary=pl.lit(fault.summary),
-        where=pl.lit(place.where(with_nan), pl.String),
+        where=pl.lit(fault.where, pl.String),
         harm=pl.lit(harm, pl.Float64),
     )
 

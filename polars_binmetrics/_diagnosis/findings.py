@@ -49,6 +49,10 @@ class Fault:
     """Its share of the model's observations."""
     p_adjusted: float
     summary: str
+    where: str | None
+    """Its rows as SQL, or None if that would need a column that an expression computes."""
+    harm: float
+    """The share of the model's log loss that it causes."""
 
 
 @dataclass(frozen=True, eq=False)
