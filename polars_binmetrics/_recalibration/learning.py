@@ -29,7 +29,7 @@ from polars_binmetrics._recalibration.validation import METRICS, out_of_fold, va
 from polars_binmetrics._residuals.coding import CodedRows, Response
 from polars_binmetrics._residuals.model import spline_knots
 from polars_binmetrics._residuals.scales import LogOdds, NormalScores
-from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._study.arguments import Columns, Settings
 from polars_binmetrics._study.inputs import Inputs, Model
 from polars_binmetrics._study.questions import SliceSizes
 from polars_binmetrics._study.slicings import Key
@@ -52,13 +52,7 @@ def learned(study: Study, confidence: float) -> Contents:
     _refuse_too_few(study)
     refuse_inexact_slices(study.slices)
     fit = _StudyFit.of(study)
-    study, (model,), is_probability = fit.study, fit.study.models, _is_probability(fit.study)
-    by_fold = [fit.describe(each, name_of=_name) for each in fit.fitted.by_fold]
-    after = model.rescored(
-        out_of_fold(model.rows.probability, fold_number(study), by_fold, _columns(study.inputs))
-    )
-    before = model.rescored(model.rows.probability.clip(0, 1)) if is_probability else model
-    validation = validation_table(study, before, after, confidence, is_probability=is_probability)
+    validation = fit.validation(confidence)
     formula = fit.describe(
         fit.fitted.model, name_of=lambda key: naming[key.name][0], sizes=fit.fitted.sizes
     )
@@ -66,6 +60,19 @@ def learned(study: Study, confidence: float) -> Contents:
     return Contents(
         score, {name: dtype for name, dtype in naming.values() if name in used}, formula, validation
     )
+
+
+def validation_within(
+    whole: Study, model: Model, holds: pl.Expr, confidence: float
+) -> pl.DataFrame:
+    """Return the validation of a monotone correction, fitted to a model's rows where `holds`."""
+    given = whole.inputs
+    columns = replace(given.columns, searched=None)
+    plain = replace(given, columns=columns, slicings=[], protected=[], searched=[])
+    settings = replace(whole.settings, metrics=None, progress=False)
+    study = _study_of_model(whole, plain, settings, model, holds & model.rows.present)
+    _refuse_too_few(study)
+    return _StudyFit.of(study).validation(confidence)
 
 
 class Correction(NamedTuple):
@@ -81,16 +88,8 @@ class Correction(NamedTuple):
     @classmethod
     def of(cls, whole: Study, model: Model) -> Correction:
         """Fit it to one of a study's models, by regions of up to two columns."""
-        given, own = whole.inputs, f"score {model.position}"
-        inputs = replace(
-            given,
-            columns=replace(given.columns, bins={}, depth=max(given.columns.depth, 2)),
-            sources={**given.sources, "score 0": given.sources[own]},
-            dtypes=pl.Schema({**given.dtypes, "score 0": given.dtypes[own]}),
-            score_count=1,
-        )
-        engine = whole.engine.derived(inputs, lambda rows: rows.with_columns(**{"score 0": own}))
-        study = Study(whole.title, engine, whole.settings, whole.sampling)
+        study = _study_of_model(whole, whole.inputs, whole.settings, model, pl.lit(True))
+        inputs = study.engine.inputs
         _refuse_too_few(study)
         fit = _StudyFit.of(study)
         features = [key for key in inputs.searched if key.name not in fit.skipped]
@@ -126,6 +125,33 @@ class _StudyFit(NamedTuple):
         fitted = Fitting(coded, Response.of(model.rows, scale), knots, is_probability).fitted()
         describe = partial(formula_of, scale=scale, knots=knots.tolist(), space=coded.space)
         return cls(study, fitted, describe, scores, [note.feature for note in notes])
+
+    def validation(self, confidence: float) -> pl.DataFrame:
+        study, (model,), is_probability = self.study, self.study.models, _is_probability(self.study)
+        by_fold = [self.describe(each, name_of=_name) for each in self.fitted.by_fold]
+        after = model.rescored(
+            out_of_fold(model.rows.probability, fold_number(study), by_fold, _columns(study.inputs))
+        )
+        before = model.rescored(model.rows.probability.clip(0, 1)) if is_probability else model
+        return validation_table(study, before, after, confidence, is_probability=is_probability)
+
+
+def _study_of_model(
+    whole: Study, given: Inputs, settings: Settings, model: Model, holds: pl.Expr
+) -> Study:
+    """Open a study of one model of `whole`, on its rows where `holds`."""
+    own = f"score {model.position}"
+    inputs = replace(
+        given,
+        columns=replace(given.columns, bins={}, depth=max(given.columns.depth, 2)),
+        sources={**given.sources, "score 0": given.sources[own]},
+        dtypes=pl.Schema({**given.dtypes, "score 0": given.dtypes[own]}),
+        score_count=1,
+    )
+    engine = whole.engine.derived(
+        inputs, lambda rows: rows.filter(holds).with_columns(**{"score 0": own})
+    )
+    return Study(whole.title, engine, settings, whole.sampling)
 
 
 def _name(key: Key) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,7 +27,10 @@ from polars_binmetrics._study.arguments import (
     IntoThresholds,
     Settings,
 )
+from polars_binmetrics._study.late_labels import checked_min_labelled
 from polars_binmetrics._study.periods import Every, Periods, optional_time
+from polars_binmetrics._study.study import Study
+from polars_binmetrics._study.window import Timing
 
 
 class Report:
@@ -64,6 +68,8 @@ def report(
     confidence: float = 0.95,
     time: str | pl.Expr | None = None,
     every: Every | None = None,
+    reference: Any = None,
+    min_labelled: float | None = None,
     protected: IntoSlices = None,
     favorable: Literal["high", "low"] = "high",
     memory_limit: int | str | None = None,
@@ -85,8 +91,8 @@ def report(
     Audit models and present the result as one HTML page that works offline.
 
     The page opens with the verdict on the models and the faults that `diagnose` finds, each with
-    a chart. Every slice's metrics, curves and counts at other thresholds follow. It needs the
-    `report` extra.
+    a chart, its rows as SQL and what recalibration would gain there. Every slice's metrics, curves
+    and counts at other thresholds follow. It needs the `report` extra.
 
     Parameters
     ----------
@@ -102,6 +108,12 @@ def report(
         The level of the intervals; a finding needs an adjusted p-value below 1 - confidence.
     time, every
         As in `monitor`. They add a section over time, and changes to the diagnosis.
+    reference
+        As in `estimate` and `drift`: `(start, end)` in `time`, or a frame or path of its own. It
+        adds the estimated metrics, and the drift of `features` and of the columns of `slices`. The
+        other sections describe `frame` alone.
+    min_labelled
+        As in `diagnose`. Pending periods are marked, and left out of all that rests on labels.
     protected, favorable
         The `slices` and `favorable` of `impact_ratios`, for a section on who is favoured.
     memory_limit, client
@@ -129,7 +141,7 @@ def report(
         raise WrongType(f"title must be a string, got {title!r}")
     require_extra()
     _options.confidence_level(confidence)
-    min_harm = checked_min_harm(min_harm)
+    min_harm, min_labelled = checked_min_harm(min_harm), checked_min_labelled(min_labelled)
     _options.choice("favorable", favorable, ("high", "low"))
     columns = Columns(
         *(score, label, slices, depth, threshold, weight, pos_label, cluster_by),
@@ -140,14 +152,35 @@ def report(
         every=every,
     )
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
-    # No purpose is declared, since the inquiry leaves out what an audit would refuse out of core.
-    study = open_study("report", frame, columns, settings, [], memory_limit, client, hold_rows=True)
+
+    def opened(columns: Columns) -> Study:
+        # With no purpose declared, the inquiry leaves out what an audit would refuse out of core.
+        return open_study(
+            "report", frame, columns, settings, [], memory_limit, client, hold_rows=True
+        )
+
+    stacked = None
+    if reference is not None and (own := Timing(reference, time, every).frame) is not None:
+        stacked = opened(replace(columns, protected=None, reference=own, is_label_optional=True))
+        # A frame without the label column has a null one in its place.
+        if not (given := stacked.inputs.sources["label"]).meta.root_names():
+            columns = replace(columns, label=given)
+    study = opened(columns)
     periods = None if every is None else Periods.of(study.engine, every)
-    inquiry = Inquiry(study, confidence, bootstrap=True, periods=periods, favorable=favorable)
+    inquiry = Inquiry(
+        study,
+        confidence,
+        bootstrap=True,
+        periods=periods,
+        favorable=favorable,
+        reference=reference,
+        stacked=stacked,
+        min_labelled=min_labelled,
+    )
     study.ask(inquiry.questions)
     findings: Findings | str
     try:
-        findings = Findings.of(study, confidence, periods, min_harm)
+        findings = Findings.of(study, confidence, periods, min_harm, min_labelled)
     except TooManySlices as error:
         findings = error.cause
     return build(inquiry, title or "Model audit", findings)

@@ -14,7 +14,7 @@ from polars_binmetrics._inference.critical_values import ConfidenceLevel
 from polars_binmetrics._inference.proportions import wilson_bounds
 from polars_binmetrics._kernel.arrays import Floats, Integers
 from polars_binmetrics._reductions.arithmetic import effective_size
-from polars_binmetrics._report.evidence import ReportEvidence
+from polars_binmetrics._report.evidence import ReportEvidence, confusion_counts
 from polars_binmetrics._report.grids import grids
 from polars_binmetrics._report.histograms import Histograms, Subset, histograms
 
@@ -49,7 +49,21 @@ def curve_data(
                 "inUse": None if counts is None else counts[np.append(0, slices)].to_dict(),
             }
         )
-    return {"slices": slices, "models": by_model, "regions": sheets[len(models) :]}
+    of_regions = zip(sheets[len(models) :], _in_use(evidence, regions), strict=True)
+    counted = [sheet | {"inUse": counts} for sheet, counts in of_regions]
+    return {"slices": slices, "models": by_model, "regions": counted}
+
+
+def _in_use(evidence: ReportEvidence, regions: Sequence[Subset]) -> list[dict[str, Any] | None]:
+    """Return each region's confusion matrix at its model's threshold, if that has one."""
+    overall = evidence.study.on(evidence.study.slicings[:1])
+    questions = {
+        index: confusion_counts(overall.measures(model, ["recall"])[0].where(holds))
+        for index, (model, holds) in enumerate(regions)
+        if model.name in evidence.thresholds
+    }
+    answers = dict(zip(questions, overall.ask([*questions.values()]), strict=True))
+    return [answers[index].to_dict() if index in answers else None for index in range(len(regions))]
 
 
 def _written(cut: Decimal) -> str:

@@ -23,6 +23,7 @@ from polars_binmetrics._report.names import slice_names
 from polars_binmetrics._report.outlook import Outlook
 from polars_binmetrics._rows.thresholds import Threshold
 from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.late_labels import Pending
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import FromSums, Gaps, Measure, Question, Values
 from polars_binmetrics._study.study import Study
@@ -32,6 +33,8 @@ from polars_binmetrics._study.verdicts import DecisionRule
 GAP_METRICS = ("roc_auc", "recall", "fpr")
 BASELINE = "baseline"
 """The check of a model's AUC against the baseline's. The other checks are `GAP_METRICS`."""
+LEAST_GAPS = {metric: ENTRIES[metric].min_difference for metric in GAP_METRICS} | {BASELINE: 0.0}
+"""The size that a gap of each check needs. Between models, as in `compare`, any size counts."""
 IS_OVERALL = pl.col("position") == 0
 _NO_REFERENCE = "no reference was given"
 _TESTS = pl.Schema(
@@ -47,8 +50,12 @@ class ReportEvidence:
     """The page's answers. In its tables a slice is its `position` among the study's."""
 
     study: Study
+    """Its models leave out the rows of pending periods."""
     confidence: float
     periods: Periods | None
+    pending: Pending | None
+    """The periods whose labels are still arriving, if there are any."""
+    outlook: Outlook | None
     favorable: Favorable
     names: pl.Series
     """The name of each slice."""
@@ -115,6 +122,11 @@ class Inquiry:
         self.outlook: Outlook | None = None
         if reference is not None:
             self.outlook = Outlook.of(stacked or study, reference, confidence, min_labelled)
+        self._pending: Pending | None = None
+        if periods is not None:
+            pending = Pending.of(study, periods.start, min_labelled)
+            self._pending = None if pending.starts.is_empty() else pending
+            study = pending.set_aside(study, periods)
         self._study, self._confidence, self._bootstrap = study, confidence, bootstrap
         self._periods, self._favorable = periods, favorable
         self._baseline = None if study.inputs.columns.baseline is None else study.models[-1]
@@ -124,7 +136,7 @@ class Inquiry:
         self._values = [q for model in study.models for q in self._values_of(model)]
         core = [measure for model in study.models for measure in self._core(model)]
         self._thresholds = {m.model: m.request.threshold for m in core if m.request.threshold}
-        self._counts = {m.model: _counts(m) for m in core if m.request.threshold}
+        self._counts = {m.model: confusion_counts(m) for m in core if m.request.threshold}
         self._gaps = [Gaps(m, confidence) for m in core if study.inputs.slicings]
         self._against_baseline = self._against(self._baseline) if self._baseline else []
 
@@ -155,6 +167,8 @@ class Inquiry:
             study=study,
             confidence=self._confidence,
             periods=self._periods,
+            pending=self._pending,
+            outlook=self.outlook,
             favorable=self._favorable,
             names=slice_names(study.slices.described, study.slicings),
             baseline=self._baseline,
@@ -270,7 +284,7 @@ def _refuse_baseline_as_model(study: Study) -> None:
         raise InvalidInput(f"the baseline and a score are both called {last.name!r}", "alias one")
 
 
-def _counts(measure: Measure) -> FromSums:
+def confusion_counts(measure: Measure) -> FromSums:
     assert measure.request.threshold is not None
     terms = cell_terms(measure.request.threshold)
     return FromSums(measure, [measure.request.plan], lambda s: read_counts(s, terms)._asdict())
@@ -309,12 +323,12 @@ def _with_verdicts(
     if not parts:
         return pl.DataFrame(schema=_TESTS)
     check = pl.col("check")
-    # Between models, as in `compare`, a real difference of any size counts.
-    rules = {metric: (DecisionRule(confidence, "holm", None), metric) for metric in GAP_METRICS}
-    rules[BASELINE] = DecisionRule(confidence, "holm", 0.0), "roc_auc"
+    entries = {**ENTRIES, BASELINE: ENTRIES["roc_auc"]}
     verdict = pl.coalesce(
-        pl.when(check == name).then(rule.verdict(ENTRIES[metric], pl.col("p_adjusted")))
-        for name, (rule, metric) in rules.items()
+        pl.when(check == name).then(
+            DecisionRule(confidence, "holm", least).verdict(entries[name], pl.col("p_adjusted"))
+        )
+        for name, least in LEAST_GAPS.items()
     )
     is_undefined = pl.col("p_adjusted").is_null() & ~pl.col("either_small")
     return (

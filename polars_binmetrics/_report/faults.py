@@ -1,4 +1,4 @@
-"""Each fault of the diagnosis, with its facts and the chart of its evidence."""
+"""Each fault of the diagnosis: its facts, the chart of its evidence and its drill-down."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.examination import AUC, MISSING
 from polars_binmetrics._diagnosis.findings import Alternative, Fault
 from polars_binmetrics._diagnosis.sentences import CLAIMS
-from polars_binmetrics._report.evidence import ReportEvidence
+from polars_binmetrics._report.evidence import BASELINE, ReportEvidence
 from polars_binmetrics._report.findings import Findings
+from polars_binmetrics._report.gains import Gain, gains
 from polars_binmetrics._report.histograms import Subset
 from polars_binmetrics._report.phrases import say
 from polars_binmetrics._report.timeline import Track, can_draw, period_name
@@ -22,13 +23,19 @@ from polars_binmetrics._study.inputs import Model
 class Card(NamedTuple):
     fault: Fault
     place: Markup
-    size: str
     reference: str
-    affected: str
-    share: str
     alternative: Alternative | None
-    chart: dict[str, Any] | None
-    """Its lines point into the `regions` or `tracks` of its `Cards`."""
+    gain: Gain | str
+    data: dict[str, Any]
+    """What the scripts know of the fault. It points into the `regions` and `tracks` of `Cards`."""
+
+
+class _Side(NamedTuple):
+    """These are a fault's own rows, or those that it is compared with."""
+
+    name: str
+    sources: list[int]
+    """Each model's position among the regions."""
 
 
 class Cards:
@@ -41,73 +48,116 @@ class Cards:
         self.tracks: list[Track] = []
         self.cards: list[Card] = []
         if findings:
-            pairs = zip(findings.diagnosis.faults, findings.alternatives, strict=True)
-            self.cards = [self._card(*pair) for pair in pairs]
+            diagnosis = findings.diagnosis
+            each = diagnosis.faults, findings.alternatives, gains(diagnosis, evidence.confidence)
+            self.cards = [self._card(*facts) for facts in zip(*each, strict=True)]
 
-    def _card(self, fault: Fault, alternative: Alternative | None) -> Card:
-        return Card(
-            fault,
-            place_of(self._evidence, fault),
-            wording.number(fault.value),
-            _reference(fault),
-            wording.count(fault.observations),
-            wording.rounded_percent(fault.share),
-            alternative,
-            self._chart(fault, alternative),
-        )
+    def _card(self, fault: Fault, alternative: Alternative | None, gain: Gain | str) -> Card:
+        sides = self._sides(fault)
+        data = {
+            "model": fault.model.position,
+            "slice": None if fault.place.features else fault.place.slice,
+            "test": check_of(fault),
+            "since": _since(self._evidence, fault),
+            "start": self._start(fault),
+            "where": fault.where,
+            "isRescored": fault.examined is not fault.model,
+            "sides": [side._asdict() for side in sides],
+            "chart": self._chart(fault, alternative, sides),
+        }
+        place = place_of(self._evidence, fault)
+        return Card(fault, place, _reference(fault), alternative, gain, data)
 
-    def _chart(self, fault: Fault, alternative: Alternative | None) -> dict[str, Any] | None:
+    def _sides(self, fault: Fault) -> list[_Side]:
+        name, since = _name(self._evidence, fault), _since(self._evidence, fault)
+        names = [f"{name}, since {since}", f"{name}, before {since}"]
+        if since is None:
+            names = [name] if fault.place.is_overall else [name, "elsewhere"]
+        holds = fault.place.holds, ~fault.place.side.fill_null(True)
+        return [
+            _Side(own, [self._counted(model, rows) for model in self._models.values()])
+            for own, rows in zip(names, holds, strict=False)
+        ]
+
+    def _counted(self, model: Model, holds: pl.Expr) -> int:
+        self.regions.append(Subset(model, holds))
+        return len(self.regions) - 1
+
+    def _start(self, fault: Fault) -> float | None:
+        periods = self._evidence.periods
+        if periods is None or fault.period is None:
+            return None
+        start: float = wording.axis_positions(pl.Series([fault.period], dtype=periods.dtype))[0]
+        return start
+
+    def _chart(
+        self, fault: Fault, alternative: Alternative | None, sides: list[_Side]
+    ) -> dict[str, Any] | None:
         """Describe the evidence, or return None if the scores as they were given cannot show it."""
-        has_curve = fault.metric == AUC or self._evidence.study.is_probability(fault.model)
+        model = self._models[fault.model.name]
+        has_curve = fault.metric == AUC or self._evidence.study.is_probability(model)
         if fault.examined is not fault.model or fault.metric == MISSING or not has_curve:
             return None
         better = None if alternative is None else self._models[alternative.model]
-        periods, track = self._evidence.periods, Track(fault.model, fault.metric)
         # Where a change cannot be drawn by period, its curves before and since are the evidence.
-        is_tracked = fault.period is not None and can_draw(self._evidence, track)
-        chart = self._over_time(fault, better) if is_tracked else self._curves(fault, better)
-        if periods is not None and fault.period is not None:
-            start = pl.Series([fault.period], dtype=periods.dtype)
-            chart["changes"] = wording.axis_positions(start)
-        return chart
+        if fault.period is not None and can_draw(self._evidence, Track(model, fault.metric)):
+            return self._over_time(fault, model, better)
+        return self._curves(fault, model, better, sides)
 
-    def _curves(self, fault: Fault, better: Model | None) -> dict[str, Any]:
-        model, holds, there = fault.model, fault.place.holds, _there(fault)
+    def _curves(
+        self, fault: Fault, model: Model, better: Model | None, sides: list[_Side]
+    ) -> dict[str, Any]:
+        there, sources = _there(fault), [*sides[0].sources]
         baseline = self._evidence.baseline if fault.kind == "regression" else None
-        outside = ~fault.place.side.fill_null(True)
+        others = []
         if baseline is not None:
-            holds &= model.rows.shared_with(baseline.rows).present
-            others = [(baseline, holds, f"{baseline.name} (baseline){there}", "other")]
-        elif fault.period is not None:
-            others = [(model, outside, f"{model.name}{there} before", "reference")]
-            there += " since"
-        else:
-            others = [(model, outside, f"{model.name} elsewhere", "reference")] * bool(there)
+            shared = fault.place.holds & model.rows.shared_with(baseline.rows).present
+            for scorer in filter(None, dict.fromkeys((model, baseline, better))):
+                sources[scorer.position] = self._counted(scorer, shared)
+            label = f"{baseline.name} (baseline){there}"
+            others.append(_line(baseline, label, "other", sources[baseline.position]))
+        elif len(sides) > 1:
+            label = model.name + (" elsewhere" if fault.period is None else f"{there} before")
+            others.append(_line(model, label, "reference", sides[1].sources[model.position]))
+        there += "" if fault.period is None else " since"
         if better is not None and better is not baseline:
-            others.append((better, holds, f"{better.name}{there}", "other"))
-        lines = []
-        for scorer, rows, label, role in [(model, holds, f"{model.name}{there}", "fault"), *others]:
-            lines.append(_line(scorer, label, role, len(self.regions)))
-            self.regions.append(Subset(scorer, rows))
-        return {"kind": "roc" if fault.metric == AUC else "calibration", "lines": lines}
+            others.append(_line(better, f"{better.name}{there}", "other", sources[better.position]))
+        own = _line(model, f"{model.name}{there}", "fault", sources[model.position])
+        return {"kind": "roc" if fault.metric == AUC else "calibration", "lines": [own, *others]}
 
-    def _over_time(self, fault: Fault, better: Model | None) -> dict[str, Any]:
+    def _over_time(self, fault: Fault, model: Model, better: Model | None) -> dict[str, Any]:
         lines, there = [], _there(fault)
-        for model, role in ((fault.model, "fault"), (better, "other")):
-            if model is not None:
-                lines.append(_line(model, f"{model.name}{there}", role, len(self.tracks)))
-                self.tracks.append(Track(model, fault.metric, fault.place.in_any_period))
+        for scorer, role in ((model, "fault"), (better, "other")):
+            if scorer is not None:
+                lines.append(_line(scorer, f"{scorer.name}{there}", role, len(self.tracks)))
+                self.tracks.append(Track(scorer, fault.metric, fault.place.in_any_period))
         return {"kind": "time", "lines": lines}
 
 
+def check_of(fault: Fault) -> str:
+    """Return the key of the test under which the slice table's filter finds a fault."""
+    if fault.kind in ("regression", "data"):
+        return BASELINE if fault.kind == "regression" else "data"
+    return AUC if fault.metric == AUC else "calibration"
+
+
 def place_of(evidence: ReportEvidence, fault: Fault) -> Markup:
-    name = fault.place.label if fault.place.features else evidence.names[fault.place.slice]
-    place = Markup("overall") if fault.place.is_overall else say("on <b>{}</b>", name)
-    if fault.period is None or evidence.periods is None:
+    is_overall, start = fault.place.is_overall, _since(evidence, fault)
+    place = Markup("overall") if is_overall else say("on <b>{}</b>", _name(evidence, fault))
+    if start is None:
         return place
-    template = "since period <b>{}</b>" if isinstance(fault.period, int) else "since <b>{}</b>"
-    since = say(template, period_name(evidence.periods, fault.period))
-    return since if fault.place.is_overall else say("{} {}", place, since)
+    since = say("since <b>{}</b>", start)
+    return since if is_overall else say("{} {}", place, since)
+
+
+def _name(evidence: ReportEvidence, fault: Fault) -> str:
+    return fault.place.label if fault.place.features else str(evidence.names[fault.place.slice])
+
+
+def _since(evidence: ReportEvidence, fault: Fault) -> str | None:
+    if fault.period is None or evidence.periods is None:
+        return None
+    return "period " * isinstance(fault.period, int) + period_name(evidence.periods, fault.period)
 
 
 def _there(fault: Fault) -> str:

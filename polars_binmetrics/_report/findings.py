@@ -17,6 +17,7 @@ class Findings:
     diagnosis: Diagnosis
     alternatives: Sequence[Alternative | None]
     """There is one for each fault."""
+    min_harm: float | None = None
 
     @classmethod
     def of(
@@ -28,7 +29,7 @@ class Findings:
         min_labelled: float | None = None,
     ) -> Findings:
         diagnosis = diagnosed(study, confidence, periods, min_harm, min_labelled)
-        return cls(diagnosis, alternatives(diagnosis, confidence))
+        return cls(diagnosis, alternatives(diagnosis, confidence), min_harm)
 
     @property
     def untested(self) -> Mapping[str, Doubt]:

@@ -9,9 +9,21 @@ import polars as pl
 from markupsafe import Markup
 
 from polars_binmetrics import _wording as wording
-from polars_binmetrics._report.evidence import BASELINE, GAP_METRICS, IS_OVERALL, ReportEvidence
+from polars_binmetrics._report.evidence import (
+    BASELINE,
+    GAP_METRICS,
+    IS_OVERALL,
+    LEAST_GAPS,
+    ReportEvidence,
+)
 from polars_binmetrics._report.phrases import named, say
 from polars_binmetrics._wording import count, counted, number
+
+_CHECK_NAMES = {
+    BASELINE: "AUC against the baseline",
+    "calibration": "Calibration",
+    "data": "Scores as data",
+}
 
 
 class Check(NamedTuple):
@@ -24,16 +36,20 @@ class Check(NamedTuple):
     slices: int
     """The number of slices with a gap."""
     largest: Markup
+    overall: int
+    """The number of models that are worse on all rows together."""
 
 
 def checks(evidence: ReportEvidence) -> list[Check]:
-    tests = evidence.slice_tests
-    keys = [key for key in (*GAP_METRICS, BASELINE) if key in tests["check"]]
-    return [_check(evidence, key, tests.filter(check=key)) for key in keys]
+    return [_check(evidence, key) for key in LEAST_GAPS if key in evidence.tests["check"]]
 
 
-def _check(evidence: ReportEvidence, key: str, tests: pl.DataFrame) -> Check:
-    name = "AUC against the baseline" if key == BASELINE else wording.metric_name(key)
+def check_name(key: str) -> str:
+    return _CHECK_NAMES.get(key, wording.metric_name(key))
+
+
+def _check(evidence: ReportEvidence, key: str) -> Check:
+    tests = evidence.slice_tests.filter(check=key)
     worse, largest = tests.filter(verdict="worse"), Markup()
     for row in worse.sort(-pl.col("difference").abs(), maintain_order=True).head(1).to_dicts():
         largest = say(
@@ -47,7 +63,9 @@ def _check(evidence: ReportEvidence, key: str, tests: pl.DataFrame) -> Check:
             wording.p_value(row["p_adjusted"]),
         )
     slices = worse["position"].n_unique()
-    return Check(key, name, tests["p_adjusted"].count(), worse.height, slices, largest)
+    overall = evidence.tests.filter(IS_OVERALL, check=key, verdict="worse").height
+    made = tests["p_adjusted"].count()
+    return Check(key, check_name(key), made, worse.height, slices, largest, overall)
 
 
 def threshold_users(evidence: ReportEvidence) -> dict[str, list[str]]:
@@ -78,16 +96,26 @@ def threshold_notes(evidence: ReportEvidence) -> Iterator[Markup]:
         yield say(template, rates, named(unrated))
 
 
+def partly_tested(evidence: ReportEvidence) -> int:
+    """Count the slices that lack a test of some gap."""
+    return evidence.slice_tests.filter(pl.col("p_adjusted").is_null())["position"].n_unique()
+
+
 def untested_notes(evidence: ReportEvidence) -> Iterator[Markup]:
     total = counted(len(evidence.names) - 1, "slice")
     least = counted(evidence.study.settings.min_per_class, evidence.independent_unit)
-    reasons = {
-        "too small": f"too small for at least one test, with fewer than {least} of a class in "
-        "the slice or in the rest",
-        "not tested": "not fully tested, because a test is undefined there",
-    }
-    for verdict, reason in reasons.items():
-        found = evidence.slice_tests.filter(verdict=verdict)["position"].unique().sort()
+    tests = evidence.slice_tests
+    small = (
+        f"too small for at least one test, with fewer than {least} of a class in the slice or "
+        "in the rest"
+    )
+    reasons = {small: tests.filter(verdict="too small")}
+    for key in LEAST_GAPS:
+        cause = "both models rank the rows alike" if key == BASELINE else "a value cannot vary"
+        reason = f"without a test of {check_name(key)}, which is undefined there, as when {cause}"
+        reasons[reason] = tests.filter(verdict="not tested", check=key)
+    for reason, lacking in reasons.items():
+        found = lacking["position"].unique().sort()
         if len(found):
             verb, names = "is" if len(found) == 1 else "are", evidence.names[found].to_list()
             template = "{} of {} {} {}: {}."
@@ -98,6 +126,7 @@ def missing_rows(evidence: ReportEvidence) -> Iterator[Markup]:
     overall = evidence.values.filter(
         IS_OVERALL, pl.col("metric").is_in(GAP_METRICS), pl.col("n_missing") > 0
     )
+    pending = ", or as pending" if evidence.pending else ""
     for row in overall.unique(["model", "n_missing"], maintain_order=True).to_dicts():
         yield say(
             "<b>{}</b>: {} of {} {} left out{}.",
@@ -105,7 +134,7 @@ def missing_rows(evidence: ReportEvidence) -> Iterator[Markup]:
             count(row["n_missing"]),
             counted(row["n"] + row["n_missing"], evidence.unit),
             "was" if row["n_missing"] == 1 else "were",
-            " for a missing score, label or weight"
+            f" for a missing score, label or weight{pending}"
             if row["metric"] == "roc_auc"
             else " of the threshold metrics, counting those without a threshold",
         )

@@ -13,7 +13,7 @@ from polars_binmetrics._audits.drift.stability import drift_table
 from polars_binmetrics._audits.estimate.table import Estimation
 from polars_binmetrics._errors import InputNote, InvalidInput, holding_notes
 from polars_binmetrics._report.answering import can_answer
-from polars_binmetrics._study.late_labels import Pending
+from polars_binmetrics._study.late_labels import LateLabels, Pending
 from polars_binmetrics._study.periods import TIME, Every
 from polars_binmetrics._study.slicings import Key, keys_in
 from polars_binmetrics._study.study import Study
@@ -45,6 +45,19 @@ class Outlook:
             window = timing.window(study.engine)
         window.rows_of(study)
         return cls(study, window, DecisionRule(confidence, "holm", None), min_labelled)
+
+    @property
+    def described(self) -> str:
+        periods, span = self.window.periods, self.window.span
+        if periods is None or span is None:
+            return "a table of its own"
+        first, last = periods.as_text(self.window.settled.gather([0, -1]))
+        return f"the rows of a window of time, which overlaps the periods from {first} to {last}"
+
+    @property
+    def remarks(self) -> list[str]:
+        """Return the notes as sentences, but for those on late labels, which the verdict has."""
+        return list(dict.fromkeys(n.sentence for n in self.notes if not isinstance(n, LateLabels)))
 
     @cached_property
     def pending(self) -> Pending:

@@ -11,16 +11,20 @@ import polars as pl
 from markupsafe import Markup
 
 from polars_binmetrics import _wording as wording
+from polars_binmetrics._diagnosis.residual_faults import LEAST_HARM_OF_FEATURES
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._report import gaps, phrases, vega
 from polars_binmetrics._report.curves import curve_data
-from polars_binmetrics._report.evidence import ReportEvidence
+from polars_binmetrics._report.drift import drift
+from polars_binmetrics._report.estimates import EstimatesSection, estimates
+from polars_binmetrics._report.evidence import LEAST_GAPS, ReportEvidence
 from polars_binmetrics._report.faults import Cards
 from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._report.forests import forest
 from polars_binmetrics._report.impact import impact
 from polars_binmetrics._report.payload import packed
-from polars_binmetrics._report.table import slices_by_interest, table_data
+from polars_binmetrics._report.pending import pending_notes
+from polars_binmetrics._report.table import filtered_tests, slices_by_interest, table_data
 from polars_binmetrics._report.timeline import MOST_PERIODS, timeline
 from polars_binmetrics._report.verdict import verdict
 from polars_binmetrics._rows.columns import single_column
@@ -28,7 +32,10 @@ from polars_binmetrics._source import naming_read_failures
 
 _ASSETS = files("polars_binmetrics._report") / "assets"
 _STYLES = ("theme", "page", "tables", "charts", "print")
-_SCRIPTS = ("text", "tooltip", "chart", "counts", "curves", "timeline", "explorer", "table", "main")
+_SCRIPTS = (
+    *("text", "address", "tooltip", "scrollers", "chart", "counts", "curves", "timeline"),
+    *("faults", "estimates", "explorer", "search", "table", "main"),
+)
 
 
 def render(evidence: ReportEvidence, title: str, findings: Findings | str) -> str:
@@ -40,16 +47,21 @@ def render(evidence: ReportEvidence, title: str, findings: Findings | str) -> st
     with naming_read_failures():
         curves = curve_data(evidence, by_interest, cards.regions)
     over_time = timeline(evidence, cards.tracks)
+    outlook = evidence.outlook
+    estimated = outlook and estimates(outlook, evidence.models)
+    drifted = outlook and drift(outlook)
     data = {
         "models": evidence.models,
         "leader": evidence.leader.position if evidence.leader else 0,
         "unit": evidence.unit,
+        "hasPeriods": evidence.periods is not None,
         "binUnit": "weight" if study.sampling.has_unequal_observations else evidence.unit,
         "level": wording.percent(evidence.confidence),
-        "faults": [card.chart for card in cards.cards],
-        "table": table_data(evidence, checks, faults),
+        "faults": [card.data for card in cards.cards],
+        "table": table_data(evidence, checks),
         "curves": curves,
         "timeline": over_time and over_time.data,
+        "estimates": estimated.data if isinstance(estimated, EstimatesSection) else None,
     }
     everyone = evidence.overall(evidence.models[0])
     template = _environment().get_template("page.html")
@@ -67,8 +79,13 @@ def render(evidence: ReportEvidence, title: str, findings: Findings | str) -> st
         cards=cards.cards,
         timeline=over_time,
         most_periods=MOST_PERIODS,
+        pending_notes=list(pending_notes(evidence)),
+        estimates=estimated,
+        drift=drifted,
         impact=impact(evidence),
         checks=checks,
+        filtered_tests=filtered_tests(checks, faults),
+        partly_tested=gaps.partly_tested(evidence),
         slice_tests=sum(check.tests for check in checks),
         threshold_notes=list(gaps.threshold_notes(evidence)),
         untested_notes=list(gaps.untested_notes(evidence)),
@@ -94,7 +111,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     worded = (wording.count, wording.counted, wording.number, wording.metric_name, wording.p_value)
-    for function in (*worded, phrases.named, phrases.bounds):
+    shares = (wording.percent, wording.rounded_percent)
+    for function in (*worded, *shares, phrases.named, phrases.bounds):
         environment.filters[function.__name__] = function
     return environment
 
@@ -113,6 +131,8 @@ def _method(evidence: ReportEvidence) -> dict[str, Any]:
         "cluster": None if ids is None else list(dict.fromkeys(ids.meta.root_names())),
         "cluster_is_column": ids is not None and ids.meta.undo_aliases().meta.is_column(),
         "alpha": f"{1 - evidence.confidence:.10g}",
+        "least_gaps": LEAST_GAPS,
+        "least_harm_of_features": LEAST_HARM_OF_FEATURES,
         "thresholds": gaps.threshold_users(evidence).items(),
         "resampled": metrics("bootstrap"),
         "by_group": metrics(GroupMean.name),

@@ -12,14 +12,13 @@ from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Fault
 from polars_binmetrics._kernel.arrays import Integers
 from polars_binmetrics._report.evidence import IS_OVERALL, ReportEvidence
-from polars_binmetrics._report.gaps import Check
+from polars_binmetrics._report.faults import check_of
+from polars_binmetrics._report.gaps import Check, check_name
 
 _ROW = ["position", "model"]
 
 
-def table_data(
-    evidence: ReportEvidence, checks: Sequence[Check], faults: Sequence[Fault]
-) -> dict[str, Any]:
+def table_data(evidence: ReportEvidence, checks: Sequence[Check]) -> dict[str, Any]:
     values, slices = evidence.values, evidence.study.slices
     rows = values.filter(metric="roc_auc")
 
@@ -41,13 +40,16 @@ def table_data(
         "metrics": metrics,
         "checks": [
             {"key": check.key, "name": check.name}
-            | columns(evidence.slice_tests.filter(check=check.key), *tested)
+            | columns(evidence.tests.filter(check=check.key), *tested)
             for check in checks
         ],
-        "faults": [
-            f.place.slice * len(evidence.models) + f.model.position for f in _listed(faults)
-        ],
     }
+
+
+def filtered_tests(checks: Sequence[Check], faults: Sequence[Fault]) -> dict[str, str]:
+    """Name the tests that the table can be filtered by: those of gaps, and of its faults."""
+    keys = [*(check.key for check in checks), *map(check_of, _listed(faults))]
+    return {key: check_name(key) for key in keys}
 
 
 def slices_by_interest(evidence: ReportEvidence, faults: Sequence[Fault]) -> Integers:

@@ -12,6 +12,7 @@ from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._report.answering import can_answer
 from polars_binmetrics._report.evidence import ReportEvidence
 from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.late_labels import Pending
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import Measure, Values
 from polars_binmetrics._study.slicings import Slicing
@@ -55,9 +56,8 @@ def timeline(evidence: ReportEvidence, further: Sequence[Track]) -> Timeline | N
         for track, answer in zip(tracks, answers, strict=True)
     ]
     data = {
-        "isDated": starts.dtype.is_temporal(),
-        "at": wording.axis_positions(starts),
-        "names": _names(starts),
+        "axis": period_axis(starts),
+        "labelled": _labelled_if_pending(evidence.pending, periods.observed),
         "overall": found[: len(overall)],
         "tracks": found[len(overall) :],
     }
@@ -74,8 +74,22 @@ def can_draw(evidence: ReportEvidence, track: Track) -> bool:
 
 
 def period_name(periods: Periods, start: object) -> str:
-    name: str = _names(pl.Series([start], dtype=periods.dtype)).item()
+    name: str = period_names(pl.Series([start], dtype=periods.dtype)).item()
     return name
+
+
+def period_axis(starts: pl.Series) -> dict[str, Any]:
+    return {
+        "isDated": starts.dtype.is_temporal(),
+        "at": wording.axis_positions(starts),
+        "names": period_names(starts),
+    }
+
+
+def _labelled_if_pending(pending: Pending | None, starts: pl.Series) -> list[str | None]:
+    """Return the labelled share of each pending period, and None for the others."""
+    shares = dict(zip(pending.starts, pending.shares.tolist(), strict=True)) if pending else {}
+    return [wording.rounded_percent(shares[at]) if at in shares else None for at in starts]
 
 
 def _measure(study: Study, track: Track) -> Measure:
@@ -83,7 +97,7 @@ def _measure(study: Study, track: Track) -> Measure:
     return measure if track.holds is None else measure.where(track.holds)
 
 
-def _names(starts: pl.Series) -> pl.Series:
+def period_names(starts: pl.Series) -> pl.Series:
     if starts.dtype != pl.Datetime:
         return starts.cast(pl.String)
     return starts.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.replace(r"( 00:00)?:00$", "")

@@ -31,6 +31,7 @@ class Standing(NamedTuple):
     remarks: list[Markup]
     health: str
     is_faulty: bool
+    trails_baseline: bool
 
 
 class Verdict(NamedTuple):
@@ -88,7 +89,7 @@ def _headline(evidence: ReportEvidence) -> Markup:
 def _local_losses(evidence: ReportEvidence, faults: Sequence[Fault]) -> Iterator[Markup]:
     leader, overall = evidence.leader, evidence.study.on(evidence.study.slicings[:1])
     challengers = [model for model in overall.models if model is not leader]
-    local = [f for f in faults if f.model is leader and f.place.region]
+    local = [f for f in faults if leader and f.model.position == leader.position and f.place.region]
     if leader is None or not challengers or not (local := local[:_MOST_LOCAL_LOSSES]):
         return
     models, confidence = [leader, *challengers], evidence.confidence
@@ -143,6 +144,7 @@ def _difference(evidence: ReportEvidence, row: dict[str, Any], sign: int = 1) ->
 
 def _standing(evidence: ReportEvidence, model: Model, findings: Findings | None) -> Standing:
     auc, health = evidence.overall(model.name), _health(model, findings)
+    trails = not evidence.tests.filter(IS_OVERALL, model=model.name, verdict="worse").is_empty()
     roles = {
         "leader": model is evidence.leader and len(evidence.models) > 1,
         "baseline": model is evidence.baseline,
@@ -150,7 +152,7 @@ def _standing(evidence: ReportEvidence, model: Model, findings: Findings | None)
     role = ", ".join(name for name, holds in roles.items() if holds)
     if auc["value"] is None:
         remark = Markup("It has no AUC, which needs rows of both classes.")
-        return Standing(model, "", "", "", role, [remark], *health)
+        return Standing(model, "", "", "", role, [remark], *health, trails)
     return Standing(
         model,
         wording.auc_text(auc["value"]),
@@ -159,11 +161,12 @@ def _standing(evidence: ReportEvidence, model: Model, findings: Findings | None)
         role,
         list(_remarks(evidence, auc)),
         *health,
+        trails,
     )
 
 
 def _health(model: Model, findings: Findings | None) -> tuple[str, bool]:
-    if findings is None or model not in findings.diagnosis.models:
+    if findings is None or all(model.position != m.position for m in findings.diagnosis.models):
         return "not diagnosed", False
     if faults := sum(fault.model.position == model.position for fault in findings.diagnosis.faults):
         return wording.counted(faults, "fault"), True

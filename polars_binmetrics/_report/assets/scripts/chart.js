@@ -21,13 +21,23 @@ const CHART_THEME = {
     tickCount: 5,
   },
 };
-const STROKES = {
-  fault: { strokeWidth: 2.75 },
-  other: { strokeWidth: 1.75 },
-  reference: { strokeWidth: 1.75, strokeDash: [2, 3] },
-};
+const DASHES = [[9, 5], [4, 7], [13, 10], [2, 7], [6, 11], [3, 10], [8, 17]];
+const DOTS = [1.5, 3.5];
 
-const colourOf = (model) => `var(--model-${model % MODEL_COLOURS})`;
+/**
+ * Styles lines so that none can hide another. The first is wide and solid, each later one has dashes
+ * of its own, and points shrink from one line to the next.
+ */
+function distinguished(lines) {
+  return lines.map((line, rank) => {
+    const dash = line.role === "reference" ? DOTS : rank ? DASHES[(rank - 1) % DASHES.length] : [];
+    const growth = 1 + (1.6 * (lines.length - 1 - rank)) / Math.max(lines.length - 1, 2);
+    return { ...line, dash, width: rank ? 1.75 : 3, growth };
+  });
+}
+
+// The rows that a model is compared with are grey, or they would vanish on its own line.
+const colourOf = ({ model, role }) => (role === "reference" ? MUTED : `var(--model-${model % MODEL_COLOURS})`);
 const axisOver = (title, domain) => ({ type: "quantitative", title, scale: { domain, nice: false } });
 const layer = (values, mark, encoding = {}) => ({ data: { values }, mark, encoding });
 
@@ -35,25 +45,30 @@ const guideLine = (points) =>
   layer(points, { type: "line", color: MUTED, strokeWidth: 1, strokeDash: [4, 4], opacity: 0.7 });
 const diagonal = (end) => guideLine([{ x: 0, y: 0 }, { x: end, y: end }]);
 
-function lineLayer({ model, role }, points) {
+function lineLayer(line, points) {
   // Vega would join points in order of x alone, which scrambles a vertical segment.
   const numbered = points.map((point, step) => ({ ...point, step }));
-  const mark = { type: "line", color: colourOf(model), strokeJoin: "round", ...STROKES[role] };
+  const mark = { type: "line", color: colourOf(line), strokeJoin: "round", strokeWidth: line.width, strokeDash: line.dash };
   return layer(numbered, mark, { order: { field: "step", type: "quantitative" } });
 }
 
-function pointLayer({ model }, points, size) {
+function pointLayer(line, points, size) {
   const opacity = { condition: { test: "datum.isThin", value: 0.3 }, value: 1 };
-  return layer(points, { type: "circle", color: colourOf(model), size }, { opacity });
+  return layer(points, { type: "circle", color: colourOf(line), size: size * line.growth }, { opacity });
 }
 
 /** Wide invisible points that carry the tooltips. */
 const hoverLayer = (points) =>
   layer(points, { type: "circle", size: 220, opacity: 0 }, { tooltip: { field: "tip" } });
 
-function legendEntry({ model, role, label }) {
-  const colour = model === undefined ? "" : `model-${model % MODEL_COLOURS}`;
-  return element("li", {}, element("i", { class: `key ${role} ${colour}` }), userText(label));
+function legendEntry(entry) {
+  const key = element("i", { class: `key ${entry.dash ? "line" : entry.role}` });
+  if (entry.dash) {
+    const [on, off] = entry.dash.length ? entry.dash : [1, 0];
+    key.style.height = `${entry.width}px`;
+    key.style.background = `repeating-linear-gradient(90deg, ${colourOf(entry)} 0 ${on}px, transparent 0 ${on + off}px)`;
+  }
+  return element("li", {}, key, userText(entry.label));
 }
 
 /** Fills `figure`, and gives Vega's view. The stylesheet scales it down for paper. */
@@ -61,7 +76,7 @@ async function drawChart(figure, { caption, legend, x, y, layers, aspect }) {
   const description = `${caption}: ${legend.map((entry) => entry.label).join("; ")}`;
   const canvas = element("div", { role: "img", "aria-label": description });
   figure.replaceChildren(
-    element("figcaption", {}, caption),
+    element("figcaption", {}, userText(caption)),
     canvas,
     element("ul", { class: "legend" }, ...legend.map(legendEntry)),
   );
@@ -80,7 +95,34 @@ async function drawChart(figure, { caption, legend, x, y, layers, aspect }) {
     layer: layers.filter(({ data }) => data.values?.length !== 0),
     config: CHART_THEME,
   };
-  const tooltip = (_handler, event, item, value) => (value ? showTip(tips[item.datum.tip - 1], event) : hideTip());
-  const { view } = await vegaEmbed(canvas, spec, { mode: "vega-lite", actions: false, renderer: "svg", tooltip });
+  chartTips.set(figure, tips);
+  const { view } = await vegaEmbed(canvas, spec, { mode: "vega-lite", actions: false, renderer: "svg", tooltip: () => {} });
   return view;
+}
+
+/** A row of charts that can be replaced. */
+class Charts {
+  #holder;
+  #views = [];
+  #drawing = Promise.resolve();
+
+  constructor(holder) {
+    this.#holder = holder;
+  }
+
+  /** Gives Vega's views. One drawing runs at a time, so that the last one asked for is the one that stays. */
+  show(charts) {
+    return (this.#drawing = this.#drawing.then(() => this.#draw(charts)));
+  }
+
+  async #draw(charts) {
+    const figures = charts.map(() => element("figure", { class: "chart" }));
+    // Emptied for a moment, the section would let the page jump.
+    this.#holder.style.minHeight = `${this.#holder.offsetHeight}px`;
+    for (const view of this.#views) view?.finalize();
+    this.#holder.replaceChildren(...figures);
+    this.#views = await Promise.all(charts.map((chart, index) => drawChart(figures[index], chart)));
+    this.#holder.style.minHeight = "";
+    return this.#views;
+  }
 }

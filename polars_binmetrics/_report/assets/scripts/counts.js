@@ -44,8 +44,18 @@ function sliceSample(curves, model, slice) {
   const grid = curves.models[model];
   const group = curves.slices.indexOf(slice);
   const sample = slice ? sampleOf(grid, grid.slices, group, grid.sliceCuts) : sampleOf(grid, grid.overall);
-  if (!grid.inUse) return sample;
-  const cells = Object.entries(grid.inUse).map(([name, values]) => [name, values[group + 1]]);
+  return withInUse(sample, grid, grid.inUse, group + 1);
+}
+
+/** A model on a fault's rows, or on those that they are compared with. */
+function regionSample(curves, model, source) {
+  const [grid, sheet] = [curves.models[model], curves.regions[source]];
+  return withInUse(sampleOf(grid, sheet), grid, sheet.inUse, 0);
+}
+
+function withInUse(sample, grid, counts, position) {
+  if (!counts) return sample;
+  const cells = Object.entries(counts).map(([name, values]) => [name, values[position]]);
   const threshold = grid.ownCut === null ? "set by each row" : grid.cuts[grid.ownCut];
   return { ...sample, inUse: { threshold, ...withRates(Object.fromEntries(cells)) } };
 }

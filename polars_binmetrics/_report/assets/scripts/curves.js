@@ -33,17 +33,17 @@ function stepped(points) {
 function tradeOffChart(kind, lines) {
   const layers = kind === ROC ? [diagonal(1)] : [];
   const [marks, hovered, legend] = [[], [], []];
-  for (const line of lines) {
+  for (const line of distinguished(lines)) {
     const { matrices, everybody, inUse } = line.sample;
     const all = ratePoints(kind, line.label, [everybody, ...matrices].reverse());
     const points = all.filter((point, at) => !at || point.x !== all[at - 1].x || point.y !== all[at - 1].y);
     legend.push(points.length ? line : { ...line, label: `${line.label}: too few classes to draw` });
     if (!points.length) continue;
     layers.push(lineLayer(line, kind === ROC ? [{ x: 0, y: 0 }, ...points] : stepped(points)));
-    if (points.length <= FEW_POINTS) layers.push(pointLayer(line, points, 30));
+    if (points.length <= FEW_POINTS) layers.push(pointLayer(line, points, 24));
     const own = inUse ? ratePoints(kind, `${line.label}, as in use`, [inUse]) : [];
-    const diamond = { type: "point", shape: "diamond", filled: true, size: 130, opacity: 1, stroke: "var(--paper)" };
-    if (own.length) marks.push(layer(own, { ...diamond, fill: colourOf(line.model), strokeWidth: 1 }));
+    const diamond = { type: "point", shape: "diamond", filled: true, size: 110 * line.growth, opacity: 1, stroke: "var(--paper)" };
+    if (own.length) marks.push(layer(own, { ...diamond, fill: colourOf(line), strokeWidth: 1 }));
     hovered.push(...points, ...own);
   }
   if (marks.length) legend.push({ role: "in-use", label: "threshold in use" });
@@ -82,7 +82,7 @@ function roundedUp(value) {
 }
 
 function calibrationChart(allLines, page) {
-  const lines = allLines.filter((line) => line.sample.bins);
+  const lines = distinguished(allLines.filter((line) => line.sample.bins));
   const everyBin = lines.map((line) => binPoints(line, page));
   const solid = (points) => points.filter((point) => !point.isThin);
   // A nearly empty bin must not squeeze the others into a corner.
@@ -93,8 +93,8 @@ function calibrationChart(allLines, page) {
   const layers = lines.flatMap((line, index) => {
     const points = pointsOf[index];
     const bounded = line.role === "other" ? [] : solid(points).filter((point) => point.low !== null);
-    const rule = { type: "rule", color: colourOf(line.model), opacity: 0.55, clip: true };
-    return [layer(bounded, rule, bars), lineLayer(line, solid(points)), pointLayer(line, points, 34)];
+    const rule = { type: "rule", color: colourOf(line), opacity: 0.55, clip: true };
+    return [layer(bounded, rule, bars), lineLayer(line, solid(points)), pointLayer(line, points, 26)];
   });
   return {
     caption: "Calibration",

@@ -1,80 +1,93 @@
-// The curves of the picked slice beside the overall ones, and the counts at any threshold.
+// The curves of a slice or of a fault's rows, beside those they are compared with, and the counts at any threshold.
 
 const COUNT_NAMES = { tp: "True positives", fp: "False positives", fn: "False negatives", tn: "True negatives" };
 const EXPLORED_RATES = { ...RATE_NAMES, selected: "Share selected" };
+const TRADE_OFFS = [ROC, PRECISION_RECALL];
 
 class Explorer {
   #page;
   #controls = byId("explorer").elements;
-  #slice = 0;
-  /** The chosen model's lines: on the picked slice, if there is one, and overall. */
+  #charts = new Charts(byId("explored"));
+  /** The chosen model's lines: on the picked rows and, if there are any, on those it is compared with. */
   #chosen = [];
+  #typed = "";
   #views = [];
-  #drawing = Promise.resolve();
 
-  constructor(page) {
+  constructor(page, address) {
     this.#page = page;
-    this.#controls.model.addEventListener("change", () => this.show(this.#slice, +this.#controls.model.value));
-    this.#controls.threshold.addEventListener("input", () => this.#showTried());
-    byId("unpick").addEventListener("click", () => this.pick(0, +this.#controls.model.value));
+    const { drawn, threshold, slider } = this.#controls;
+    const set = (changes) => address.set({ section: "curves", ...changes });
+    drawn.addEventListener("change", () => set({ drawn: drawn.value }));
+    threshold.addEventListener("input", () => set({ threshold: threshold.value }));
+    threshold.addEventListener("blur", () => this.#showTried());
+    slider.addEventListener("input", () => set({ threshold: this.#chosen[0].sample.matrices[slider.value]?.threshold }));
+    byId("unpick").addEventListener("click", () => address.go({ section: "curves", slice: "", fault: "", drawn: drawn.value }));
+    this.drawn = address.watch(["slice", "fault", "drawn"], (state) => this.#show(state));
+    address.watch(["threshold"], (state) => {
+      this.#typed = state.threshold;
+      this.#showTried();
+    });
   }
 
-  pick(slice, model) {
-    this.show(slice, model);
-    byId("curves").scrollIntoView();
-    byId("curves").querySelector("h2").focus();
-  }
-
-  show(slice, model) {
-    const { curves, models, table } = this.#page;
-    const line = (index, place, role) => ({
+  async #show(state) {
+    const { curves, faults, leader, models } = this.#page;
+    const fault = /^\d+$/.test(state.fault) ? faults[state.fault - 1] : undefined;
+    const named = this.#page.table.names.indexOf(state.slice);
+    const slice = !fault && curves.slices.includes(named) ? named : 0;
+    const model = +setControl(this.#controls.drawn, state.drawn || `${fault?.model ?? leader}`);
+    const [own, other] = fault ? faultSides(fault, this.#page) : sliceSides(slice, this.#page);
+    const line = (index, { name, sampleOf }, role) => ({
       model: index,
       role,
-      place: table.names[place],
-      label: slice ? `${models[index]} ${place ? `on ${table.names[place]}` : "overall"}` : models[index],
-      sample: sliceSample(curves, index, place),
+      place: name,
+      label: other ? `${models[index]} ${/^(overall|elsewhere)(,|$)/.test(name) ? "" : "on "}${name}` : models[index],
+      sample: sampleOf(index),
     });
-    const lines = models.map((_, index) => line(index, slice, index === model ? "fault" : "other"));
-    const overall = slice ? [line(model, 0, "reference")] : [];
-    this.#slice = slice;
-    this.#chosen = [lines[model], ...overall];
-    byId("picked").textContent = table.names[slice];
-    byId("unpick").hidden = !slice;
-    this.#controls.model.value = model;
+    const lines = models.map((_, index) => line(index, own, index === model ? "fault" : "other"));
+    const compared = other ? [line(model, other, "reference")] : [];
+    this.#chosen = [lines[model], ...compared];
+    byId("picked").textContent = own.name;
+    byId("unpick").hidden = !fault && !slice;
+    const isLost = !fault && !slice && (state.fault || (state.slice && named !== 0));
+    byId("about-picked").replaceChildren(
+      ...(isLost ? ["This page has no curves of the rows that the address names. "] : []),
+      ...(fault ? aboutFault(fault, this.#page) : aboutSlice(slice, this.#page)),
+    );
 
-    const { matrices } = lines[model].sample;
-    const own = matrices.findIndex((matrix) => matrix.cut === curves.models[model].ownCut);
-    this.#controls.threshold.max = Math.max(matrices.length - 1, 0);
-    this.#controls.threshold.value = own < 0 ? matrices.length >> 1 : own;
-    this.#showTried();
-    // One drawing at a time, so that the last one asked for is the one that stays.
-    this.#drawing = this.#drawing.then(() => this.#draw([...lines, ...overall]));
-    return this.#drawing;
-  }
-
-  async #draw(lines) {
-    const kinds = [ROC, PRECISION_RECALL];
-    const charts = kinds.map((kind) => tradeOffChart(kind, lines));
+    const drawn = [lines[model], ...lines.filter((_, index) => index !== model), ...compared];
+    const charts = TRADE_OFFS.map((kind) => tradeOffChart(kind, drawn));
     for (const chart of charts) chart.legend.push({ role: "tried", label: "threshold tried" });
-    if (lines.some((line) => line.sample.bins)) charts.push(calibrationChart(lines, this.#page));
-    const figures = charts.map(() => element("figure", { class: "chart" }));
-    const holder = byId("explored");
-    // Emptied for a moment, the section would let the page jump.
-    holder.style.minHeight = `${holder.offsetHeight}px`;
-    for (const { view } of this.#views) view.finalize();
+    if (drawn.some(({ sample }) => sample.bins)) charts.push(calibrationChart(drawn, this.#page));
     this.#views = [];
-    holder.replaceChildren(...figures);
-    const views = await Promise.all(charts.map((chart, index) => drawChart(figures[index], chart)));
-    holder.style.minHeight = "";
-    this.#views = views.map((view, index) => ({ view, kind: kinds[index] }));
+    this.#showTried();
+    this.#views = await this.#charts.show(charts);
     await this.#showTried();
   }
 
+  /** The position of the counted threshold that is nearest to the one asked for, or else of the model's own. */
+  #nearest(matrices, asked) {
+    const own = matrices.findIndex(({ cut }) => cut === this.#page.curves.models[this.#chosen[0].model].ownCut);
+    if (!Number.isFinite(asked)) return own < 0 ? matrices.length >> 1 : own;
+    // Scores with many digits may be one number to JavaScript.
+    const same = matrices.findIndex(({ threshold }) => threshold === this.#typed.trim());
+    const distances = matrices.map(({ threshold }) => Math.abs(threshold - asked));
+    return same < 0 ? distances.indexOf(Math.min(...distances)) : same;
+  }
+
   #showTried() {
-    const { threshold: slider, tried: output } = this.#controls;
-    const tried = this.#chosen[0].sample.matrices[slider.value];
-    output.value = tried?.threshold ?? "there are no finite scores";
-    slider.setAttribute("aria-valuetext", output.value);
+    const { threshold: field, slider } = this.#controls;
+    const { matrices } = this.#chosen[0].sample;
+    const typed = this.#typed.trim();
+    const asked = typed ? Number(typed) : NaN;
+    const position = this.#nearest(matrices, asked);
+    const tried = matrices[position];
+    slider.max = Math.max(matrices.length - 1, 0);
+    slider.value = position;
+    slider.setAttribute("aria-valuetext", tried?.threshold ?? "none");
+    // A field that is being emptied must not fill up again.
+    setControl(field, this.#typed || (document.activeElement === field ? "" : (tried?.threshold ?? "")));
+    byId("about-tried").textContent = aboutThreshold(typed, asked, tried);
+
     const found = this.#chosen.map(({ sample }) => sample.matrices.find((matrix) => matrix.cut === tried?.cut));
     const rows = this.#chosen.flatMap((line, index) =>
       [["in use", line.sample.inUse], ["tried", found[index]]]
@@ -82,13 +95,43 @@ class Explorer {
         .map(([role, matrix]) => countCells(line, role, matrix, this.#page.models)),
     );
     const names = ["Threshold", ...Object.values(EXPLORED_RATES), ...Object.values(COUNT_NAMES)];
-    fillTable(byId("counts"), [columnHeading("Model and slice", "name"), ...names.map((name) => columnHeading(name))], rows);
-    const marked = this.#views.filter(({ kind }) => kind).map(({ view, kind }) => {
+    fillTable(byId("counts"), [columnHeading("Model and rows", "name"), ...names.map((name) => columnHeading(name))], rows);
+    const marked = TRADE_OFFS.map((kind, index) => {
       const points = ratePoints(kind, "", found.filter(Boolean));
-      return view.data("tried", points.map(({ x, y }) => ({ x, y }))).runAsync();
+      return this.#views[index]?.data("tried", points.map(({ x, y }) => ({ x, y }))).runAsync();
     });
     return Promise.all(marked);
   }
+}
+
+function sliceSides(slice, { curves, table }) {
+  const side = (place) => ({ name: table.names[place], sampleOf: (model) => sliceSample(curves, model, place) });
+  return slice ? [side(slice), side(0)] : [side(0)];
+}
+
+function faultSides({ sides }, { curves }) {
+  return sides.map(({ name, sources }) => ({ name, sampleOf: (model) => regionSample(curves, model, sources[model]) }));
+}
+
+function aboutFault(fault, { faults, models }) {
+  const card = link(`#fault-${faults.indexOf(fault) + 1}`, "a fault of ", userText(models[fault.model]));
+  const rescored = fault.isRescored ? " The curves are of the scores as given, not as the diagnosis mended them." : "";
+  return ["These are the rows of ", card, fault.since ? ", beside the same rows before it began." : ".", rescored];
+}
+
+function aboutSlice(slice, { faults, models, hasPeriods }) {
+  const changes = faults.flatMap((fault, index) => {
+    if (fault.slice !== slice || !fault.since) return [];
+    return [" ", link(`#curves?fault=${index + 1}`, "See ", userText(models[fault.model]), ` before and since ${fault.since}`), "."];
+  });
+  return hasPeriods ? ["All periods are pooled.", ...changes] : [];
+}
+
+function aboutThreshold(typed, asked, tried) {
+  if (!tried) return "There are no finite scores.";
+  if (!typed || asked === +tried.threshold) return "";
+  if (!Number.isFinite(asked)) return `${typed} is not a number, so the threshold tried is ${tried.threshold}.`;
+  return `This page holds no counts at ${typed} for these curves. It shows the nearest threshold, ${tried.threshold}.`;
 }
 
 function countCells({ model, place }, role, matrix, models) {

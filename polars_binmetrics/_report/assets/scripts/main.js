@@ -5,37 +5,14 @@ async function unpacked() {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function faultChart({ kind, lines, changes }, page) {
-  if (kind === "time") {
-    const tracked = lines.map((line) => ({ ...line, track: page.timeline.tracks[line.source] }));
-    return timeChart(tracked, changes, page, SQUARE);
-  }
-  const { models, regions } = page.curves;
-  const sampled = lines.map((line) => ({ ...line, sample: sampleOf(models[line.model], regions[line.source]) }));
-  return kind === "roc" ? tradeOffChart(ROC, sampled) : calibrationChart(sampled, page);
-}
-
-function linkGapsToTable(table) {
-  for (const button of document.querySelectorAll("[data-check] button")) {
-    button.addEventListener("click", () => {
-      table.filter({ verdict: "worse", check: button.closest("[data-check]").dataset.check });
-      byId("slices").scrollIntoView();
-      byId("filters").elements.verdict.focus();
-    });
-  }
-}
-
-function linkSections() {
-  // In a notebook's frame, following a link would load the notebook's own address.
-  for (const link of document.querySelectorAll("nav a")) {
-    link.addEventListener("click", (event) => {
-      event.preventDefault();
-      const heading = document.querySelector(`${link.getAttribute("href")} h2`);
-      heading.tabIndex = -1;
-      heading.scrollIntoView();
-      heading.focus();
-    });
-  }
+function followLinks(address) {
+  // Left to itself a link would drop the rest of the state and, in a notebook's frame, load the notebook.
+  document.addEventListener("click", (event) => {
+    const followed = event.target.closest("a[href^='#']");
+    if (!followed || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    address.follow(followed.getAttribute("href"));
+  });
 }
 
 function keepFormsLocal() {
@@ -46,17 +23,22 @@ function keepFormsLocal() {
 }
 
 async function start() {
+  const address = new Address();
   keepFormsLocal();
-  linkSections();
+  followLinks(address);
   startTooltips();
+  unfoldForPrint();
+  hintAtHiddenColumns();
   const page = await unpacked();
-  const explorer = new Explorer(page);
-  linkGapsToTable(new SliceTable(page, (slice, model) => explorer.pick(slice, model)));
+  new SliceTable(page, address);
   await Promise.all([
-    ...page.faults.map((fault, index) => fault && drawChart(byId(`fault-${index}`), faultChart(fault, page))),
-    ...(page.timeline ? drawTimelines(page) : []),
-    explorer.show(0, page.leader),
+    ...showFaults(page),
+    page.timeline && showTimelines(page),
+    page.estimates && showEstimates(page, address),
+    new Explorer(page, address).drawn,
   ]);
+  // The charts have moved the sections since the browser looked for this one.
+  goToSection(address.state.section);
   document.body.dataset.charts = "drawn";
 }
 

@@ -2,43 +2,48 @@
 
 const PAGE_ROWS = 60;
 const PRINTED_ROWS = 600;
-const SORTS = ["ascending", "descending", null];
+const SORTS = ["ascending", "descending", ""];
+const FILTERS = ["search", "model", "slicing", "verdict", "check"];
 const collator = new Intl.Collator(undefined, { numeric: true });
-const searchable = (text) => text.toLowerCase().replaceAll('"', "");
 
 class SliceTable {
   #page;
-  #onPick;
+  #address;
   #charted;
   #columns;
-  #filters = byId("filters");
+  /** The faults of each row that has any, with their numbers on the page. */
+  #faults = new Map();
+  #form = byId("filters");
   #body = element("tbody", {});
-  #sort = { column: null, order: null };
+  #filters = {};
+  #sort = { column: null, order: "" };
   /** The numbers of the rows that pass the filters, in the order shown. */
   #rows = [];
   #first = 0;
 
-  constructor(page, onPick) {
+  constructor(page, address) {
     this.#page = page;
-    this.#onPick = onPick;
+    this.#address = address;
     this.#charted = new Set([0, ...page.curves.slices]);
+    page.faults.forEach((fault, index) => {
+      const row = fault.slice * page.models.length + fault.model;
+      if (fault.slice !== null) this.#faults.set(row, [...(this.#faults.get(row) ?? []), { ...fault, number: index + 1 }]);
+    });
     this.#columns = this.#describeColumns();
     const headings = element("tr", {}, ...this.#columns.map((column) => this.#heading(column)));
     byId("slice-table").append(element("thead", {}, headings), this.#body);
-    this.#filters.addEventListener("input", () => this.#refresh());
-    byId("clear").addEventListener("click", () => this.filter({}));
+    const names = [...FILTERS, "sort", "order", "page"];
+    this.#form.addEventListener("input", ({ target }) => this.#set({ [target.name]: target.value }));
+    byId("clear").addEventListener("click", () => this.#set(Object.fromEntries(names.map((name) => [name, ""]))));
     byId("previous").addEventListener("click", () => this.#turn(-PAGE_ROWS));
     byId("next").addEventListener("click", () => this.#turn(PAGE_ROWS));
-    addEventListener("beforeprint", () => this.#show(0, PRINTED_ROWS));
-    addEventListener("afterprint", () => this.#show(this.#first, PAGE_ROWS));
-    this.#refresh();
+    addEventListener("beforeprint", () => this.#showForPrint());
+    addEventListener("afterprint", () => this.#showPage());
+    address.watch(names, (state) => this.#refresh(state));
   }
 
-  /** Sets these filters, and clears the others and the sort. */
-  filter(values) {
-    for (const control of this.#filters.querySelectorAll("[name]")) control.value = values[control.name] ?? "";
-    this.#sort = { column: null, order: null };
-    this.#refresh();
+  #set(changes) {
+    this.#address.set({ section: "slices", page: "", ...changes });
   }
 
   #sliceOf = (row) => Math.floor(row / this.#page.models.length);
@@ -66,8 +71,8 @@ class SliceTable {
     const button = element("button", { class: "on-screen" }, column.name);
     button.addEventListener("click", () => {
       const last = this.#sort.column === column ? SORTS.indexOf(this.#sort.order) : -1;
-      this.#sort = { column, order: SORTS[(last + 1) % SORTS.length] };
-      this.#refresh();
+      const order = SORTS[(last + 1) % SORTS.length];
+      this.#set({ sort: order && column.name, order });
     });
     column.heading = columnHeading(button, column.isText ? "name" : "");
     // Chromium repeats a table's head on every printed page, but without its buttons.
@@ -75,14 +80,24 @@ class SliceTable {
     return column.heading;
   }
 
+  /** A row's faults of the test that is filtered for. */
+  #faultsOf(row) {
+    const { check } = this.#filters;
+    return (this.#faults.get(row) ?? []).filter(({ test }) => !check || test === check);
+  }
+
   #sliceCell(row) {
     const slice = this.#sliceOf(row);
-    let name = userText(this.#page.table.names[slice]);
-    if (this.#charted.has(slice)) {
-      name = element("button", {}, name);
-      name.addEventListener("click", () => this.#onPick(slice, this.#modelOf(row)));
-    }
-    return rowHeading(name, ...(this.#page.table.faults.includes(row) ? [" ", flag("fault")] : []));
+    const name = this.#page.table.names[slice];
+    const toFault = ({ number }) => hashOf({ section: "curves", fault: number });
+    // Pooled curves would blur a change, so its slice opens as before and since.
+    const change = this.#faults.get(row)?.find(({ since }) => since);
+    const target = change ? toFault(change) : hashOf({ section: "curves", slice: name, drawn: `${this.#modelOf(row)}` });
+    const flags = this.#faultsOf(row).flatMap((fault) => [
+      " ",
+      link(toFault(fault), flag("fault", fault.since ? `fault since ${fault.since}` : "fault")),
+    ]);
+    return rowHeading(change || this.#charted.has(slice) ? link(target, userText(name)) : userText(name), ...flags);
   }
 
   #metricCell(metric, row) {
@@ -107,27 +122,29 @@ class SliceTable {
     return cell;
   }
 
+  /** The rows that pass the filters, those closest to the search first. */
   #passing() {
     const { table } = this.#page;
-    const { search, model, slicing, verdict, check } = Object.fromEntries(new FormData(this.#filters));
-    const words = searchable(search).split(/[\s,]+/);
-    const isFound = table.names.map((name, slice) => {
-      const text = searchable(name);
-      return (!slicing || table.slicing[slice] === +slicing) && words.every((word) => text.includes(word));
-    });
+    const { search, model, slicing, verdict, check } = this.#filters;
+    const rankOf = matcher(search);
+    const ranks = table.names.map((name, slice) => (!slicing || table.slicing[slice] === +slicing ? rankOf(name) : null));
     const checks = table.checks.filter(({ key }) => !check || key === check);
     const hasVerdict = (row) => {
-      if (verdict === "fault") return table.faults.includes(row);
+      const isFaulty = this.#faultsOf(row).length > 0;
+      if (verdict === "fault") return isFaulty;
       if (verdict) return checks.some((found) => found.verdict[row] === verdict);
-      return !check || checks[0].verdict[row] !== null;
+      return !check || isFaulty || checks.some((found) => found.verdict[row] !== null);
     };
-    return [...table.n.keys()].filter(
-      (row) => isFound[this.#sliceOf(row)] && (!model || this.#modelOf(row) === +model) && hasVerdict(row),
-    );
+    return [...table.n.keys()]
+      .filter((row) => ranks[this.#sliceOf(row)] !== null && (!model || this.#modelOf(row) === +model) && hasVerdict(row))
+      .sort((a, b) => ranks[this.#sliceOf(a)] - ranks[this.#sliceOf(b)]);
   }
 
-  #refresh() {
-    const { column, order } = this.#sort;
+  #refresh(state) {
+    this.#filters = Object.fromEntries(FILTERS.map((name) => [name, setControl(this.#form.elements[name], state[name])]));
+    const column = this.#columns.find(({ name }) => name === state.sort);
+    const order = column && SORTS.includes(state.order) ? state.order : "";
+    this.#sort = { column, order };
     this.#rows = this.#passing();
     for (const { heading } of this.#columns) heading.removeAttribute("aria-sort");
     if (order) {
@@ -140,31 +157,42 @@ class SliceTable {
         return a === null || b === null ? (a === null) - (b === null) : direction * compare(a, b);
       });
     }
-    this.#turn(-this.#first);
+    const first = (parseInt(state.page) - 1) * PAGE_ROWS;
+    this.#first = first > 0 && first < this.#rows.length ? first : 0;
+    this.#showPage();
+    this.#body.closest(".scroller").scrollTop = 0;
   }
 
   #turn(step) {
     const first = this.#first + step;
-    if (first < 0 || (first && first >= this.#rows.length)) return;
-    this.#first = first;
-    this.#show(first, PAGE_ROWS);
-    this.#body.closest(".scroller").scrollTop = 0;
+    if (first >= 0 && first < this.#rows.length) this.#set({ page: first ? `${first / PAGE_ROWS + 1}` : "" });
   }
 
-  #show(first, most) {
-    const shown = this.#rows.slice(first, first + most);
-    const [last, total] = [first + shown.length, this.#rows.length];
+  #showPage() {
+    const shown = this.#rows.slice(this.#first, this.#first + PAGE_ROWS);
+    const last = this.#first + shown.length;
+    this.#show(shown, `${count(this.#first + 1)} to ${count(last)}`);
+    // A disabled button would drop the keyboard's focus.
+    byId("previous").setAttribute("aria-disabled", this.#first === 0);
+    byId("next").setAttribute("aria-disabled", last === this.#rows.length);
+  }
+
+  /** Paper has no next page to turn to, so no fault or gap may be left for one. */
+  #showForPrint() {
+    const isFlagged = (row) => this.#faults.has(row) || this.#page.table.checks.some(({ verdict }) => verdict[row] === "worse");
+    const [leading, flagged] = [this.#rows.slice(0, PRINTED_ROWS), this.#rows.slice(PRINTED_ROWS).filter(isFlagged)];
+    const later = this.#rows.length > PRINTED_ROWS ? `, and the ${count(flagged.length)} later with a fault or a gap,` : "";
+    this.#show([...leading, ...flagged], `1 to ${count(leading.length)}${later}`);
+  }
+
+  #show(shown, range) {
+    const total = this.#rows.length;
     this.#body.replaceChildren(...shown.map((row) => element("tr", {}, ...this.#columns.map(({ cell }) => cell(row)))));
     const slices = new Set(this.#rows.map(this.#sliceOf));
     const places = [slices.delete(0) && "overall", slices.size && `in ${counted(slices.size, "slice")}`];
     const isFiltered = total < this.#page.table.n.length;
-    this.#filters.classList.toggle("on-screen", !isFiltered);
-    const listed = `Showing ${count(first + 1)} to ${count(last)} of ${counted(total, isFiltered ? "matching result" : "result")}`;
-    byId("listed").textContent = total
-      ? `${listed}, ${places.filter(Boolean).join(" and ")}.`
-      : "Nothing matches.";
-    // A disabled button would drop the keyboard's focus.
-    byId("previous").setAttribute("aria-disabled", first === 0);
-    byId("next").setAttribute("aria-disabled", last === total);
+    this.#form.classList.toggle("on-screen", !isFiltered);
+    const listed = `Showing ${range} of ${counted(total, isFiltered ? "matching result" : "result")}`;
+    byId("listed").textContent = total ? `${listed}, ${places.filter(Boolean).join(" and ")}.` : "Nothing matches.";
   }
 }

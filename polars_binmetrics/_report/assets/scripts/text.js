@@ -35,6 +35,7 @@ function element(tag, attributes, ...children) {
 
 const byId = (id) => document.getElementById(id);
 const userText = (text) => element("b", {}, text);
+const link = (href, ...content) => element("a", { href }, ...content);
 const flag = (verdict, text = verdict) => element("span", { class: `flag ${verdict.replace(" ", "-")}` }, text);
 const columnHeading = (content, kind = "") => element("th", { scope: "col", class: kind }, content);
 const rowHeading = (...content) => element("th", { scope: "row", class: "name" }, ...content);

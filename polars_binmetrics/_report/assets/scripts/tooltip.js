@@ -1,6 +1,8 @@
 // One tooltip for charts and tables.
 
 const TOOLTIP_GAP = 12;
+/** The texts of each chart, which its data refer to by number. */
+const chartTips = new WeakMap();
 
 function showTip(text, { clientX, clientY }) {
   const tip = byId("tooltip");
@@ -16,12 +18,21 @@ function hideTip() {
   byId("tooltip").hidden = true;
 }
 
+/** Vega keeps each mark's datum on its element. */
+function tipOf(target) {
+  const holder = target.closest("[data-tip]");
+  if (holder) return holder.dataset.tip || holder.getAttribute("aria-label");
+  return chartTips.get(target.closest(".chart"))?.[target.__data__?.datum?.tip - 1];
+}
+
 function startTooltips() {
-  document.addEventListener("pointermove", (event) => {
-    const holder = event.target.closest("[data-tip]");
-    if (holder) showTip(holder.dataset.tip || holder.getAttribute("aria-label"), event);
-    else if (!event.target.closest(".chart svg")) hideTip();
-  });
+  const follow = (event) => {
+    const text = tipOf(event.target);
+    if (text) showTip(text, event);
+    else hideTip();
+  };
+  // A finger does not hover, so a tap shows the tooltip too.
+  for (const type of ["pointermove", "pointerup", "click"]) document.addEventListener(type, follow);
   document.addEventListener("keydown", (event) => event.key === "Escape" && hideTip());
   document.addEventListener("scroll", hideTip, true);
 }
