@@ -24,15 +24,18 @@ def packed(data: Mapping[str, Any]) -> str:
 
 def _listed(values: Any) -> list[Any]:
     """Round all but whole numbers. JSON has no infinity, so the largest float stands for it."""
-    column = pl.Series(values) if isinstance(values, np.ndarray) else values
-    if column.dtype.is_float():
-        column = column.fill_nan(None).clip(-sys.float_info.max, sys.float_info.max)
-        is_whole = column == column.floor()
-        if is_whole.all() and (column.abs() < 2**53).all():
-            column = column.cast(pl.Int64)
-        else:
-            is_large = column.abs() >= 10 ** (_DIGITS - _DECIMALS)
-            rounded = column.round(_DECIMALS).zip_with(is_large, column.round_sig_figs(_DIGITS))
-            column = column.zip_with(is_whole, rounded)
-    listed: list[Any] = column.to_list()
-    return listed
+    if isinstance(values, pl.Series) and not values.dtype.is_float():
+        return values.to_list()
+    # A page has hundreds of short columns, and each Polars call on one would cost more than this.
+    numbers = np.asarray(values)
+    if numbers.dtype.kind != "f":
+        return list(numbers.tolist())
+    numbers = numbers.astype(np.float64).clip(-sys.float_info.max, sys.float_info.max)
+    is_whole = numbers == np.floor(numbers)
+    if is_whole.all() and (np.abs(numbers) < 2**53).all():
+        return list(numbers.astype(np.int64).tolist())
+    with np.errstate(all="ignore"):
+        decimals = np.clip(_DIGITS - 1 - np.floor(np.log10(np.abs(numbers))), _DECIMALS, None)
+        rounded = np.rint(numbers * 10**decimals) / 10**decimals
+    kept = np.where(is_whole | ~np.isfinite(rounded), numbers, rounded)
+    return pl.Series(kept, nan_to_null=True).to_list()

@@ -10,7 +10,7 @@ import pytest
 
 
 def source(report) -> str:
-    return html.unescape(report._repr_html_().split('srcdoc="')[1])
+    return report._page
 
 
 def text(report, *sections: str) -> str:
@@ -23,6 +23,10 @@ def text(report, *sections: str) -> str:
 def data(report) -> dict:
     packed = re.search('<script id="data"[^>]*>([^<]*)', source(report))[1]
     return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
+def charts(report) -> list[dict | None]:
+    return [fault["chart"] for fault in data(report)["faults"]]
 
 
 def close_to(value):

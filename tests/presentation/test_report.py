@@ -6,9 +6,11 @@ import pytest
 
 import polars_binmetrics as binm
 from polars_binmetrics import _wording as wording
-from tests.presentation.pages import data, source, text
+from polars_binmetrics._report import gains
+from tests.presentation.pages import charts, data, source, text
 
 MODELS = ["linear", "forest", "boosted"]
+MONTHLY = {"time": "date", "every": "1mo"}
 
 
 def test_it_opens_with_the_verdict_and_the_diagnosis(loans):
@@ -27,7 +29,11 @@ def test_it_opens_with_the_verdict_and_the_diagnosis(loans):
         f"But boosted is the worst model on region=west, channel=partner: its AUC there is "
         f"{boosted:.3f}, against {forest:.3f} for forest and {linear:.3f} for linear."
     ) in verdict
-    summaries = binm.diagnose(loans, MODELS, "y", slices=slices)["summary"]
+    faults = binm.diagnose(loans, MODELS, "y", slices=slices, min_harm=0)
+    summaries = faults["summary"]
+    for where, harm in faults["where", "harm"].rows():
+        assert f"Share of the loss {wording.rounded_percent(harm)}" in diagnosis
+        assert f"Where {where} Copy" in diagnosis
     assert "2 faults found" in diagnosis
     assert diagnosis.index(summaries[0]) < diagnosis.index(summaries[1])
     assert f"{blind.height} {blind.height / loans.height:.1%} of those scored" in diagnosis
@@ -39,17 +45,38 @@ def test_a_regression_is_drawn_beside_the_baseline(loans):
     report = binm.report(loans, "boosted", "y", baseline="forest", slices=[("region", "channel")])
     assert "boosted is significantly better than the baseline, forest" in text(report, "verdict")
     assert "But boosted loses on region=west, channel=partner" in text(report, "verdict")
-    (chart,) = data(report)["faults"]
+    (chart,) = charts(report)
     assert [line["label"] for line in chart["lines"]] == [
         "boosted there",
         "forest (baseline) there",
     ]
 
 
-def test_each_fault_is_drawn_on_all_of_its_rows(loans):
+def test_the_baseline_is_reported_alike_everywhere(loans):
+    score = pl.when(pl.col("region") == "north").then("linear").otherwise("boosted").alias("s")
+    report = binm.report(loans.head(4000), score, "y", baseline="boosted", slices=["region"])
+    for section in ("diagnosis", "gaps"):
+        assert "3 of 4 slices were not fully tested for gaps" in text(report, section)
+    assert "Every slice was tested" not in text(report, "diagnosis")
+    assert "3 of 4 slices are without a test of AUC against the baseline" in text(report, "gaps")
+    assert "worse than baseline" in text(report, "verdict")
+    assert "Overall, 1 model is worse" in text(report, "gaps")
+    method = text(report, "method")
+    assert (
+        "AUC, at least 0.02; Recall, any; False-positive rate, any; AUC against the baseline, any"
+        in method
+    )
+    assert "Observed over expected The number of positives, divided by" in method
+    assert "Calibration slope Whether the scores are as sure as they should be" in method
+
+
+def test_each_fault_is_drawn_on_all_of_its_rows(loans, monkeypatch):
+    monkeypatch.setattr(gains, "MOST_GAINS", 0)
     linear, is_north = pl.col("linear"), pl.col("region") == "north"
     score = pl.when(is_north).then(linear / 2).otherwise((linear * 1.25).clip(0, 1))
-    regions = data(binm.report(loans, score, "y", slices=["region"]))["curves"]["regions"]
+    report = binm.report(loans, score, "y", slices=["region"])
+    assert text(report, "diagnosis").count("was not measured: only the 0 most harmful") == 2
+    regions = data(report)["curves"]["regions"]
     north = loans.filter(is_north).height
     sizes = sorted(sum(region["bins"]["weight_sum"]) for region in regions)
     assert sizes == [north, loans.height - north, loans.height]
@@ -60,10 +87,23 @@ def test_a_fault_in_a_range_is_drawn_and_one_of_missing_scores_is_not(loans):
     score = pl.when(pl.col("region") != "east").then(linear / (1 + 2 * is_large))
     page = binm.report(loans, score, "y", features=["amount", "region"])
     found = data(page)
-    assert sorted(chart is None for chart in found["faults"]) == [False, True]
-    rows = loans.filter(is_large, pl.col("region") != "east").height
-    assert sum(found["curves"]["regions"][0]["bins"]["weight_sum"]) == rows
-    assert found["table"]["faults"] == []
+    missing, in_range = sorted(found["faults"], key=lambda fault: fault["chart"] is not None)
+    assert missing["chart"] is missing["slice"] is in_range["slice"] is None
+    scored = loans.with_columns(score).drop_nulls("linear")
+    rows = scored.filter(pl.sql_expr(in_range["where"]))
+    assert rows.equals(scored.filter(is_large))
+    sheets = [found["curves"]["regions"][side["sources"][0]] for side in in_range["sides"]]
+    sizes = [sum(sheet["bins"]["weight_sum"]) for sheet in sheets]
+    assert sizes == [rows.height, scored.height - rows.height]
+
+    diagnosis, fix = text(page, "diagnosis"), binm.recalibrate(rows, "linear", "y")
+    loss = fix.validation.row(0, named=True)
+    assert (
+        f"would cut their log loss by {1 - loss['after'] / loss['before']:.1%}: on held-out rows "
+        "it goes from {before:.3f} to {after:.3f} (95% interval of the change {ci_low:.3f} to "
+        "{ci_high:.3f})".format(**loss)
+    ) in diagnosis
+    assert "recalibration was not measured: a missing score cannot be corrected" in diagnosis
 
 
 def test_p_values_are_adjusted_across_models_and_metrics():
@@ -156,6 +196,9 @@ def test_a_computed_label_is_not_passed_off_as_its_column(loans):
         (MODELS, {"baseline": pl.col("boosted").round(1)}, "both called 'boosted'; alias one"),
         ("boosted", {"time": "date"}, "time and every go together"),
         ("boosted", {"every": "1w"}, "time and every go together"),
+        ("boosted", {"reference": ("2025-01-01", "2025-02-01")}, "needs time and every"),
+        ("boosted", {"reference": ("2020-01-01", "2021-01-01"), **MONTHLY}, "holds no rows"),
+        ("boosted", {"min_labelled": 2}, "min_labelled"),
         ("boosted", {"favorable": "up"}, "favorable"),
         ("boosted", {"protected": ["race"]}, "race"),
         ("boosted", {"weight": "amount"}, "needs weight_kind"),
@@ -167,11 +210,13 @@ def test_bad_arguments_are_named(loans, scores, options, complaint):
 
 
 def test_logits_are_not_treated_as_probabilities(loans):
-    frame = loans.with_columns(logit=-pl.col("boosted").log())
+    frame = loans.head(2000).with_columns(logit=-pl.col("boosted").log())
     report = binm.report(frame, ["linear", "logit"], "y", slices=["region"], protected="channel")
     assert "worse than chance" in text(report, "verdict")
     assert "0.500 for guessing" in text(report, "diagnosis")
     assert "not tested for logit: scores outside [0, 1] need a threshold" in text(report, "gaps")
+    assert "Adverse impact was not tested for logit" in text(report, "verdict")
+    assert "not measured: these scores are not probabilities" in text(report, "diagnosis")
     assert "no impact ratios for logit" in text(report, "impact")
     assert "Calibration is not shown for logit" in text(report, "curves")
 
@@ -194,7 +239,8 @@ def test_impact_ratios_are_those_of_the_audit(loans):
     options = {"threshold": 0.15, "favorable": "low"}
     report = binm.report(loans, "linear", "y", slices=["region"], protected="channel", **options)
     impact = text(report, "impact")
-    assert "linear has an adverse impact on channel=partner." in impact
+    for said in (impact, text(report, "verdict")):
+        assert "linear has an adverse impact on channel=partner." in said
     assert "a score below 0.15 for linear" in impact
     for row in binm.impact_ratios(loans, "linear", slices="channel", **options).to_dicts():
         assert f"{row['slice']} linear {row['ratio']:.3f}" in impact

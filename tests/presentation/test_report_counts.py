@@ -8,7 +8,7 @@ import pytest
 
 import polars_binmetrics as binm
 from polars_binmetrics._report import curves
-from tests.presentation.pages import close_to, data, text
+from tests.presentation.pages import charts, close_to, data, text
 
 BOOSTED = pl.col("boosted")
 SCORES = {
@@ -68,6 +68,8 @@ def test_a_memory_limit_changes_nothing_but_what_it_names(monkeypatch):
     found = data(partitions)
     assert found["table"]["metrics"].pop()["key"] == "average_precision"
     assert found == close_to(data(whole))
+    assert "Recalibrating these rows would cut" in text(whole, "diagnosis")
+    assert left_out.split("Left out")[0] == text(whole, "diagnosis").split("Left out")[0]
     assert text(partitions, "verdict", "impact", "gaps") == text(whole, "verdict", "impact", "gaps")
 
 
@@ -82,8 +84,8 @@ def test_a_change_of_slope_in_partitions_is_drawn_before_and_since(loans):
     odds = (linear / (1 - linear)) ** 3 * 12
     score = pl.when(is_late).then(odds / (1 + odds)).otherwise(linear).alias("s")
     page = data(binm.report(loans, score, "y", time="date", every="1q", memory_limit="50MB"))
-    (chart,) = page["faults"]
-    assert [line["label"] for line in chart["lines"]] == ["s since", "s before"]
+    (fault,) = page["faults"]
+    assert [line["label"] for line in fault["chart"]["lines"]] == ["s since", "s before"]
     sizes = [sum(region["bins"]["weight_sum"]) for region in page["curves"]["regions"]]
     assert sizes == [loans.filter(is_late).height, loans.filter(~is_late).height]
 
@@ -94,7 +96,7 @@ def test_a_change_in_calibration_error_is_drawn_before_and_since(loans):
     score = pl.when(is_certain).then(linear.round()).otherwise(linear).alias("s")
     report = binm.report(loans, score, "y", time="date", every="1q")
     assert "Calibration error" in text(report, "diagnosis")
-    (chart,) = data(report)["faults"]
+    (chart,) = charts(report)
     assert [line["label"] for line in chart["lines"]] == ["s since", "s before"]
 
 
