@@ -164,7 +164,8 @@ def report(
         stacked = opened(replace(columns, protected=None, reference=own, is_label_optional=True))
         # A frame without the label column has a null one in its place.
         if not (given := stacked.inputs.sources["label"]).meta.root_names():
-            columns = replace(columns, label=given)
+            absent = pl.lit(None, pl.Boolean).alias(given.meta.output_name())
+            columns = replace(columns, label=absent, pos_label=None)
     study = opened(columns)
     periods = None if every is None else Periods.of(study.engine, every)
     inquiry = Inquiry(

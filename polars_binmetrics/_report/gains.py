@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_binmetrics._diagnosis.examination import LOG_LOSS, MISSING
+from polars_binmetrics._diagnosis.examination import AUC, CHANCE, LOG_LOSS, MISSING
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._errors import InvalidInput, holding_notes
 from polars_binmetrics._recalibration.learning import validation_within
@@ -43,10 +43,18 @@ def gains(diagnosis: Diagnosis, confidence: float) -> list[Gain | str]:
     ]
 
 
+def _is_reversed(diagnosis: Diagnosis, fault: Fault) -> bool:
+    """Return whether another fault says that the model ranks all rows the wrong way round."""
+    others = (f for f in diagnosis.faults if f.model is fault.model and f is not fault)
+    return any(f.metric == AUC and not f.place.region and (f.value or 0) < CHANCE for f in others)
+
+
 def _gain(diagnosis: Diagnosis, fault: Fault, confidence: float) -> Gain | str:
     study = diagnosis.study
     if fault.metric == MISSING:
         return "a missing score cannot be corrected"
+    if fault.examined is not fault.model and _is_reversed(diagnosis, fault):
+        return "it would be mostly that of reversing the scores, so reverse them first"
     if fault.examined is fault.model and not study.is_probability(fault.model):
         return _NO_LOSS
     try:

@@ -221,6 +221,11 @@ def test_logits_are_not_treated_as_probabilities(loans):
     assert "Calibration is not shown for logit" in text(report, "curves")
 
 
+def test_the_gain_of_reversing_is_not_credited_to_another_fault(loans):
+    diagnosis = text(binm.report(loans.head(2000), 1 - pl.col("forest"), "y"), "diagnosis")
+    assert diagnosis.count("would cut their log loss") == diagnosis.count("reverse them first") == 1
+
+
 def test_one_class_has_no_auc(loans):
     report = binm.report(loans.head(500).filter(y=0), ["linear", "boosted"], "y", slices=["region"])
     assert "There is no verdict: an AUC needs rows of both classes" in text(report, "verdict")

@@ -36,7 +36,7 @@ def frame(loans):
 def opened(tmp_path_factory):
     problems = []
 
-    def open_report(report, *, in_notebook=False):
+    def open_report(report, address="", *, in_notebook=False):
         path = tmp_path_factory.mktemp("report") / "report.html"
         if in_notebook:
             path.write_text(f"<meta charset=utf-8>{report._repr_html_()}", encoding="utf-8")
@@ -48,12 +48,15 @@ def opened(tmp_path_factory):
         page.on(
             "request", lambda sent: sent.url.startswith(path.as_uri()) or problems.append(sent.url)
         )
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + address)
         page.frames[-1].wait_for_selector("body[data-charts=drawn]")
         return page, path
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # An emulated GPU would only cost time.
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
         yield open_report
         browser.close()
     assert problems == []
@@ -159,12 +162,11 @@ def test_the_state_is_in_the_address(page):
     press(page, page.locator(".fault-card", has_text=BLIND).locator("a"))
     page.fill("[name=threshold]", "0.25")
     expect(page).to_have_url(re.compile(r"#curves\?.*threshold=0.25"))
-    tried = rows(page, "#counts")
-    assert [row[0] for row in tried[1::2]] == [f"boosted, {BLIND}", "boosted, elsewhere"]
-    page.reload()
-    page.wait_for_selector("body[data-charts=drawn]")
-    expect(page.locator("#curves h2")).to_be_in_viewport()
-    assert rows(page, "#counts") == tried
+    assert {"search=web", "fault=3", "threshold=0.25"} == {*page.url.split("?")[1].split("&")}
+    assert [row[0] for row in rows(page, "#counts")[1::2]] == [
+        f"boosted, {BLIND}",
+        "boosted, elsewhere",
+    ]
     page.go_back()
     expect(page.locator("#picked")).to_have_text("overall")
     assert page.input_value("[name=search]") == "web"
@@ -429,7 +431,11 @@ def test_each_of_a_thousand_slices_can_be_reached(opened):
     report = binm.report(
         shops, models, "y", slices=["shop"], weight=pl.col("amount") / 7, **weights
     )
-    page, path = opened(report)
+    page, path = opened(report, "#curves?search=shop+7&slice=shop%3D7&drawn=1&threshold=0.3")
+    expect(page.locator("#curves h2")).to_be_in_viewport()
+    assert rows(page, "#counts")[1][:2] == ["forest, shop=7", "0.3 tried"]
+    assert rows(page)[0][0] == "shop=7"
+    press(page, "#clear")
     assert path.stat().st_size < 5_000_000
     assert "1 to 60 of 3,003 results, overall and in 1,000 slices" in page.inner_text("#listed")
     unsorted = rows(page)
@@ -442,7 +448,7 @@ def test_each_of_a_thousand_slices_can_be_reached(opened):
     press(page, "#next")
     assert rows(page)[0][:2] == ["shop=19", "linear"]
 
-    for typed in ("shop 7", '"shop 7"', "7"):
+    for typed in ('"shop 7"', "7"):
         page.fill("[name=search]", typed)
         assert rows(page)[0][0] == "shop=7"
         assert ("1 to 3 of 3 matching" in page.inner_text("#listed")) == typed.startswith('"')

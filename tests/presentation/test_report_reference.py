@@ -9,7 +9,7 @@ from polars_binmetrics._engines.opening import open_study
 from polars_binmetrics._report.evidence import Inquiry
 from polars_binmetrics._study.arguments import Columns, Settings
 from polars_binmetrics._study.periods import optional_time
-from tests.presentation.pages import close_to, data, text
+from tests.presentation.pages import close_to, data, source, text
 
 QUARTERLY = {"time": "date", "every": "1q"}
 FEW = {"metrics": ["roc_auc"], "resamples": 20}
@@ -58,7 +58,10 @@ def test_a_frame_as_reference_is_in_no_other_section(rows, tmp_path):
 
 
 def test_what_cannot_be_estimated_or_tested_says_so(rows):
-    report = binm.report(rows.tail(300).drop("y"), "linear", "y", reference=rows.head(15))
+    reference = rows.head(15).with_columns(pl.col("y").replace_strict({0: "paid", 1: "lost"}))
+    audited = rows.tail(300).drop("y")
+    report = binm.report(audited, "linear", "y", reference=reference, pos_label="lost")
+    assert "<b>lost</b>" in source(report)
     verdict = text(report, "verdict")
     assert "There are no estimates: there are too few rows to recalibrate linear" in verdict
     assert "The audited rows have no labels yet" in verdict

@@ -1,6 +1,7 @@
 // Drawing with Vega-Lite. It is given numbers alone: names go to the legend and the tooltip.
 
 const MODEL_COLOURS = 8;
+const REDRAW_DELAY = 120;
 const INK = "var(--ink)";
 const MUTED = "var(--muted)";
 const CHART_THEME = {
@@ -22,6 +23,7 @@ const CHART_THEME = {
   },
 };
 const DASHES = [[9, 5], [4, 7], [13, 10], [2, 7], [6, 11], [3, 10], [8, 17]];
+const FROM_LOW_TO_HIGH = { y: { field: "low" }, y2: { field: "high" } };
 const DOTS = [1.5, 3.5];
 
 /**
@@ -45,16 +47,32 @@ const guideLine = (points) =>
   layer(points, { type: "line", color: MUTED, strokeWidth: 1, strokeDash: [4, 4], opacity: 0.7 });
 const diagonal = (end) => guideLine([{ x: 0, y: 0 }, { x: end, y: end }]);
 
-function lineLayer(line, points) {
-  // Vega would join points in order of x alone, which scrambles a vertical segment.
-  const numbered = points.map((point, step) => ({ ...point, step }));
-  const mark = { type: "line", color: colourOf(line), strokeJoin: "round", strokeWidth: line.width, strokeDash: line.dash };
-  return layer(numbered, mark, { order: { field: "step", type: "quantitative" } });
+/**
+ * One layer for the `pointsOf` each of some lines, in its own style. A layer for each line would
+ * take several times as long to compile.
+ */
+function layerOfLines(lines, pointsOf, mark, encoding = {}) {
+  const values = lines.flatMap((line, rank) => {
+    const style = { rank, colour: colourOf(line), width: line.width, dash: line.dash, growth: line.growth };
+    return pointsOf[rank].map((point, step) => ({ ...point, ...style, step }));
+  });
+  return layer(values, mark, { detail: { field: "rank" }, color: asGiven("colour"), ...encoding });
 }
 
-function pointLayer(line, points, size) {
+const asGiven = (field, type = "nominal") => ({ field, type, scale: null });
+
+function lineLayer(lines, pointsOf) {
+  // Vega would join points in order of x alone, which scrambles a vertical segment.
+  const order = { field: "step", type: "quantitative" };
+  const style = { strokeWidth: asGiven("width", "quantitative"), strokeDash: asGiven("dash") };
+  return layerOfLines(lines, pointsOf, { type: "line", strokeJoin: "round" }, { order, ...style });
+}
+
+const grown = (size) => ({ expr: `${size} * datum.growth` });
+
+function pointLayer(lines, pointsOf, size) {
   const opacity = { condition: { test: "datum.isThin", value: 0.3 }, value: 1 };
-  return layer(points, { type: "circle", color: colourOf(line), size: size * line.growth }, { opacity });
+  return layerOfLines(lines, pointsOf, { type: "circle", size: grown(size) }, { opacity });
 }
 
 /** Wide invisible points that carry the tooltips. */
@@ -104,6 +122,7 @@ async function drawChart(figure, { caption, legend, x, y, layers, aspect }) {
 class Charts {
   #holder;
   #views = [];
+  #wanted;
   #drawing = Promise.resolve();
 
   constructor(holder) {
@@ -112,10 +131,14 @@ class Charts {
 
   /** Gives Vega's views. One drawing runs at a time, so that the last one asked for is the one that stays. */
   show(charts) {
+    this.#wanted = charts;
     return (this.#drawing = this.#drawing.then(() => this.#draw(charts)));
   }
 
   async #draw(charts) {
+    // Drawing blocks the page, so the text and tables go first, and charts that are overtaken are skipped.
+    if (this.#views.length) await new Promise((done) => setTimeout(done, REDRAW_DELAY));
+    if (charts !== this.#wanted) return [];
     const figures = charts.map(() => element("figure", { class: "chart" }));
     // Emptied for a moment, the section would let the page jump.
     this.#holder.style.minHeight = `${this.#holder.offsetHeight}px`;

@@ -30,30 +30,33 @@ function stepped(points) {
 }
 
 /** A layer named "tried" is left empty for the explorer to fill. */
-function tradeOffChart(kind, lines) {
-  const layers = kind === ROC ? [diagonal(1)] : [];
-  const [marks, hovered, legend] = [[], [], []];
-  for (const line of distinguished(lines)) {
-    const { matrices, everybody, inUse } = line.sample;
-    const all = ratePoints(kind, line.label, [everybody, ...matrices].reverse());
-    const points = all.filter((point, at) => !at || point.x !== all[at - 1].x || point.y !== all[at - 1].y);
-    legend.push(points.length ? line : { ...line, label: `${line.label}: too few classes to draw` });
-    if (!points.length) continue;
-    layers.push(lineLayer(line, kind === ROC ? [{ x: 0, y: 0 }, ...points] : stepped(points)));
-    if (points.length <= FEW_POINTS) layers.push(pointLayer(line, points, 24));
-    const own = inUse ? ratePoints(kind, `${line.label}, as in use`, [inUse]) : [];
-    const diamond = { type: "point", shape: "diamond", filled: true, size: 110 * line.growth, opacity: 1, stroke: "var(--paper)" };
-    if (own.length) marks.push(layer(own, { ...diamond, fill: colourOf(line), strokeWidth: 1 }));
-    hovered.push(...points, ...own);
-  }
-  if (marks.length) legend.push({ role: "in-use", label: "threshold in use" });
+function tradeOffChart(kind, plainLines) {
+  const lines = distinguished(plainLines);
+  const pointsOf = lines.map(({ label, sample: { matrices, everybody } }) => {
+    const all = ratePoints(kind, label, [everybody, ...matrices].reverse());
+    return all.filter((point, at) => !at || point.x !== all[at - 1].x || point.y !== all[at - 1].y);
+  });
+  const inUse = lines.map(({ label, sample }, index) =>
+    sample.inUse && pointsOf[index].length ? ratePoints(kind, `${label}, as in use`, [sample.inUse]) : [],
+  );
+  const legend = lines.map((line, index) => (pointsOf[index].length ? line : { ...line, label: `${line.label}: too few classes to draw` }));
+  if (inUse.flat().length) legend.push({ role: "in-use", label: "threshold in use" });
+  const joined = (points) => (kind === ROC && points.length ? [{ x: 0, y: 0 }, ...points] : stepped(points));
+  const diamond = { type: "point", shape: "diamond", filled: true, size: grown(110), opacity: 1, stroke: "var(--paper)", strokeWidth: 1 };
   const tried = { data: { name: "tried" }, mark: { type: "point", size: 150, stroke: INK, strokeWidth: 2, opacity: 1 } };
   return {
     caption: kind.caption,
     legend,
     x: axisOver(RATE_NAMES[kind.x], [0, 1]),
     y: axisOver(RATE_NAMES[kind.y], [0, 1]),
-    layers: [...layers, ...marks, tried, hoverLayer(hovered)],
+    layers: [
+      ...(kind === ROC ? [diagonal(1)] : []),
+      lineLayer(lines, pointsOf.map(joined)),
+      pointLayer(lines, pointsOf.map((points) => (points.length <= FEW_POINTS ? points : [])), 24),
+      layerOfLines(lines, inUse, diamond),
+      tried,
+      hoverLayer([...pointsOf, ...inUse].flat()),
+    ],
     aspect: SQUARE,
   };
 }
@@ -89,13 +92,12 @@ function calibrationChart(allLines, page) {
   const spanned = everyBin.flatMap((points) => (solid(points).length ? solid(points) : points));
   const end = roundedUp(Math.max(0, ...spanned.flatMap((point) => [point.x, point.y])));
   const pointsOf = everyBin.map((points) => points.filter((point) => Math.max(point.x, point.y) <= end));
-  const bars = { y: { field: "low" }, y2: { field: "high" } };
-  const layers = lines.flatMap((line, index) => {
-    const points = pointsOf[index];
-    const bounded = line.role === "other" ? [] : solid(points).filter((point) => point.low !== null);
-    const rule = { type: "rule", color: colourOf(line), opacity: 0.55, clip: true };
-    return [layer(bounded, rule, bars), lineLayer(line, solid(points)), pointLayer(line, points, 26)];
-  });
+  const bounded = pointsOf.map((points, index) => solid(points).filter((point) => lines[index].role !== "other" && point.low !== null));
+  const layers = [
+    layerOfLines(lines, bounded, { type: "rule", opacity: 0.55, clip: true }, FROM_LOW_TO_HIGH),
+    lineLayer(lines, pointsOf.map(solid)),
+    pointLayer(lines, pointsOf, 26),
+  ];
   return {
     caption: "Calibration",
     legend: lines,

@@ -37,7 +37,7 @@ function estimateChart(track, { estimates, models, level, unit }) {
     layers: [
       ...shadeLayers(axis, shades),
       guideLine(reference === undefined ? [] : [axis.at[0], axis.at.at(-1)].map((x) => ({ x, y: reference }))),
-      ...bandedLayers(styled, estimated, axis),
+      ...bandedLayers([styled], [estimated], axis),
       layer(realised, ring),
       hoverLayer([...estimated, ...realised]),
     ],

@@ -31,17 +31,17 @@ function shadeLayers({ at, names }, shades) {
 const shadeKeys = (shades) =>
   Object.keys(shades).filter((role) => shades[role].some(Boolean)).map((role) => ({ role, label: SHADES[role].label }));
 
-/** A line with its band and its points. A point without a value breaks the line. */
-function bandedLayers(line, points, { at }) {
-  const solid = points.filter((point) => !point.isThin);
-  const bounded = solid.some((point) => point.low !== null) ? solid : [];
+/** Lines with their bands and their points. A point without a value breaks its line. */
+function bandedLayers(lines, pointsOf, { at }) {
+  const solid = pointsOf.map((points) => points.filter((point) => !point.isThin));
+  const bounded = solid.map((points) => (points.some((point) => point.low !== null) ? points : []));
+  const known = (points) => points.filter((point) => point.y !== null);
   // An area needs two points.
-  const band = { type: bounded.filter((point) => point.y !== null).length > 1 ? "area" : "rule", opacity: 0.14 };
-  const size = Math.max(4, Math.min(22, 500 / at.length));
+  const type = bounded.some((points) => known(points).length > 1) ? "area" : "rule";
   return [
-    layer(bounded, { ...band, color: colourOf(line), strokeWidth: 10 }, { y: { field: "low" }, y2: { field: "high" } }),
-    lineLayer(line, solid),
-    pointLayer(line, points.filter((point) => point.y !== null), size),
+    layerOfLines(lines, bounded, { type, opacity: 0.14, strokeWidth: 10 }, FROM_LOW_TO_HIGH),
+    lineLayer(lines, solid),
+    pointLayer(lines, pointsOf.map(known), Math.max(4, Math.min(22, 500 / at.length))),
   ];
 }
 
@@ -71,11 +71,11 @@ function timeChart(plainLines, changes, page, aspect) {
     caption: `${metric} by period`,
     legend: [...lines, ...(changes.length ? [{ role: "change", label: "start of the change" }] : []), ...shadeKeys(shades)],
     x: periodScale(axis),
-    y: { type: "quantitative", title: metric, scale: { zero: false } },
+    y: { type: "quantitative", title: metric, scale: pointsOf.flat().some((point) => point.tip) ? { zero: false } : { domain: [0, 1] } },
     layers: [
       ...shadeLayers(axis, shades),
       guideLine(ideal === null ? [] : [axis.at[0], axis.at.at(-1)].map((x) => ({ x, y: ideal }))),
-      ...lines.flatMap((line, index) => bandedLayers(line, pointsOf[index], axis)),
+      ...bandedLayers(lines, pointsOf, axis),
       layer(changes.map((x) => ({ x })), rule, { y: null }),
       hoverLayer(pointsOf.flat().filter((point) => point.tip)),
     ],
