@@ -23,7 +23,7 @@ from polars_binmetrics._diagnosis.explanation import (
     total_loss,
 )
 from polars_binmetrics._diagnosis.grouping import Group, are_alike, groups_of, is_parent
-from polars_binmetrics._diagnosis.kinds import Correction, named
+from polars_binmetrics._diagnosis.kinds import RegionCorrection, named
 from polars_binmetrics._diagnosis.narrowing import narrowed
 from polars_binmetrics._diagnosis.regressions import as_regression
 from polars_binmetrics._diagnosis.spread import flat_regions
@@ -37,6 +37,13 @@ from polars_binmetrics._residuals.selection import MOST_TERMS, Selection
 LEAST_HARM_OF_FEATURES = 0.005
 # One fault may take several terms, so a term of features needs only this share of the least harm.
 _SHARE_OF_A_TERM = 0.4
+
+
+def least_harm(exam: Examination, region: Region, min_harm: float | None) -> float:
+    """Return the share of the log loss from which a region's fault is listed."""
+    if min_harm is not None:
+        return min_harm
+    return LEAST_HARM_OF_FEATURES * exam.coded.space.uses_features(region)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +78,7 @@ class ResidualSearch:
         return total_loss(cells, self._plain.fit(ResidualModel().with_term(curve), cells).model)
 
     def least_harm(self, region: Region) -> float:
-        """Return the share of the log loss from which a region's fault is listed."""
-        if self.min_harm is not None:
-            return self.min_harm
-        return LEAST_HARM_OF_FEATURES * self.exam.coded.space.uses_features(region)
+        return least_harm(self.exam, region, self.min_harm)
 
     def candidates(self) -> tuple[list[Candidate], bool]:
         """Return the faults, and whether the search ran to its end."""
@@ -175,7 +179,7 @@ class ResidualSearch:
     def _named(
         self, model: ResidualModel, group: Group, p_value: float, others: Sequence[Region]
     ) -> Candidate | None:
-        exam, correction = self.exam, Correction.of(self.selection, model, group)
+        exam, correction = self.exam, RegionCorrection.of(self.selection, model, group)
         if not self._could_matter(group.region, group.harm + max(correction.entropy, 0)):
             return None
         p_adjusted, aside = exam.adjusted(p_value), [*self.response.aside, *others]

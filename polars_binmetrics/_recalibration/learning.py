@@ -41,6 +41,7 @@ _FEWEST_PER_CLASS = 10
 
 
 def learned(study: Study, confidence: float) -> Contents:
+    study = study.with_tags_searched()
     if len(study.models) > 1:
         names = listed(model.name for model in study.models)
         raise InvalidInput(f"recalibrate takes one score, but got {names}", "call it for each")
@@ -88,7 +89,8 @@ class Correction(NamedTuple):
     @classmethod
     def of(cls, whole: Study, model: Model) -> Correction:
         """Fit it to one of a study's models, by regions of up to two columns."""
-        study = _study_of_model(whole, whole.inputs, whole.settings, model, pl.lit(True))
+        given = whole.with_tags_searched().inputs
+        study = _study_of_model(whole, given, whole.settings, model, pl.lit(True))
         inputs = study.engine.inputs
         _refuse_too_few(study)
         fit = _StudyFit.of(study)
