@@ -56,7 +56,7 @@ class Cards:
         sides = self._sides(fault)
         data = {
             "model": fault.model.position,
-            "slice": None if fault.place.features else fault.place.slice,
+            "slice": slice_of(self._evidence, fault),
             "test": check_of(fault),
             "since": _since(self._evidence, fault),
             "start": self._start(fault),
@@ -134,6 +134,17 @@ class Cards:
         return {"kind": "time", "lines": lines}
 
 
+def slice_of(evidence: ReportEvidence, fault: Fault) -> int | None:
+    """Return the position of a fault's slice, or None for a region of features that is none."""
+    study, place = evidence.study, fault.place
+    if not any(slicing.tags for slicing in study.slicings):
+        return None if place.features else place.slice
+    # The diagnosis searches tags as features, so it numbers its slices otherwise.
+    slice_by, label = place.described.select("slice_by", "slice").row(0)
+    found = study.slices.described.with_row_index().filter(slice_by=slice_by, slice=label)
+    return int(found["index"][0]) if found.height else None
+
+
 def check_of(fault: Fault) -> str:
     """Return the key of the test under which the slice table's filter finds a fault."""
     if fault.kind in ("regression", "data"):
@@ -151,7 +162,8 @@ def place_of(evidence: ReportEvidence, fault: Fault) -> Markup:
 
 
 def _name(evidence: ReportEvidence, fault: Fault) -> str:
-    return fault.place.label if fault.place.features else str(evidence.names[fault.place.slice])
+    position = slice_of(evidence, fault)
+    return fault.place.label if position is None else str(evidence.names[position])
 
 
 def _since(evidence: ReportEvidence, fault: Fault) -> str | None:

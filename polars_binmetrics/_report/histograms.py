@@ -129,8 +129,10 @@ class _BatchReader:
 
     def read(self, batch: pl.DataFrame) -> list[Histograms]:
         """Return the histograms of each model, then those of each subset."""
-        numbering, positions = self.slices.numbering(batch)
-        groups = [self.group_of_slice[of_slicing] for of_slicing in positions]
+        sliced = []
+        for frame, positions in self.slices.of_rows(batch):
+            groups = [self.group_of_slice[of_row] for of_row in positions]
+            sliced.append((frame, [group for group in groups if (group < self.groups).any()]))
         by_slice: list[Histograms] = []
         by_subset = {}
         for model, grid in zip(self.models, self.grids, strict=True):
@@ -140,13 +142,19 @@ class _BatchReader:
                     holds = batch.with_columns(holds=subset.holds.fill_null(False))["holds"]
                     inside = binned if holds.all() else [b.where(holds.to_numpy()) for b in binned]
                     by_subset[index] = [rows.add_to(rows.zeros(1), 0) for rows in inside]
-            if self.coarse:
-                binned[0] = binned[0].coarsened(grid.coarse)
-            totals = [rows.zeros(self.groups + 1) for rows in binned]
-            for index, group in enumerate(groups):
-                if (group < self.groups).any():
-                    of_row = group.take(numbering.slice_of_rows(index))
-                    for rows, total in zip(binned, totals, strict=True):
+            totals: list[Histogram] = []
+            for frame, groups in sliced:
+                # Slices of tags come with rows of their own, one for each tag.
+                own = (
+                    binned
+                    if frame is batch
+                    else _binned(frame, model.rows, grid, with_squares=self.with_squares)
+                )
+                if self.coarse:
+                    own = [own[0].coarsened(grid.coarse), *own[1:]]
+                totals = totals or [rows.zeros(self.groups + 1) for rows in own]
+                for of_row in groups:
+                    for rows, total in zip(own, totals, strict=True):
                         rows.add_to(total, of_row)
             by_slice.append([total[: self.groups] for total in totals])
         return [*by_slice, *(by_subset[index] for index in range(len(self.subsets)))]

@@ -23,7 +23,12 @@ def slice_names(result: pl.DataFrame, slicings: Sequence[Slicing]) -> pl.Series:
         name = pl.col("slice")
         if keys and not namesakes:
             values = result["keys"][rows["index"]].struct
-            terms = (pl.lit(f"{key.name}=" + _shown(values.field(key.name))) for key in keys)
+            terms = (
+                pl.lit(
+                    key.name + (" has " if key.is_tags else "=") + _shown(values.field(key.name))
+                )
+                for key in keys
+            )
             name = pl.concat_str(terms, separator=", ")
         parts.append(rows.with_columns(name=name))
     is_unique = pl.col("slice").n_unique().over("name") == 1

@@ -78,11 +78,10 @@ class Outlook:
         return self._attempted(lambda: drift_table(overall, self.window, inputs, self.rule))
 
     def _estimates(self) -> pl.DataFrame:
-        study, inputs = self.study, self.study.inputs
-        has_unlisted = inputs.columns.baseline is not None and not inputs.is_baseline_listed
+        study = self.study
         measures = [
             [measure for measure in study.measures(model) if can_answer(study, measure, "value")]
-            for model in study.models[: len(study.models) - has_unlisted]
+            for model in study.audited
         ]
         if not all(measures):
             raise InvalidInput("none of the metrics can be computed in pieces")

@@ -84,7 +84,7 @@ def render(evidence: ReportEvidence, title: str, findings: Findings | str) -> st
         drift=drifted,
         impact=impact(evidence),
         checks=checks,
-        filtered_tests=filtered_tests(checks, faults),
+        filtered_tests=filtered_tests(evidence, checks, faults),
         partly_tested=gaps.partly_tested(evidence),
         slice_tests=sum(check.tests for check in checks),
         threshold_notes=list(gaps.threshold_notes(evidence)),

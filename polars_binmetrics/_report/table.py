@@ -12,7 +12,7 @@ from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Fault
 from polars_binmetrics._kernel.arrays import Integers
 from polars_binmetrics._report.evidence import IS_OVERALL, ReportEvidence
-from polars_binmetrics._report.faults import check_of
+from polars_binmetrics._report.faults import check_of, slice_of
 from polars_binmetrics._report.gaps import Check, check_name
 
 _ROW = ["position", "model"]
@@ -46,9 +46,12 @@ def table_data(evidence: ReportEvidence, checks: Sequence[Check]) -> dict[str, A
     }
 
 
-def filtered_tests(checks: Sequence[Check], faults: Sequence[Fault]) -> dict[str, str]:
+def filtered_tests(
+    evidence: ReportEvidence, checks: Sequence[Check], faults: Sequence[Fault]
+) -> dict[str, str]:
     """Name the tests that the table can be filtered by: those of gaps, and of its faults."""
-    keys = [*(check.key for check in checks), *map(check_of, _listed(faults))]
+    listed = [fault for fault in faults if slice_of(evidence, fault) is not None]
+    keys = [*(check.key for check in checks), *map(check_of, listed)]
     return {key: check_name(key) for key in keys}
 
 
@@ -59,14 +62,9 @@ def slices_by_interest(evidence: ReportEvidence, faults: Sequence[Fault]) -> Int
     gaps = worse.agg(gap.filter(~pl.col("check").is_in(["recall", "fpr"])).max(), rates=gap.max())
     sizes = evidence.values.filter(~IS_OVERALL).group_by("position").agg(pl.col("n").max())
     ranked = sizes.join(gaps, on="position", how="left").sort(
-        pl.col("position").is_in([fault.place.slice for fault in _listed(faults)]),
+        pl.col("position").is_in([at for fault in faults if (at := slice_of(evidence, fault))]),
         *("difference", "rates", "n", -pl.col("position").cast(pl.Int64)),
         descending=True,
         nulls_last=True,
     )
     return ranked["position"].to_numpy().astype(np.int64)
-
-
-def _listed(faults: Sequence[Fault]) -> list[Fault]:
-    """Return the faults that are rows of the table, which a region of features is not."""
-    return [fault for fault in faults if not fault.place.features]

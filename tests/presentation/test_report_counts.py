@@ -73,6 +73,18 @@ def test_a_memory_limit_changes_nothing_but_what_it_names(monkeypatch):
     assert text(partitions, "verdict", "impact", "gaps") == text(whole, "verdict", "impact", "gaps")
 
 
+def test_slices_of_tags_have_their_own_rows_and_shift_no_fault(loans):
+    linear, is_west = pl.col("linear"), pl.col("region") == "west"
+    tags = pl.when(pl.col("amount") > 9000).then(pl.concat_list("channel", pl.lit("large")))
+    frame = loans.head(4000).with_columns(linear / (1 + 3 * is_west), topic=tags)
+    page = data(binm.report(frame, "linear", "y", slices=[binm.tags("topic"), "region"]))
+    names, (fault,) = page["table"]["names"], page["faults"]
+    assert names[fault["slice"]] == fault["sides"][0]["name"] == "region=west"
+    sizes = np.reshape(page["curves"]["models"][0]["slices"]["bins"]["weight_sum"], (-1, 10))
+    assert sizes.sum(axis=1).tolist() == [page["table"]["n"][at] for at in page["curves"]["slices"]]
+    assert page["table"]["n"][names.index("topic has large")] == frame["topic"].count()
+
+
 def test_low_scores_get_bins_of_their_own_range(loans):
     found = data(binm.report(loans.head(2000), BOOSTED / 25, "y"))["curves"]["models"][0]
     assert found["edges"] == pytest.approx(np.arange(1, 10) * 0.005)
