@@ -30,7 +30,7 @@ class Card(NamedTuple):
     """What the scripts know of the fault. It points into the `regions` and `tracks` of `Cards`."""
 
 
-class _Side(NamedTuple):
+class _FaultSide(NamedTuple):
     """These are a fault's own rows, or those that it is compared with."""
 
     name: str
@@ -68,14 +68,14 @@ class Cards:
         place = place_of(self._evidence, fault)
         return Card(fault, place, _reference(fault), alternative, gain, data)
 
-    def _sides(self, fault: Fault) -> list[_Side]:
+    def _sides(self, fault: Fault) -> list[_FaultSide]:
         name, since = _name(self._evidence, fault), _since(self._evidence, fault)
         names = [f"{name}, since {since}", f"{name}, before {since}"]
         if since is None:
             names = [name] if fault.place.is_overall else [name, "elsewhere"]
         holds = fault.place.holds, ~fault.place.side.fill_null(True)
         return [
-            _Side(own, [self._counted(model, rows) for model in self._models.values()])
+            _FaultSide(own, [self._counted(model, rows) for model in self._models.values()])
             for own, rows in zip(names, holds, strict=False)
         ]
 
@@ -91,7 +91,7 @@ class Cards:
         return start
 
     def _chart(
-        self, fault: Fault, alternative: Alternative | None, sides: list[_Side]
+        self, fault: Fault, alternative: Alternative | None, sides: list[_FaultSide]
     ) -> dict[str, Any] | None:
         """Describe the evidence, or return None if the scores as they were given cannot show it."""
         model = self._models[fault.model.name]
@@ -105,7 +105,7 @@ class Cards:
         return self._curves(fault, model, better, sides)
 
     def _curves(
-        self, fault: Fault, model: Model, better: Model | None, sides: list[_Side]
+        self, fault: Fault, model: Model, better: Model | None, sides: list[_FaultSide]
     ) -> dict[str, Any]:
         there, sources = _there(fault), [*sides[0].sources]
         baseline = self._evidence.baseline if fault.kind == "regression" else None
