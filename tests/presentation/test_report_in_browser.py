@@ -420,6 +420,15 @@ def test_a_dark_theme_has_dark_colours(page):
     page.emulate_media(color_scheme="light")
 
 
+# In one step, so that the browser need not lay out the rows.
+PRINTED_NAMES = """() => {
+    dispatchEvent(new Event("beforeprint"));
+    const names = [...document.querySelectorAll("#slice-table tbody th")].map(th => th.textContent);
+    dispatchEvent(new Event("afterprint"));
+    return names;
+}"""
+
+
 def test_each_of_a_thousand_slices_can_be_reached(opened):
     shop = pl.int_range(pl.len()).clip(upper_bound=30_999) % 1000
     shops = binm.demo_data(32_000).with_columns(shop=shop)
@@ -453,12 +462,8 @@ def test_each_of_a_thousand_slices_can_be_reached(opened):
         assert rows(page)[0][0] == "shop=7"
         assert ("1 to 3 of 3 matching" in page.inner_text("#listed")) == typed.startswith('"')
     page.fill("[name=search]", "")
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    printed = page.eval_on_selector_all(
-        "#slice-table tbody th", "all => all.map(one => one.textContent)"
-    )
+    printed = page.evaluate(PRINTED_NAMES)
     assert printed[599] == "shop=198" and "shop=999 fault" in printed[600:]
-    page.evaluate("dispatchEvent(new Event('afterprint'))")
 
     page.focus("[name=search]")
     page.keyboard.insert_text("shop=999")
