@@ -11,7 +11,6 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._audits.impact_ratios.ratios import Favorable
-from polars_binmetrics._engines.memory import MemoryEngine
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.multiplicity import adjusted
@@ -19,9 +18,12 @@ from polars_binmetrics._metrics.catalog import ENTRIES
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.counts import cell_terms, read_counts
 from polars_binmetrics._report import vega
+from polars_binmetrics._report.answering import can_answer
 from polars_binmetrics._report.names import slice_names
+from polars_binmetrics._report.outlook import Outlook
 from polars_binmetrics._rows.thresholds import Threshold
 from polars_binmetrics._study.inputs import Model
+from polars_binmetrics._study.late_labels import Pending
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.questions import FromSums, Gaps, Measure, Question, Values
 from polars_binmetrics._study.study import Study
@@ -31,7 +33,10 @@ from polars_binmetrics._study.verdicts import DecisionRule
 GAP_METRICS = ("roc_auc", "recall", "fpr")
 BASELINE = "baseline"
 """The check of a model's AUC against the baseline's. The other checks are `GAP_METRICS`."""
+LEAST_GAPS = {metric: ENTRIES[metric].min_difference for metric in GAP_METRICS} | {BASELINE: 0.0}
+"""The size that a gap of each check needs. Between models, as in `compare`, any size counts."""
 IS_OVERALL = pl.col("position") == 0
+_NO_REFERENCE = "no reference was given"
 _TESTS = pl.Schema(
     {"position": pl.UInt32(), "n": pl.Float64(), "n_missing": pl.Float64()}
     | dict.fromkeys(("model", "check", "verdict"), pl.String())
@@ -45,8 +50,12 @@ class ReportEvidence:
     """The page's answers. In its tables a slice is its `position` among the study's."""
 
     study: Study
+    """Its models leave out the rows of pending periods."""
     confidence: float
     periods: Periods | None
+    pending: Pending | None
+    """The periods whose labels are still arriving, if there are any."""
+    outlook: Outlook | None
     favorable: Favorable
     names: pl.Series
     """The name of each slice."""
@@ -92,7 +101,11 @@ class ReportEvidence:
 
 
 class Inquiry:
-    """A report's questions. With `bootstrap`, named metrics get an interval even if resampled."""
+    """A report's questions. With `bootstrap`, named metrics get an interval even if resampled.
+
+    `reference` is `(start, end)` as in `monitor`. If it is a frame or path, `stacked` must be the
+    study that holds its rows too.
+    """
 
     def __init__(
         self,
@@ -102,7 +115,18 @@ class Inquiry:
         bootstrap: bool,
         periods: Periods | None = None,
         favorable: Favorable = "high",
+        reference: Any = None,
+        stacked: Study | None = None,
+        min_labelled: float | None = None,
     ) -> None:
+        self.outlook: Outlook | None = None
+        if reference is not None:
+            self.outlook = Outlook.of(stacked or study, reference, confidence, min_labelled)
+        self._pending: Pending | None = None
+        if periods is not None:
+            pending = Pending.of(study, periods.start, min_labelled)
+            self._pending = None if pending.starts.is_empty() else pending
+            study = pending.set_aside(study, periods)
         self._study, self._confidence, self._bootstrap = study, confidence, bootstrap
         self._periods, self._favorable = periods, favorable
         self._baseline = None if study.inputs.columns.baseline is None else study.models[-1]
@@ -112,7 +136,7 @@ class Inquiry:
         self._values = [q for model in study.models for q in self._values_of(model)]
         core = [measure for model in study.models for measure in self._core(model)]
         self._thresholds = {m.model: m.request.threshold for m in core if m.request.threshold}
-        self._counts = {m.model: _counts(m) for m in core if m.request.threshold}
+        self._counts = {m.model: confusion_counts(m) for m in core if m.request.threshold}
         self._gaps = [Gaps(m, confidence) for m in core if study.inputs.slicings]
         self._against_baseline = self._against(self._baseline) if self._baseline else []
 
@@ -120,6 +144,16 @@ class Inquiry:
     def questions(self) -> list[Question]:
         """Return all questions but those that depend on who leads, or on the diagnosis."""
         return [*self._values, *self._counts.values(), *self._gaps, *self._against_baseline]
+
+    @property
+    def estimates(self) -> pl.DataFrame | str:
+        """Return `estimate`'s table, or why there is none. It is computed once."""
+        return _NO_REFERENCE if self.outlook is None else self.outlook.estimates
+
+    @property
+    def drift(self) -> pl.DataFrame | str:
+        """Return `drift`'s table, or why there is none. It is computed once."""
+        return _NO_REFERENCE if self.outlook is None else self.outlook.drift
 
     def evidence(self) -> ReportEvidence:
         study = self._study
@@ -133,6 +167,8 @@ class Inquiry:
             study=study,
             confidence=self._confidence,
             periods=self._periods,
+            pending=self._pending,
+            outlook=self.outlook,
             favorable=self._favorable,
             names=slice_names(study.slices.described, study.slicings),
             baseline=self._baseline,
@@ -230,10 +266,6 @@ def _leader(overall: Study, values: pl.DataFrame) -> tuple[Model | None, str]:
     return None if best is None else models[best], limits
 
 
-def can_answer(study: Study, measure: Measure, purpose: Purpose) -> bool:
-    return isinstance(study.engine, MemoryEngine) or not measure.method.needs_rows(purpose)
-
-
 def compared(
     overall: Study, comparisons: Sequence[Question], confidence: float, family_size: int
 ) -> pl.DataFrame:
@@ -252,7 +284,7 @@ def _refuse_baseline_as_model(study: Study) -> None:
         raise InvalidInput(f"the baseline and a score are both called {last.name!r}", "alias one")
 
 
-def _counts(measure: Measure) -> FromSums:
+def confusion_counts(measure: Measure) -> FromSums:
     assert measure.request.threshold is not None
     terms = cell_terms(measure.request.threshold)
     return FromSums(measure, [measure.request.plan], lambda s: read_counts(s, terms)._asdict())
@@ -291,12 +323,12 @@ def _with_verdicts(
     if not parts:
         return pl.DataFrame(schema=_TESTS)
     check = pl.col("check")
-    # Between models, as in `compare`, a real difference of any size counts.
-    rules = {metric: (DecisionRule(confidence, "holm", None), metric) for metric in GAP_METRICS}
-    rules[BASELINE] = DecisionRule(confidence, "holm", 0.0), "roc_auc"
+    entries = {**ENTRIES, BASELINE: ENTRIES["roc_auc"]}
     verdict = pl.coalesce(
-        pl.when(check == name).then(rule.verdict(ENTRIES[metric], pl.col("p_adjusted")))
-        for name, (rule, metric) in rules.items()
+        pl.when(check == name).then(
+            DecisionRule(confidence, "holm", least).verdict(entries[name], pl.col("p_adjusted"))
+        )
+        for name, least in LEAST_GAPS.items()
     )
     is_undefined = pl.col("p_adjusted").is_null() & ~pl.col("either_small")
     return (

@@ -17,13 +17,19 @@ class Findings:
     diagnosis: Diagnosis
     alternatives: Sequence[Alternative | None]
     """There is one for each fault."""
+    min_harm: float | None = None
 
     @classmethod
     def of(
-        cls, study: Study, confidence: float, periods: Periods | None, min_harm: float | None = None
+        cls,
+        study: Study,
+        confidence: float,
+        periods: Periods | None,
+        min_harm: float | None = None,
+        min_labelled: float | None = None,
     ) -> Findings:
-        diagnosis = diagnosed(study, confidence, periods, min_harm)
-        return cls(diagnosis, alternatives(diagnosis, confidence))
+        diagnosis = diagnosed(study, confidence, periods, min_harm, min_labelled)
+        return cls(diagnosis, alternatives(diagnosis, confidence), min_harm)
 
     @property
     def untested(self) -> Mapping[str, Doubt]:
