@@ -90,7 +90,7 @@ def compare(
         "compare", frame, columns.multiclass(classes), settings, ["paired"], memory_limit, client
     )
     questions = [
-        q for m in study.models for q in study.comparisons(m, study.baseline_of(m), confidence)
+        q for m in study.audited for q in study.comparisons(m, study.baseline_of(m), confidence)
     ]
     table = study.table(study.with_verdicts(questions, rule)).drop(WORKING_COLUMNS, strict=False)
     return warn_if_untested(table, min_per_class)

@@ -32,7 +32,10 @@ def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None
     others = [
         model
         for model in whole.models
-        if model is not fault.model and (by == AUC or whole.is_probability(model))
+        if model is not fault.model
+        and not model.classes
+        and model.class_name == fault.model.class_name
+        and (by == AUC or whole.is_probability(model))
     ]
     questions = [
         question.where(fault.place.holds)
@@ -50,7 +53,7 @@ def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None
     for other in sorted((m for m, gain in gains.items() if gain > 0), key=lambda m: -gains[m]):
         value = _value(whole, other, fault)
         if value is not None and (by == AUC or _error(value, fault) < _error(fault.value, fault)):
-            return Alternative(other.name, value)
+            return Alternative(other.name, value, other.position)
     return None
 
 

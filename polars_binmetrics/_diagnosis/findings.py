@@ -23,6 +23,7 @@ class Alternative(NamedTuple):
     model: str
     value: float
     """Its value of the fault's metric."""
+    position: int
 
 
 class Doubt(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -82,6 +83,7 @@ def report(
     weight_kind: WeightKind | None = None,
     cluster_by: str | pl.Expr | None = None,
     pos_label: object = None,
+    classes: Iterable[object] | None = None,
     min_per_class: int = 10,
     resamples: int = 1000,
     seed: int = 0,
@@ -122,7 +124,7 @@ def report(
         Columns for the slice table, beside the AUC, recall and false-positive rate that gaps are
         tested on. Those named here get an interval, bootstrapped if need be. By default the table
         has `evaluate`'s metrics, with the intervals that have a closed form.
-    slices, depth, threshold, weight, weight_kind, cluster_by, pos_label
+    slices, depth, threshold, weight, weight_kind, cluster_by, pos_label, classes
         As in `evaluate`.
     min_per_class, resamples, seed, progress
         As in `evaluate`.
@@ -150,7 +152,7 @@ def report(
         protected=protected,
         carried=optional_time(time, every),
         every=every,
-    )
+    ).multiclass(classes)
     settings = Settings(metrics, weight_kind, min_per_class, resamples, seed, progress)
 
     def opened(columns: Columns) -> Study:
@@ -164,7 +166,9 @@ def report(
         stacked = opened(replace(columns, protected=None, reference=own, is_label_optional=True))
         # A frame without the label column has a null one in its place.
         if not (given := stacked.inputs.sources["label"]).meta.root_names():
-            absent = pl.lit(None, pl.Boolean).alias(given.meta.output_name())
+            absent = pl.lit(None, None if stacked.inputs.classes else pl.Boolean).alias(
+                given.meta.output_name()
+            )
             columns = replace(columns, label=absent, pos_label=None)
     study = opened(columns)
     periods = None if every is None else Periods.of(study.engine, every)

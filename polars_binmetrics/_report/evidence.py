@@ -11,10 +11,12 @@ import polars as pl
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._audits.impact_ratios.ratios import Favorable
+from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._errors import InvalidInput
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.multiplicity import adjusted
 from polars_binmetrics._metrics.catalog import ENTRIES
+from polars_binmetrics._metrics.multiclass import OF_ALL_CLASSES
 from polars_binmetrics._metrics.request import MetricLike
 from polars_binmetrics._reductions.counts import cell_terms, read_counts
 from polars_binmetrics._report import vega
@@ -78,6 +80,8 @@ class ReportEvidence:
     """The models whose thresholds select "nobody" or "everybody"."""
     left_out: Sequence[str]
     """A sentence for each metric or interval that cannot be computed out of core."""
+    together: ReportEvidence | None = None
+    """If the models are classes, this is the evidence on all rows of each score as a whole."""
 
     @property
     def models(self) -> list[str]:
@@ -127,10 +131,11 @@ class Inquiry:
             pending = Pending.of(study, periods.start, min_labelled)
             self._pending = None if pending.starts.is_empty() else pending
             study = pending.set_aside(study, periods)
+        _refuse_baseline_as_model(study)
+        self._whole, study = study, study.by_class()
         self._study, self._confidence, self._bootstrap = study, confidence, bootstrap
         self._periods, self._favorable = periods, favorable
-        self._baseline = None if study.inputs.columns.baseline is None else study.models[-1]
-        _refuse_baseline_as_model(study)
+        self._baseline = study.models[-1] if study.has_baseline else None
         vega.bundle()
         self._left_out: list[str] = []
         self._values = [q for model in study.models for q in self._values_of(model)]
@@ -138,7 +143,11 @@ class Inquiry:
         self._thresholds = {m.model: m.request.threshold for m in core if m.request.threshold}
         self._counts = {m.model: confusion_counts(m) for m in core if m.request.threshold}
         self._gaps = [Gaps(m, confidence) for m in core if study.inputs.slicings]
-        self._against_baseline = self._against(self._baseline) if self._baseline else []
+        self._against_baseline = [
+            question
+            for model in study.models
+            for question in study.comparisons(model, study.baseline_of(model), confidence, [AUC])
+        ]
 
     @property
     def questions(self) -> list[Question]:
@@ -162,8 +171,9 @@ class Inquiry:
         counts = dict(zip(self._counts, study.ask([*self._counts.values()]), strict=True))
         one_sided = {model: side for model, found in counts.items() if (side := _one_side(found))}
         overall = study.on(study.slicings[:1])
-        leader, leads_on = _leader(overall, values)
-        return ReportEvidence(
+        is_binary = not study.inputs.classes
+        leader, leads_on = _leader(overall, values) if is_binary else (None, "")
+        evidence = ReportEvidence(
             study=study,
             confidence=self._confidence,
             periods=self._periods,
@@ -181,6 +191,28 @@ class Inquiry:
             counts=counts,
             one_sided=one_sided,
             left_out=list(dict.fromkeys(self._left_out)),
+        )
+        return evidence if is_binary else replace(evidence, together=self._together(evidence))
+
+    def _together(self, of_classes: ReportEvidence) -> ReportEvidence:
+        """Judge multiclass scores overall, by their macro average of the AUC."""
+        overall, level = self._whole.on(self._whole.slicings[:1]), self._confidence
+        overall.models = [model for model in overall.models if model.classes]
+        metrics: list[MetricLike] = [AUC, *OF_ALL_CLASSES.values()]
+        measures = [own for model in overall.models for own in overall.measures(model, metrics)]
+        values = _table(overall, [Values(measure, level) for measure in measures])
+        leader, leads_on = _leader(overall, values)
+        baseline = overall.models[-1] if overall.has_baseline else None
+        paired = self._against(overall, baseline)
+        return replace(
+            of_classes,
+            study=overall,
+            baseline=baseline,
+            leader=leader,
+            leads_on=leads_on,
+            values=values,
+            tests=compared(overall, paired, level, len(paired)),
+            against_leader=self._against_leader(overall, leader),
         )
 
     def _core(self, model: Model) -> list[Measure]:
@@ -219,12 +251,12 @@ class Inquiry:
         )
         return False
 
-    def _against(self, baseline: Model) -> list[Question]:
+    def _against(self, study: Study, other: Model | None) -> list[Question]:
         return [
             question
-            for model in self._study.models
-            if model is not baseline
-            for question in self._study.comparisons(model, baseline, self._confidence, ["roc_auc"])
+            for model in study.models
+            if model is not other
+            for question in study.comparisons(model, other, self._confidence, [AUC])
         ]
 
     def _tests(self, one_sided: Mapping[str, str]) -> pl.DataFrame:
@@ -243,7 +275,7 @@ class Inquiry:
         return _with_verdicts(parts, self._confidence, family)
 
     def _against_leader(self, overall: Study, leader: Model | None) -> pl.DataFrame:
-        others = [] if leader is None else self._against(leader)
+        others = self._against(overall, leader)
         # The data chose the leader, so any pair of models could have been the one tested.
         return compared(overall, others, self._confidence, comb(len(overall.models), 2))
 
@@ -276,10 +308,10 @@ def compared(
 
 
 def _refuse_baseline_as_model(study: Study) -> None:
-    *others, last = study.models
-    if study.inputs.columns.baseline is not None and last.name in (m.name for m in others):
-        scores = list(study.inputs.sources.values())
-        if scores[0].meta.eq(scores[last.position]):
+    *others, last = (model for model in study.models if model.class_name is None)
+    if study.has_baseline and last.name in (m.name for m in others):
+        sources = study.inputs.sources
+        if sources["score 0"].meta.eq(sources[f"score {last.position}"]):
             raise InvalidInput(f"the baseline {last.name!r} is the only model", "add another score")
         raise InvalidInput(f"the baseline and a score are both called {last.name!r}", "alias one")
 

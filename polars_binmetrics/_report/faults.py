@@ -43,7 +43,7 @@ class Cards:
 
     def __init__(self, evidence: ReportEvidence, findings: Findings | None) -> None:
         self._evidence = evidence
-        self._models = {model.name: model for model in evidence.study.models}
+        self._models = evidence.study.models
         self.regions: list[Subset] = []
         self.tracks: list[Track] = []
         self.cards: list[Card] = []
@@ -75,7 +75,7 @@ class Cards:
             names = [name] if fault.place.is_overall else [name, "elsewhere"]
         holds = fault.place.holds, ~fault.place.side.fill_null(True)
         return [
-            _FaultSide(own, [self._counted(model, rows) for model in self._models.values()])
+            _FaultSide(own, [self._counted(model, rows) for model in self._models])
             for own, rows in zip(names, holds, strict=False)
         ]
 
@@ -94,11 +94,11 @@ class Cards:
         self, fault: Fault, alternative: Alternative | None, sides: list[_FaultSide]
     ) -> dict[str, Any] | None:
         """Describe the evidence, or return None if the scores as they were given cannot show it."""
-        model = self._models[fault.model.name]
+        model = self._models[fault.model.position]
         has_curve = fault.metric == AUC or self._evidence.study.is_probability(model)
         if fault.examined is not fault.model or fault.metric == MISSING or not has_curve:
             return None
-        better = None if alternative is None else self._models[alternative.model]
+        better = None if alternative is None else self._models[alternative.position]
         # Where a change cannot be drawn by period, its curves before and since are the evidence.
         if fault.period is not None and can_draw(self._evidence, Track(model, fault.metric)):
             return self._over_time(fault, model, better)
@@ -108,7 +108,7 @@ class Cards:
         self, fault: Fault, model: Model, better: Model | None, sides: list[_FaultSide]
     ) -> dict[str, Any]:
         there, sources = _there(fault), [*sides[0].sources]
-        baseline = self._evidence.baseline if fault.kind == "regression" else None
+        baseline = self._evidence.study.baseline_of(model) if fault.kind == "regression" else None
         others = []
         if baseline is not None:
             shared = fault.place.holds & model.rows.shared_with(baseline.rows).present

@@ -51,6 +51,8 @@ def _is_reversed(diagnosis: Diagnosis, fault: Fault) -> bool:
 
 def _gain(diagnosis: Diagnosis, fault: Fault, confidence: float) -> Gain | str:
     study = diagnosis.study
+    if fault.model.is_multiclass:
+        return "classes that are corrected one by one would no longer sum to 1"
     if fault.metric == MISSING:
         return "a missing score cannot be corrected"
     if fault.examined is not fault.model and _is_reversed(diagnosis, fault):

@@ -79,6 +79,8 @@ class Outlook:
 
     def _estimates(self) -> pl.DataFrame:
         study = self.study
+        if study.inputs.classes:
+            raise InvalidInput("they are made for binary models only")
         measures = [
             [measure for measure in study.measures(model) if can_answer(study, measure, "value")]
             for model in study.audited

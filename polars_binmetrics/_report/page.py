@@ -14,6 +14,7 @@ from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.residual_faults import LEAST_HARM_OF_FEATURES
 from polars_binmetrics._inference.group_means import GroupMean
 from polars_binmetrics._report import gaps, phrases, vega
+from polars_binmetrics._report.confusion import confusion_data
 from polars_binmetrics._report.curves import curve_data
 from polars_binmetrics._report.drift import drift
 from polars_binmetrics._report.estimates import EstimatesSection, estimates
@@ -34,7 +35,7 @@ _ASSETS = files("polars_binmetrics._report") / "assets"
 _STYLES = ("theme", "page", "tables", "charts", "print")
 _SCRIPTS = (
     *("text", "address", "tooltip", "scrollers", "chart", "counts", "curves", "timeline"),
-    *("faults", "estimates", "explorer", "search", "table", "main"),
+    *("faults", "estimates", "confusion", "explorer", "search", "table", "main"),
 )
 
 
@@ -46,13 +47,19 @@ def render(evidence: ReportEvidence, title: str, findings: Findings | str) -> st
     by_interest = slices_by_interest(evidence, faults)
     with naming_read_failures():
         curves = curve_data(evidence, by_interest, cards.regions)
+        confusion = confusion_data(evidence, curves["slices"], faults)
+    overall = evidence.together or evidence
+    scores, leader = overall.models, overall.leader
     over_time = timeline(evidence, cards.tracks)
     outlook = evidence.outlook
     estimated = outlook and estimates(outlook, evidence.models)
     drifted = outlook and drift(outlook)
     data = {
         "models": evidence.models,
-        "leader": evidence.leader.position if evidence.leader else 0,
+        "scores": scores,
+        "classes": study.inputs.classes,
+        "confusion": confusion,
+        "leader": (leader.classes or [leader])[0].position if leader else 0,
         "unit": evidence.unit,
         "hasPeriods": evidence.periods is not None,
         "binUnit": "weight" if study.sampling.has_unequal_observations else evidence.unit,
@@ -69,6 +76,8 @@ def render(evidence: ReportEvidence, title: str, findings: Findings | str) -> st
         title=title,
         evidence=evidence,
         study=study,
+        scores=scores,
+        classes=study.inputs.classes,
         level=data["level"],
         observations=everyone["n"] + everyone["n_missing"],
         slice_count=len(by_interest),

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from polars_binmetrics import _wording as wording
 from polars_binmetrics._diagnosis.findings import Fault
+from polars_binmetrics._metrics.multiclass import OF_ALL_CLASSES
 from polars_binmetrics._report.evidence import IS_OVERALL, ReportEvidence, compared
 from polars_binmetrics._report.faults import place_of
 from polars_binmetrics._report.findings import Findings
@@ -43,6 +44,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(evidence: ReportEvidence, findings: Findings | None) -> Verdict:
+    evidence = evidence.together or evidence
     models = sorted(evidence.study.models, key=lambda model: _rank(evidence, model))
     return Verdict(
         _headline(evidence),
@@ -89,7 +91,7 @@ def _headline(evidence: ReportEvidence) -> Markup:
 def _local_losses(evidence: ReportEvidence, faults: Sequence[Fault]) -> Iterator[Markup]:
     leader, overall = evidence.leader, evidence.study.on(evidence.study.slicings[:1])
     challengers = [model for model in overall.models if model is not leader]
-    local = [f for f in faults if leader and f.model.position == leader.position and f.place.region]
+    local = [f for f in faults if leader and f.model.name == leader.name and f.place.region]
     if leader is None or not challengers or not (local := local[:_MOST_LOCAL_LOSSES]):
         return
     models, confidence = [leader, *challengers], evidence.confidence
@@ -166,11 +168,12 @@ def _standing(evidence: ReportEvidence, model: Model, findings: Findings | None)
 
 
 def _health(model: Model, findings: Findings | None) -> tuple[str, bool]:
-    if findings is None or all(model.position != m.position for m in findings.diagnosis.models):
+    if findings is None or all(model.name != m.name for m in findings.diagnosis.models):
         return "not diagnosed", False
-    if faults := sum(fault.model.position == model.position for fault in findings.diagnosis.faults):
+    if faults := sum(fault.model.name == model.name for fault in findings.diagnosis.faults):
         return wording.counted(faults, "fault"), True
-    return "not tested" if model.name in findings.untested else "no fault found", False
+    is_untested = any(own.title in findings.untested for own in model.classes or [model])
+    return "not tested" if is_untested else "no fault found", False
 
 
 def _remarks(evidence: ReportEvidence, auc: dict[str, Any]) -> Iterator[Markup]:
@@ -182,5 +185,10 @@ def _remarks(evidence: ReportEvidence, auc: dict[str, Any]) -> Iterator[Markup]:
             "<strong>That is worse than chance: check that a high score means the positive "
             "class.</strong>"
         )
+    for row in evidence.values.filter(
+        pl.col("metric").is_in([*OF_ALL_CLASSES]), model=auc["model"]
+    ).to_dicts():
+        name, bounds = wording.metric_name(row["metric"]), interval(row, evidence.confidence)
+        yield say("{}: {} ({}).", name, number(row["value"]), bounds)
     for row in evidence.against_leader.filter(model=auc["model"]).to_dicts():
         yield say("The leader's margin is {}.", _difference(evidence, row, sign=-1))

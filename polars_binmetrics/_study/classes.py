@@ -53,7 +53,8 @@ def with_classes_split(engine: Engine) -> Engine:
     second = {}
     for index, (score, own) in enumerate(zip(inputs.scores, split, strict=True)):
         _refuse_other_classes(score, own.names, names)
-        *privates, true = (f"score {index * (count + 1) + at}" for at in range(count + 1))
+        privates = [f"score {index * count + at}" for at in range(count)]
+        true = f"score {len(split) * count + index}"
         first |= {p: own.scores[own.names.index(n)] for p, n in zip(privates, names, strict=True)}
         first[f"{_IS_DOUBTFUL} {index}"] = own.is_doubtful
         second[true] = pl.coalesce(

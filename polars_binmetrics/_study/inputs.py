@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -100,7 +101,7 @@ class Inputs:
     """The time column shows the clock of this offset, at which its times were written."""
     weight_factor: float = 1.0
     classes: Sequence[str] = ()
-    """With any, each given score is one score for each of them and one for the true class."""
+    """With any, the scores are each given one's for each class, then its own for the true class."""
 
     def project(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return _projected(frame, self.sources)
@@ -147,22 +148,32 @@ class Inputs:
         )
 
     def models(self) -> list[Model]:
-        """List the models. A multiclass score is one for each class, then one for all together."""
-        label, classes, models = self.column("label"), self.classes, list[Model]()
+        """List the models. Multiclass scores give each class, and then all classes together."""
+        label, count = self.column("label"), len(self.classes)
         ids = self.column("cluster").expr if "cluster" in self.sources else None
-        for position, score in enumerate(self.scores):
-            index, at = divmod(position, len(classes) + 1)
-            own = label
-            if classes:
-                is_positive = label.expr == at if at < len(classes) else label.expr >= 0
-                own = Column(is_positive, pl.Boolean())
+
+        def model(position: int, own: Column, **more: Any) -> Model:
+            score = self.column(f"score {position}")
             rows = Rows.of(score, own, self.weight, self.columns.pos_label).clustered_by(ids)
-            model = Model(score.name, rows, position, classes[at] if at < len(classes) else None)
-            if classes and at == len(classes):
-                predicted = pl.col(predicted_column(index))
-                model = replace(model, classes=models[-at:], predicted=predicted)
-            models.append(model)
-        return models
+            return Model(score.name, rows, position, **more)
+
+        if not count:
+            return [model(position, label) for position in range(self.score_count)]
+        n_given = self.score_count // (count + 1)
+        each = [
+            model(index * count + at, Column(label.expr == at, pl.Boolean()), class_name=name)
+            for index in range(n_given)
+            for at, name in enumerate(self.classes)
+        ]
+        return each + [
+            model(
+                len(each) + index,
+                Column(label.expr >= 0, pl.Boolean()),
+                classes=each[index * count : (index + 1) * count],
+                predicted=pl.col(predicted_column(index)),
+            )
+            for index in range(n_given)
+        ]
 
     def threshold(self, model: str) -> object:
         given = self.columns.threshold

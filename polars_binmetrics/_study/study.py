@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -91,10 +91,14 @@ class Study:
 
     @property
     def audited(self) -> list[Model]:
-        """Return the models that the caller listed. A baseline is one only if it was listed too."""
-        if self.inputs.is_baseline_listed or not self.has_baseline:
-            return self.models
-        return [model for model in self.models if self.baseline_of(model) is not None]
+        """Return the models that the caller listed, score by score.
+
+        A baseline is one only if it was listed too.
+        """
+        scores = [model for model in self.models if model.class_name is None]
+        if self.has_baseline and not self.inputs.is_baseline_listed:
+            scores.pop()
+        return [model for score in scores for model in (*score.classes, score)]
 
     @property
     def has_baseline(self) -> bool:
@@ -102,9 +106,22 @@ class Study:
 
     def baseline_of(self, model: Model) -> Model | None:
         """Return the baseline's model of the same class, or None if `model` has none."""
-        count = len(self.inputs.classes) + 1
-        position = self.inputs.score_count - count + model.position % count
+        count, position = len(self.inputs.classes), self.inputs.score_count - 1
+        if model.class_name is not None:
+            position = (self.inputs.score_count // (count + 1) - 1) * count + model.position % count
         return self.models[position] if self.has_baseline and position != model.position else None
+
+    def by_class(self) -> Study:
+        """Return the study of a multiclass score's classes alone, each under a name of its own."""
+        if not self.inputs.classes:
+            return self
+        study, columns = self.on(self.slicings), self.inputs.columns
+        classes = [model for model in self.models if not model.classes]
+        study.models = [replace(model, name=model.title) for model in classes]
+        if isinstance(cuts := columns.threshold, Mapping):
+            renamed = {model.title: cuts[model.name] for model in classes if model.name in cuts}
+            study.inputs = replace(self.inputs, columns=replace(columns, threshold=renamed))
+        return study
 
     def on(self, slicings: Sequence[Slicing]) -> Study:
         """Return a study of other slicings. Rows in memory are not read or sorted again."""
@@ -196,7 +213,7 @@ class Study:
         return Measure.of(model, rows, method)
 
     def all_measures(self) -> list[Measure]:
-        return [measure for model in self.models for measure in self.measures(model)]
+        return [measure for model in self.audited for measure in self.measures(model)]
 
     def comparisons(
         self,

@@ -122,3 +122,9 @@ def test_a_text_file_whose_labels_are_all_empty(tmp_path):
     with pytest.warns(UserWarning, match="50.1% of the rows have no score"):
         found = binm.estimate(path, "forest", "y", reference=loans.head(3000), metrics=["brier"])
     assert found["n", "realized"].row(0) == (new["forest"].count(), None)
+
+
+def test_a_mean_over_small_groups_is_refused():
+    loans, by_amount = binm.demo_data(1000), binm.metric("group_auc", by="amount")
+    with pytest.raises(ValueError, match="group_auc cannot be estimated"):
+        binm.estimate(loans, "boosted", "y", reference=loans, metrics=[by_amount])

@@ -21,7 +21,6 @@ from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._metrics.request import Request
 from polars_binmetrics._reductions.arithmetic import Sums, effective_size, fill_nan
 from polars_binmetrics._reductions.held import HeldRows
-from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._study.slices import Slices
@@ -46,18 +45,13 @@ class Deviations(NamedTuple):
     """This is that of the estimate, over other rows of the same population."""
 
 
-def is_simulated(request: Request) -> bool:
-    """Return whether a histogram can stand for the rows, and the metric has intervals at all."""
-    return request.entry.is_tested and not isinstance(request.plan, Nested)
-
-
 def deviations(
     study: Study, rows: Rows, q: pl.Expr, requests: Sequence[Request], scores: Distribution
 ) -> list[Deviations]:
     """Simulate each request in the study's slices, for rows whose chance of a positive is q."""
     from scipy.special import expit
 
-    wanted, count = list(filter(is_simulated, requests)), len(study.slices)
+    wanted, count = [r for r in requests if r.entry.is_tested], len(study.slices)
     found = {}
     if wanted:
         is_smooth = all(r.entry.inference in _SMOOTH or r.threshold for r in wanted)

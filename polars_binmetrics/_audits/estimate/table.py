@@ -13,14 +13,15 @@ from polars_binmetrics._audits.drift.counts import squared_cluster_weights
 from polars_binmetrics._audits.estimate.expectation import CORRECTED, Expectation, corrected
 from polars_binmetrics._audits.estimate.familiarity import Familiarity
 from polars_binmetrics._audits.estimate.forecast import Forecast
-from polars_binmetrics._audits.estimate.simulation import Deviations, is_simulated
-from polars_binmetrics._errors import InputNote
+from polars_binmetrics._audits.estimate.simulation import Deviations
+from polars_binmetrics._errors import InputNote, InvalidInput
 from polars_binmetrics._inference.critical_values import ONE_SE, ConfidenceLevel
 from polars_binmetrics._inference.multiplicity import adjusted
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._metrics.calibration import RATIO
 from polars_binmetrics._recalibration.learning import Correction
 from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
+from polars_binmetrics._reductions.nested import Nested
 from polars_binmetrics._reductions.samples import column_of
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.inputs import Model
@@ -46,6 +47,12 @@ class Estimation:
 
     def table(self, measures: Sequence[Sequence[Measure]]) -> pl.DataFrame:
         """Return the table of `estimate`, given each model's measures."""
+        for measure in (m for own in measures for m in own if isinstance(m.request.plan, Nested)):
+            raise InvalidInput(
+                f"{measure.request.name} cannot be estimated: in a small group, a row's two "
+                "expected classes would tie with each other",
+                "estimate roc_auc instead",
+            )
         with naming_read_failures(), np.errstate(all="ignore"):
             self.window.check_sparsity(self.parts, sum(map(len, measures)))
             tables = [
@@ -119,7 +126,7 @@ class Estimation:
         verdict = (
             pl.when(overlaps)
             .then(pl.lit("reference"))
-            .when(not is_simulated(measure.request))
+            .when(not measure.request.entry.is_tested)
             .then(pl.lit("not tested"))
             .when(surprise < 1 - rule.confidence)
             .then(pl.lit("surprise"))

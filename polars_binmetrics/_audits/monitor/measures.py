@@ -48,7 +48,7 @@ def monitored_measures(
     study: Study, window: Window, metrics: Sequence[MetricLike], *, are_defaults: bool
 ) -> list[Measure]:
     found = []
-    for model in study.models:
+    for model in study.audited:
         for metric in metrics:
             if metric == PSI.name:
                 found += [] if model.classes else [_stability(study, window, model)]

@@ -30,7 +30,7 @@ class Explorer {
   }
 
   async #show(state) {
-    const { curves, faults, leader, models } = this.#page;
+    const { classes, curves, faults, leader, models } = this.#page;
     const fault = /^\d+$/.test(state.fault) ? faults[state.fault - 1] : undefined;
     const named = this.#page.table.names.indexOf(state.slice);
     const slice = !fault && curves.slices.includes(named) ? named : 0;
@@ -54,7 +54,10 @@ class Explorer {
       ...(fault ? aboutFault(fault, this.#page) : aboutSlice(slice, this.#page)),
     );
 
-    const drawn = [lines[model], ...lines.filter((_, index) => index !== model), ...compared];
+    if (classes.length) showConfusion(this.#page, model, slice, fault);
+
+    const isRival = (_, index) => index !== model && (index - model) % (classes.length || 1) === 0;
+    const drawn = [lines[model], ...lines.filter(isRival), ...compared];
     const charts = TRADE_OFFS.map((kind) => tradeOffChart(kind, drawn));
     for (const chart of charts) chart.legend.push({ role: "tried", label: "threshold tried" });
     if (drawn.some(({ sample }) => sample.bins)) charts.push(calibrationChart(drawn, this.#page));

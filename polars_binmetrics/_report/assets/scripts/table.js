@@ -3,7 +3,7 @@
 const PAGE_ROWS = 60;
 const PRINTED_ROWS = 600;
 const SORTS = ["ascending", "descending", ""];
-const FILTERS = ["search", "model", "slicing", "verdict", "check"];
+const FILTERS = ["search", "model", "class", "slicing", "verdict", "check"];
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 class SliceTable {
@@ -124,8 +124,10 @@ class SliceTable {
 
   /** The rows that pass the filters, those closest to the search first. */
   #passing() {
-    const { table } = this.#page;
-    const { search, model, slicing, verdict, check } = this.#filters;
+    const { table, classes } = this.#page;
+    const { search, model, class: ownClass, slicing, verdict, check } = this.#filters;
+    const perScore = classes.length || 1;
+    const isChosen = (at) => (!model || Math.floor(at / perScore) === +model) && (!ownClass || at % perScore === +ownClass);
     const rankOf = matcher(search);
     const ranks = table.names.map((name, slice) => (!slicing || table.slicing[slice] === +slicing ? rankOf(name) : null));
     const checks = table.checks.filter(({ key }) => !check || key === check);
@@ -136,7 +138,7 @@ class SliceTable {
       return !check || isFaulty || checks.some((found) => found.verdict[row] !== null);
     };
     return [...table.n.keys()]
-      .filter((row) => ranks[this.#sliceOf(row)] !== null && (!model || this.#modelOf(row) === +model) && hasVerdict(row))
+      .filter((row) => ranks[this.#sliceOf(row)] !== null && isChosen(this.#modelOf(row)) && hasVerdict(row))
       .sort((a, b) => ranks[this.#sliceOf(a)] - ranks[this.#sliceOf(b)]);
   }
 
