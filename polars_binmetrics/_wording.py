@@ -13,6 +13,8 @@ _METRIC_NAMES = {
     "recall": "Recall",
     "fpr": "False-positive rate",
     "mcc": "MCC",
+    "multiclass_accuracy": "Accuracy",
+    "multiclass_log_loss": "Multiclass log loss",
     "log_loss": "Log loss",
     "brier": "Brier score",
     "observed_expected_ratio": "Observed over expected",

@@ -11,6 +11,7 @@ from sklearn import metrics as sk
 
 import polars_binmetrics as binm
 from benchmarks import multiclass_error_rates as simulation
+from tests.presentation import pages
 
 NAMES = ["cat", "dog", "fox"]
 FRAME = simulation.classified(np.random.default_rng(0), 1200, simulation.EVEN, 3).with_columns(
@@ -253,3 +254,22 @@ def test_charts_draw_each_class_apart():
     assert set(binm.plot.forest(run("gaps")).vconcat[0].data["model"]) == series
     drawn = binm.plot.over_time(run("monitor")).vconcat[0].data.values
     assert {row["model"] for row in drawn} == series
+
+
+def test_the_report_judges_whole_models_and_counts_alike_out_of_core():
+    frame = swapped(pl.col("g") == 1).with_columns(topic=pl.concat_list("g", pl.col("w") + 5))
+    options = {"baseline": "a", "slices": ["g", binm.tags("topic")], "weight": "w"}
+    reports = [
+        binm.report(frame, "p", "pet", weight_kind="frequency", **options, **engine)
+        for engine in ({}, {"memory_limit": "64MB"})
+    ]
+    auc = frame.select(pl.col("a").binm.one_vs_rest("pet", average="macro", weight="w")).item()
+    verdict = pages.text(reports[0], "verdict")
+    assert "a wins overall" in verdict and f"{auc:.3f} AUC" in verdict
+    found, in_pieces = (pages.data(report) for report in reports)
+    assert found["confusion"] == in_pieces["confusion"]
+    at = found["confusion"]["slices"].index(found["table"]["names"].index("topic has 7"))
+    rows = frame.filter(w=2)
+    predicted = rows["p"].struct.unnest().to_numpy().argmax(axis=1)
+    due = 2 * sk.confusion_matrix(rows["y"], predicted)
+    assert found["confusion"]["cells"][0][9 * at : 9 * at + 9] == due.ravel().tolist()

@@ -11,8 +11,10 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
+from sklearn.metrics import confusion_matrix
 
 import polars_binmetrics as binm
+from benchmarks.multiclass_error_rates import EVEN, classified
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 
@@ -479,3 +481,21 @@ def test_each_of_a_thousand_slices_can_be_reached(opened):
     page.select_option("[name=verdict]", "too small")
     small = binm.evaluate(shops, models, "y", slices=["shop"], metrics="roc_auc")["too_small"].sum()
     assert f"of {small:,} matching results" in page.inner_text("#listed")
+
+
+def test_the_confusion_matrix_follows_the_slice_and_the_table_a_class(opened):
+    names = ["cat", MARKUP, "fox"]
+    frame = classified(np.random.default_rng(0), 300, EVEN, 2).with_columns(
+        pl.col("a", "b").arr.to_struct(names), pet=pl.col("y").replace_strict(range(3), names)
+    )
+    page, _ = opened(binm.report(frame, ["a", "b"], "pet", slices=["g"]))
+    page.select_option("#filters [name=class]", label="fox")
+    page.select_option("#filters [name=model]", label="b")
+    expect(page.locator("#slice-table tbody td.name")).to_have_text(["b's class fox"] * 3)
+    page.get_by_role("link", name="g=1", exact=True).click()
+    expect(page.locator("#picked")).to_have_text("g=1")
+    rows = frame.filter(g=1)
+    due = confusion_matrix(rows["y"], rows["b"].struct.unnest().to_numpy().argmax(axis=1))
+    cells = page.locator("#confusion td[class]").all_inner_texts()
+    assert [int(cell.split()[0]) for cell in cells] == due.ravel().tolist()
+    expect(page.locator("#confusion tbody th")).to_have_text(names)
