@@ -30,6 +30,7 @@ PUBLIC = {
     "plot",
     "report",
     "score",
+    "tags",
     "worst_slices",
 }
 PLOTS = {

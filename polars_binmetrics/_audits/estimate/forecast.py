@@ -47,9 +47,9 @@ class Forecast:
         errors = self.scale.link(realized) - self.scale.link(self.value)
         return self._design_effect(errors, self.deviations.chance)
 
-    def surprise(self, realized: Floats) -> Floats:
-        """Return the p-value of each realised value."""
-        return self._p_value(realized, self._prediction_se, self.spread_of_errors(realized))
+    def surprise(self, realized: Floats, design_effect: DesignEffect) -> Floats:
+        """Return the p-value of each realised value, as the prediction interval implies it."""
+        return self._p_value(realized, self._prediction_se, design_effect)
 
     def against(self, reference: Floats, population: Floats) -> Floats:
         """Test each estimate against the reference's value, whose rows vary by `population`."""

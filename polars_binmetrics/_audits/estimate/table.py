@@ -168,9 +168,8 @@ class _OfModel:
             population = values_at(
                 deviation.population * self._population_factor(self._reference), at
             )
-            low, high = forecast.bounds(
-                level, known.spread_of_errors(mask_unless(is_settled, realized))
-            )
+            spread = known.spread_of_errors(mask_unless(is_settled, realized))
+            low, high = forecast.bounds(level, spread)
             is_reference_small = rows_at(before, at)["too_small"].fill_null(True)
             yield sizes_of[index].with_columns(
                 too_small=forecast.is_small,
@@ -181,7 +180,9 @@ class _OfModel:
                 realized=column_of(realized),
                 unfamiliar=column_of(self._familiarity.unfamiliar),
                 p_value=column_of(forecast.against(reference_value, population)),
-                p_surprise=column_of(mask_unless(~known.is_small, known.surprise(realized))),
+                p_surprise=column_of(
+                    mask_unless(~known.is_small, known.surprise(realized, spread))
+                ),
                 either_small=is_reference_small | pl.Series(forecast.is_small),
             )
 
