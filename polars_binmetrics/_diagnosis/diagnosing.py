@@ -139,7 +139,8 @@ def _fault(
     study, place = exam.study, exam.place(candidate.region)
     row = measured(exam, candidate).with_columns(kind=pl.lit(candidate.kind))
     figures = row.row(0, named=True)
-    if result.is_reversed and exam is result.scores.exam:
+    is_read_reversed = study.inputs.columns.reversed_from is not None
+    if is_read_reversed != (result.is_reversed and exam is result.scores.exam):
         figures["model"] += ", reversed,"
     baseline = exam.baseline.name if exam.baseline else None
     is_inverted = result.is_reversed and exam is not result.scores.exam

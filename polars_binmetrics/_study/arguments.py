@@ -56,6 +56,8 @@ class Columns:
     """The rows of this further frame or path are stacked below the frame's."""
     is_label_optional: bool = field(default=False, kw_only=True)
     """Beside a `reference`, only that one need have the label."""
+    reversed_from: int | None = field(default=None, kw_only=True)
+    """Where low scores mean positive, each is read as this number less the score."""
 
     @property
     def group_ids(self) -> list[pl.Expr]:

@@ -187,6 +187,8 @@ def resolve(
     )
     frame = source.read(uses)
     sources |= columns.carried
+    if (origin := columns.reversed_from) is not None:
+        sources |= {f"score {at}": _reversed(frame, own, origin) for at, own in enumerate(scores)}
     sources |= {private: _without_nan(frame, expr) for private, expr in ids.items()}
     sources |= {key.column: _without_negative_zero(frame, key.source) for key in keys}
     offset = None
@@ -218,6 +220,17 @@ def _projected(frame: pl.LazyFrame, sources: Mapping[str, pl.Expr]) -> pl.LazyFr
         return projected
     # A row of weight 0 is no row: it is in no count, and makes no slice.
     return projected.filter(pl.col("weight").cast(pl.Float64, strict=False).ne_missing(0.0))
+
+
+def _reversed(frame: pl.LazyFrame, score: pl.Expr, origin: int) -> pl.Expr:
+    """Return `origin` less the score. From 0, it is exact in any dtype."""
+    ((name, dtype),) = frame.select(score).collect_schema().items()
+    given = Column(score, dtype).numeric("score")
+    if origin:
+        return (origin - given.as_float64).alias(name)
+    if given.dtype.is_integer():
+        return (0 - given.expr.cast(pl.Int128)).alias(name)
+    return -given.expr
 
 
 def _without_negative_zero(frame: pl.LazyFrame, key: pl.Expr) -> pl.Expr:
