@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 
 import numpy as np
+import polars as pl
 
 from polars_binmetrics._diagnosis.examination import AUC
 from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
@@ -48,18 +49,19 @@ def _alternative(whole: Study, fault: Fault, alpha: float) -> Alternative | None
         and row["p_value"] * len(others) < alpha
     }
     for other in sorted((m for m, gain in gains.items() if gain > 0), key=lambda m: -gains[m]):
-        value = _value(whole, other, fault)
+        value = value_where(whole, other, fault.metric, fault.place.holds)
         if value is not None and (by == AUC or _error(value, fault) < _error(fault.value, fault)):
             return Alternative(other.name, value)
     return None
 
 
-def _value(whole: Study, model: Model, fault: Fault) -> float | None:
-    if fault.metric == SLOPE:
-        slope = float(slopes(whole, model.rows, fault.place.holds)[0])
+def value_where(whole: Study, model: Model, metric: str, holds: pl.Expr) -> float | None:
+    """Return a metric on some rows of a study that has no slices."""
+    if metric == SLOPE:
+        slope = float(slopes(whole, model.rows, holds)[0])
         return None if np.isnan(slope) else slope
-    (measure,) = whole.measures(model, [fault.metric])
-    value: float | None = whole.ask([Values(measure.where(fault.place.holds))])[0]["value"][0]
+    (measure,) = whole.measures(model, [metric])
+    value: float | None = whole.ask([Values(measure.where(holds))])[0]["value"][0]
     return value
 
 

@@ -23,6 +23,7 @@ from polars_binmetrics._kernel.arrays import Booleans
 from polars_binmetrics._residuals.coding import CodedRows
 from polars_binmetrics._residuals.columns import Feature
 from polars_binmetrics._residuals.places import Place
+from polars_binmetrics._residuals.predicates import Bound, Equals, InRange, Predicate
 from polars_binmetrics._residuals.regions import OVERALL
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.late_labels import Pending
@@ -102,6 +103,8 @@ def diagnosed(
         table=table,
         faults=[fault for fault, _ in listed],
         models=models,
+        alpha=1 - confidence,
+        family_alpha=(1 - confidence) / n_families,
         features_searched=len({c.key for c in coded.space.columns if isinstance(c, Feature)}),
         slices_tested=tested,
         slices_untested=len(study.slices) - 1 - tested,
@@ -171,8 +174,9 @@ def _fault(
         share=observations / (scored + unscored * is_missing),
         p_adjusted=candidate.p_adjusted,
         summary=f"{summary}.",
-        where=place.where(with_nan),
-        harm=harm,
+        where=place.where(with_nan, _binned_ranges(study, place)),
+        harm=float(harm),
+        is_inverted=is_inverted,
     )
     return fault, place.described.hstack(row).with_columns(
         p_adjusted=pl.lit(fault.p_adjusted, pl.Float64),
@@ -201,6 +205,24 @@ def _features_with_nan(study: Study, places: Sequence[Place]) -> list[Key]:
     has_nan = pl.col(floats).is_nan().any()
     found = study.engine.gather(lambda batch: batch.select(has_nan), pl.concat, list(floats))
     return [key for name, key in floats.items() if found[name].any()]
+
+
+def _binned_ranges(study: Study, place: Place) -> dict[Key, Predicate]:
+    """Return each bin of a place as the range of the values that it holds."""
+
+    def range_of(key: Key, test: Predicate) -> Predicate:
+        value = pl.col(key.column)
+        ends = value.min().append(value.max())
+        found = study.engine.gather(
+            lambda batch: batch.filter(test.holds(key.value)).select(ends),
+            lambda parts: pl.concat(parts).select(ends),
+            [key.column],
+        ).to_series()
+        if found.n_unique() == 1:
+            return Equals(found[:1])
+        return InRange(Bound(found[:1], is_included=True), Bound(found[1:], is_included=True))
+
+    return {key: range_of(key, test) for key, test in place.predicates if key.bins is not None}
 
 
 def _refuse_too_many(study: Study, periods: Periods | None) -> None:

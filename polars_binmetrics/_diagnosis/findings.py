@@ -53,6 +53,8 @@ class Fault:
     """Its rows as SQL, or None if that would need a column that an expression computes."""
     harm: float
     """The share of the model's log loss that it causes."""
+    is_inverted: bool
+    """Whether the fault is that the scores rank the wrong way round."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,10 @@ class Diagnosis:
     """One for each row of the table."""
     models: Sequence[Model]
     """The models that were examined. A baseline is one only if it was also listed as a score."""
+    alpha: float
+    """The chance of any false row."""
+    family_alpha: float
+    """The part of it that each family of tests is allowed."""
     features_searched: int
     slices_tested: int
     """The slices that were tested for at least one model, without the overall one."""

@@ -31,12 +31,20 @@ from polars_binmetrics._kernel.arrays import Floats
 from polars_binmetrics._residuals.coding import Response, ResponseRows
 from polars_binmetrics._residuals.dispersion import BetweenPeriods
 from polars_binmetrics._residuals.model import RegionTerm, ResidualModel
+from polars_binmetrics._residuals.places import Place
 from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._residuals.selection import MOST_TERMS, Selection
 
 LEAST_HARM_OF_FEATURES = 0.005
 # One fault may take several terms, so a term of features needs only this share of the least harm.
 _SHARE_OF_A_TERM = 0.4
+
+
+def least_harm(place: Place, min_harm: float | None) -> float:
+    """Return the share of the log loss from which a region's fault is listed."""
+    if min_harm is not None:
+        return min_harm
+    return LEAST_HARM_OF_FEATURES * place.space.uses_features(place.region)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +79,7 @@ class ResidualSearch:
         return total_loss(cells, self._plain.fit(ResidualModel().with_term(curve), cells).model)
 
     def least_harm(self, region: Region) -> float:
-        """Return the share of the log loss from which a region's fault is listed."""
-        if self.min_harm is not None:
-            return self.min_harm
-        return LEAST_HARM_OF_FEATURES * self.exam.coded.space.uses_features(region)
+        return least_harm(self.exam.place(region), self.min_harm)
 
     def candidates(self) -> tuple[list[Candidate], bool]:
         """Return the faults, and whether the search ran to its end."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -123,15 +123,16 @@ class Place:
             start >= first
         )
 
-    def where(self, with_nan: Collection[Key]) -> str | None:
+    def where(self, with_nan: Collection[Key], binned: Mapping[Key, Predicate]) -> str | None:
         """Return SQL for the region's rows, or None if a key is no column that SQL could name.
 
-        `with_nan` lists the features that may hold NaN.
+        `with_nan` lists the features that may hold NaN, and `binned` has a test of the column
+        itself for each key that is cut into bins.
         """
         clauses = [
-            None if name is None else test.sql(name, may_be_nan=key in with_nan)
+            None if name is None else binned.get(key, test).sql(name, may_be_nan=key in with_nan)
             for key, test in self.predicates
-            for name in [None if key.bins is not None else column_name(key.source)]
+            for name in [column_name(key.source)]
         ]
         if self.periods is not None and (first := self.span[0]) is not None:
             name = column_name(self.periods.engine.inputs.columns.carried[TIME])
