@@ -10,9 +10,12 @@ from typing import Any
 import polars as pl
 
 from polars_binmetrics._audits.impact_ratios.ratios import protected_impact
-from polars_binmetrics._cli.diagnosis import findings_of, refuse_as_gate
+from polars_binmetrics._cli.acceptance import Judgement, judged
+from polars_binmetrics._cli.diagnosis import findings_of, refuse_as_pass, required
+from polars_binmetrics._cli.findings_file import AcceptedFault
 from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.requirements import Outcome
+from polars_binmetrics._cli.reversal import reversal_text
 from polars_binmetrics._cli.terminal import note
 from polars_binmetrics._cli.untested import Untested, untested_in
 from polars_binmetrics._engines.opening import open_study
@@ -20,6 +23,7 @@ from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._report.api import Report, build
 from polars_binmetrics._report.evidence import Inquiry
 from polars_binmetrics._report.findings import Findings
+from polars_binmetrics._report.outlook import Outlook
 from polars_binmetrics._source import Files
 from polars_binmetrics._study.arguments import Settings
 from polars_binmetrics._study.periods import Periods
@@ -32,50 +36,92 @@ from polars_binmetrics._study.verdicts import DecisionRule
 class Answers:
     findings: Findings | str
     """A string is the reason why there is no diagnosis."""
+    judgements: Sequence[Judgement]
+    """There is one for each fault. Without `--accept`, every fault is new."""
     evaluation: pl.DataFrame
     small_slices: Sequence[Untested]
     """These count the evaluation's slices that are too small to test."""
     comparison: pl.DataFrame | None
     impact: pl.DataFrame | None
     outcomes: Sequence[Outcome]
+    estimates: pl.DataFrame | str | None
+    drift: pl.DataFrame | str | None
+    """These two come with `--reference`. A string is the reason why one could not be made."""
     page: Report | None
 
 
-def answers_to(flags: Flags, source: Files, client: Any) -> Answers:
+def answers_to(
+    flags: Flags, source: Files, client: Any, accepted: Sequence[AcceptedFault]
+) -> Answers:
     study, level, favorable = _opened(flags, source, client), flags.level, flags.favorable or "high"
     periods = None if flags.every is None else Periods.of(study.engine, flags.every)
     by_name = {model.name: model for model in study.models}
     models = [by_name[name] for name in dict.fromkeys(flags.scores)]
     values = [Values(m, flags.confidence) for model in models for m in study.measures(model)]
-    required = {
+    bounded = {
         rule: [Values(m) for model in models for m in study.measures(model, [rule.metric])]
         for rule in flags.requirements
     }
-    comparisons, inquiry = _comparisons(study, flags), None
+    comparisons, inquiry, outlook = _comparisons(study, flags), None, None
     if flags.html is not None:
-        bootstrap = flags.confidence is not None
-        inquiry = Inquiry(study, level, bootstrap=bootstrap, periods=periods, favorable=favorable)
+        inquiry = Inquiry(
+            study,
+            level,
+            bootstrap=flags.confidence is not None,
+            periods=periods,
+            favorable=favorable,
+            reference=flags.reference,
+            min_labelled=flags.min_labelled,
+        )
+        outlook = inquiry.outlook
+    elif flags.reference is not None:
+        outlook = Outlook.of(study, flags.reference, level, flags.min_labelled)
 
     note("Evaluating")
     # Asked together, the questions share their reads and sorts.
     for_page = inquiry.questions if inquiry else []
-    study.ask([*values, *chain(*required.values()), *comparisons, *for_page])
+    study.ask([*values, *chain(*bounded.values()), *comparisons, *for_page])
     evaluation = study.table(study.ask(values))
     small_slices = untested_in(study.slices, study.ask(values))
-    outcomes = [rule.check(study, questions) for rule, questions in required.items()]
+    outcomes = [rule.check(study, questions) for rule, questions in bounded.items()]
     holm = DecisionRule(level, "holm", min_difference=0.0)
     comparison = study.table(study.with_verdicts(comparisons, holm)) if comparisons else None
     impact = protected_impact(study, models, favorable, level) if flags.protected else None
 
     note("Diagnosing")
-    findings, page = findings_of(study, level, periods), None
-    if flags.fail_on_findings:
-        refuse_as_gate(findings)
+    findings = required(findings_of(study, flags, periods), flags)
+    judgements = [] if isinstance(findings, str) else _judgements(findings, flags, accepted)
+    estimates = drift = page = None
+    if outlook is not None:
+        note("Comparing with the reference")
+        estimates, drift = outlook.estimates, outlook.drift
+        for caution in outlook.notes:
+            caution.warn()
     if inquiry is not None:
         note("Building the report")
-        title = flags.title or f"Model audit: {source.described(folders=False)}"
-        page = build(inquiry, title, findings)
-    return Answers(findings, evaluation, small_slices, comparison, impact, outcomes, page)
+        page = build(inquiry, _title(flags, source), findings)
+    tables = evaluation, small_slices, comparison, impact, outcomes, estimates, drift
+    return Answers(findings, judgements, *tables, page)
+
+
+def _judgements(
+    findings: Findings, flags: Flags, accepted: Sequence[AcceptedFault]
+) -> list[Judgement]:
+    diagnosis = findings.diagnosis
+    judgements = [Judgement("new", None)] * len(diagnosis.faults)
+    if flags.accept is not None:
+        judgements = judged(diagnosis, accepted, flags.min_harm)
+    if flags.fail_on_findings and not any(judgement.fails for judgement in judgements):
+        refuse_as_pass(findings)
+    return judgements
+
+
+def _title(flags: Flags, source: Files) -> str:
+    title = flags.title or f"Model audit: {source.described(folders=False)}"
+    # The page's thresholds and axes are those of the reversed scores.
+    return (
+        title if flags.reversed_from is None else f"{title} ({reversal_text(flags.reversed_from)})"
+    )
 
 
 def _opened(flags: Flags, source: Files, client: Any) -> Study:

@@ -14,6 +14,7 @@ from polars_binmetrics._cli.parsing import (
     parse_bins,
     parse_every,
     parse_metrics,
+    parse_reference,
     parse_separator,
     parse_time_format,
 )
@@ -49,6 +50,9 @@ Label = Annotated[str, _flag("COL", "The true class.")]
 SliceColumns = Annotated[
     list[str] | None, _flag("COL", "A column to slice by. Repeatable.", "--slice")
 ]
+AllFeatures = Annotated[
+    bool, typer.Option("--all-features", help="Take every other column as a feature.")
+]
 PosLabel = Annotated[
     str | None, _flag("V", "The positive class, unless labels are 0/1 or true/false.")
 ]
@@ -82,7 +86,21 @@ def audit(
     score: Annotated[list[str], _flag("COL", "A model's scores. Repeat for more models.")],
     label: Label,
     slices: SliceColumns = None,
-    depth: Annotated[int, _flag("N", "Also cross up to N slice columns. Default 1.")] = 1,
+    feature: Annotated[
+        list[str] | None,
+        _flag("COL", "A column whose regions are searched for faults. Repeatable."),
+    ] = None,
+    all_features: AllFeatures = False,
+    depth: Annotated[
+        int | None, _flag("N", "Cross up to N columns. Default 1, or 2 with features.")
+    ] = None,
+    min_harm: Annotated[
+        float | None, _flag("SHARE", "List no fault that causes less of the log loss than this.")
+    ] = None,
+    low_is_positive: Annotated[
+        bool,
+        typer.Option("--low-is-positive", help="Low scores mean positive, as credit points do."),
+    ] = False,
     bins: Annotated[
         list[str] | None,
         _flag(
@@ -113,6 +131,12 @@ def audit(
     time_format: Annotated[
         str | None,
         _flag("FORMAT", "How the times of --time and --bin are written, such as %d/%m/%Y."),
+    ] = None,
+    min_labelled: Annotated[
+        float | None, _flag("SHARE", "A period with a smaller share of labels is pending.")
+    ] = None,
+    reference: Annotated[
+        str | None, _flag("START..END", "Estimate metrics and test drift against these times.")
     ] = None,
     protected: Annotated[
         list[str] | None, _flag("COL", "A column of groups for impact ratios. Repeatable.")
@@ -147,6 +171,12 @@ def audit(
     fail_on_findings: Annotated[
         bool, typer.Option("--fail-on-findings", help="Fail if the diagnosis names a fault.")
     ] = False,
+    findings: Annotated[
+        Path | None, _flag("FILE", "Write the diagnosis as .csv, .json or .parquet.")
+    ] = None,
+    accept: Annotated[
+        Path | None, _flag("FILE", "Earlier --findings, which pass unless they have grown by half.")
+    ] = None,
 ) -> None:
     """Name each model's faults, and compute its metrics overall and on each slice.
 
@@ -160,7 +190,13 @@ def audit(
             scores=score,
             label=label,
             slices=slices or [],
-            depth=depth,
+            features=feature or [],
+            all_features=all_features,
+            depth=(2 if feature or all_features else 1) if depth is None else depth,
+            min_harm=min_harm,
+            min_labelled=min_labelled,
+            low_is_positive=low_is_positive,
+            reference=parse_reference(reference),
             metrics=wanted,
             metric_titles=metric_titles(metric or []),
             threshold=threshold,
@@ -189,6 +225,8 @@ def audit(
             requirements=[Requirement.parse(text, wanted or []) for text in require or []],
             max_untested=max_untested,
             fail_on_findings=fail_on_findings,
+            findings=findings,
+            accept=accept,
         )
         status = run_audit(flags)
     raise typer.Exit(status)
@@ -203,9 +241,7 @@ def recalibrate(
     feature: Annotated[
         list[str] | None, _flag("COL", "A column whose regions may be corrected. Repeatable.")
     ] = None,
-    all_features: Annotated[
-        bool, typer.Option("--all-features", help="Take every other column as a feature.")
-    ] = False,
+    all_features: AllFeatures = False,
     slices: SliceColumns = None,
     depth: Annotated[int, _flag("N", "Cross up to N columns. Default 2.")] = 2,
     pos_label: PosLabel = None,

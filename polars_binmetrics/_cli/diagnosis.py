@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from polars_binmetrics._cli.errors import worded
+from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._diagnosis.findings import Doubt
 from polars_binmetrics._errors import InvalidInput, MissingWeightKind, TooManySlices
 from polars_binmetrics._report.findings import Findings
@@ -10,10 +11,10 @@ from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.study import Study
 
 
-def findings_of(study: Study, confidence: float, periods: Periods | None) -> Findings | str:
+def findings_of(study: Study, flags: Flags, periods: Periods | None) -> Findings | str:
     """Return the findings, or else the reason why there are none, with its remedy."""
     try:
-        return Findings.of(study, confidence, periods)
+        return Findings.of(study, flags.level, periods, flags.min_harm, flags.min_labelled)
     except MissingWeightKind as error:
         return worded(error)
     except TooManySlices as error:
@@ -22,11 +23,21 @@ def findings_of(study: Study, confidence: float, periods: Periods | None) -> Fin
         return f"{error.cause}; choose a longer --every, or make fewer slices with --bin or --depth"
 
 
-def refuse_as_gate(findings: Findings | str) -> None:
-    """Refuse to gate on tests that were never made, whose lack of faults would read as a pass."""
-    if isinstance(findings, str):
-        raise InvalidInput(f"--fail-on-findings has no diagnosis to go by: {findings}")
-    if findings.untested and not findings.diagnosis.faults:
+def required(findings: Findings | str, flags: Flags) -> Findings | str:
+    """Refuse a flag that needs a diagnosis if there is none."""
+    users = {
+        "--fail-on-findings": flags.fail_on_findings,
+        "--findings": flags.findings,
+        "--accept": flags.accept,
+    }
+    if isinstance(findings, str) and (flag := next(filter(users.get, users), None)):
+        raise InvalidInput(f"{flag} has no diagnosis to go by: {findings}")
+    return findings
+
+
+def refuse_as_pass(findings: Findings) -> None:
+    """Refuse to pass on tests that were never made, whose lack of faults proves nothing."""
+    if findings.untested:
         model, doubt = next(iter(findings.untested.items()))
         raise InvalidInput(f"--fail-on-findings cannot clear {model!r}: {with_remedy(doubt)}")
 

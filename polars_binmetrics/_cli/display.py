@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._audits.impact_ratios.ratios import FOUR_FIFTHS, Favorable
+from polars_binmetrics._audits.impact_ratios.ratios import FOUR_FIFTHS
+from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.terminal import print_table, say
 from polars_binmetrics._plot.selection import slices_that_matter
 from polars_binmetrics._rows.thresholds import DEFAULT_THRESHOLD
@@ -29,7 +30,7 @@ def show_evaluation(
             "rows used": [count(n) for n in sizes["n"]],
             "positives": [count(n) for n in sizes["n_positive"]],
             **({"clusters": list(map(count, sizes["n_clusters"]))} if is_clustered else {}),
-            **{part["metric"][0]: list(map(_estimate, part.to_dicts())) for part in by_metric},
+            **{part["metric"][0]: list(map(with_interval, part.to_dicts())) for part in by_metric},
         }
         print_table({"slice": sizes["slice"].to_list()}, numbers)
     if confidence is not None:
@@ -62,7 +63,9 @@ def show_comparison(
         numbers = {
             "value": [number(row["value"]) for row in records],
             "baseline": [number(row["baseline_value"]) for row in records],
-            f"difference [{percent(confidence)}]": [_estimate(r, "difference") for r in records],
+            f"difference [{percent(confidence)}]": [
+                with_interval(r, "difference") for r in records
+            ],
             "adjusted p": [number(row["p_adjusted"]) for row in records],
             "verdict": [row["verdict"] for row in records],
         }
@@ -71,15 +74,15 @@ def show_comparison(
     _say_left_out(shown, result, "the significant and the largest")
 
 
-def show_impact(
-    result: pl.DataFrame, favorable: Favorable, threshold: float | None, confidence: float
-) -> None:
+def show_impact(result: pl.DataFrame, flags: Flags) -> None:
     # A reference explains the other rows, so it is kept with the adverse ones.
     is_reference = pl.col("verdict") == "reference"
     kept = pl.concat([slices_that_matter(result, _MOST_SLICES), result.filter(is_reference)])
     shown = result.join(kept, on="slice", how="semi", maintain_order="left")
-    cut = DEFAULT_THRESHOLD if threshold is None else threshold
-    outcome = f"{'of at least' if favorable == 'high' else 'under'} {cut:.15g}"
+    cut = DEFAULT_THRESHOLD if flags.threshold is None else flags.threshold
+    # A score at the threshold is predicted positive.
+    high, low = ("over", "of at most") if flags.low_is_positive else ("of at least", "under")
+    outcome = f"{low if flags.favorable == 'low' else high} {cut:.15g}"
     for (model,), rows in shown.group_by("model", maintain_order=True):
         say()
         say(f"Impact ratios of {model}: a score {outcome} is favourable", "bold")
@@ -87,7 +90,7 @@ def show_impact(
         numbers = {
             "rows scored": [count(row["n"]) for row in records],
             "favourable rate": [number(row["value"]) for row in records],
-            f"ratio [{percent(confidence)}]": [_estimate(row, "ratio") for row in records],
+            f"ratio [{percent(flags.level)}]": [with_interval(row, "ratio") for row in records],
             "adjusted p": [_p_value(row["p_adjusted"]) for row in records],
             "verdict": [row["verdict"] for row in records],
         }
@@ -124,7 +127,7 @@ def _p_value(p: float | None) -> str:
     return "" if p is None else number(p)
 
 
-def _estimate(row: dict[str, Any], column: str = "value") -> str:
+def with_interval(row: dict[str, Any], column: str = "value") -> str:
     bounds = (row.get("ci_low"), row.get("ci_high"))
     interval = "" if None in bounds else f" [{', '.join(map(number, bounds))}]"
     return f"{'*' if row['too_small'] else ''}{number(row[column])}{interval}"

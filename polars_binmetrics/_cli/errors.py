@@ -6,6 +6,7 @@ import traceback
 
 from polars_binmetrics import _errors as errors
 from polars_binmetrics._study.binning import UnsuitedRule
+from polars_binmetrics._study.late_labels import LateLabels
 from polars_binmetrics._study.periods import NotATime, UndatedRows, UnsuitedEvery
 
 GATE_FAILED = 1
@@ -45,6 +46,7 @@ _REMEDIES: dict[type[Exception], str] = {
     "if each row is one",
     NotATime: "--time takes dates, timestamps or whole numbers",
     UndatedRows: "",
+    LateLabels: "wait for the labels, or set --min-labelled to the share that is enough",
 }
 _FLAGS = ("confidence", "depth", "every", "memory_limit", "pos_label", "seed", "weight_kind")
 

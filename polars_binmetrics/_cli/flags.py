@@ -37,6 +37,12 @@ class Flags:
     features: Sequence[str] = ()
     all_features: bool = False
     depth: int = 1
+    min_harm: float | None = None
+    min_labelled: float | None = None
+    low_is_positive: bool = False
+    reversed_from: int | None = None
+    """This is what `--low-is-positive` subtracts the scores from, once their range is known."""
+    reference: tuple[str | int, str | int] | None = None
     metrics: Sequence[MetricLike] | None = None
     metric_titles: Mapping[str, str] = field(default_factory=dict)
     threshold: float | None = None
@@ -65,6 +71,10 @@ class Flags:
     requirements: Sequence[Requirement] = ()
     max_untested: float | None = None
     fail_on_findings: bool = False
+    findings: Path | None = None
+    accept: Path | None = None
+    filtered: Sequence[str] = ()
+    """Only the accepted faults' filters read these columns."""
 
     def check(self) -> None:
         """Refuse what can be refused before a file is read."""
@@ -73,14 +83,21 @@ class Flags:
         _options.whole_number("--depth", self.depth, 1)
         _options.whole_number("--seed", self.seed, 0)
         Threshold.of(self.threshold)
-        if self.max_untested is not None:
-            _options.number("--max-untested", self.max_untested, 0, 1)
+        for flag, share in (
+            ("--max-untested", self.max_untested),
+            ("--min-harm", self.min_harm),
+            ("--min-labelled", self.min_labelled),
+        ):
+            if share is not None:
+                _options.number(flag, share, 0, 1)
         self._check_companions()
-        tests = (self.html, self.baseline, self.confidence, self.time)
+        tests = (self.html, self.baseline, self.confidence, self.time, self.findings, self.accept)
         if self.protected or self.fail_on_findings or any(flag is not None for flag in tests):
             Sampling.of(self.weight, self.weight_kind).for_inference()
         if self.label == self.time or self.label in self.bins:
             raise InvalidInput(f"--label {self.label!r} cannot also be in --time or --bin")
+        if self.label in self.features:
+            raise InvalidInput(f"--label {self.label!r} cannot also be a --feature")
         if self.label in self.numeric_columns:
             raise InvalidInput(f"--label {self.label!r} is also a score or the weight")
         if {self.baseline} == set(self.scores):
@@ -100,6 +117,8 @@ class Flags:
                 self.time or self.bins or None,
                 "--time-format needs --time or --bin",
             ),
+            (self.reference, self.time, "--reference needs --time and --every"),
+            (self.min_labelled, self.time, "--min-labelled needs --time and --every"),
             (self.favorable, self.protected or None, "--favorable needs a --protected column"),
             (self.title, self.html, "--title needs --html, the report that it heads"),
             (self.max_untested, self.requirements or None, "--max-untested needs a --require"),
@@ -126,6 +145,15 @@ class Flags:
         return [name for name in (*self.scores, self.baseline, self.weight) if name is not None]
 
     @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(n for n in (*self.scores, self.baseline) if n is not None))
+
+    @property
+    def outputs(self) -> dict[str, Path]:
+        paths = {"--output": self.output, "--findings": self.findings, "--html": self.html}
+        return {flag: path for flag, path in paths.items() if path is not None}
+
+    @property
     def level(self) -> float:
         """Return the confidence level of the tests, which run even without `--confidence`."""
         return self.confidence or _DEFAULT_CONFIDENCE
@@ -146,6 +174,10 @@ class Flags:
         scores, slices = list(dict.fromkeys(self.scores)), [*self.slices, *binned]
         given = (self.label, slices, self.depth, self.threshold, self.weight, self.pos_label)
         metrics = [*(self.metrics or ()), *(rule.metric for rule in self.requirements)]
+        carried = {} if self.time is None else {TIME: single_column("--time", self.time)}
+        carried |= {
+            f"filtered {at}": single_column("where", n) for at, n in enumerate(self.filtered)
+        }
         return Columns(
             scores,
             *given,
@@ -155,8 +187,9 @@ class Flags:
             protected=list(self.protected),
             bins=self.bins,
             metrics=metrics,
-            carried={} if self.time is None else {TIME: single_column("--time", self.time)},
+            carried=carried,
             every=self.every,
+            reversed_from=self.reversed_from,
         )
 
     def source(self, names: Sequence[str] | None = None) -> Files:

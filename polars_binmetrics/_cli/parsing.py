@@ -1,4 +1,4 @@
-"""Parse the values of `--metric`, `--bin`, `--every` and `--time-format`."""
+"""Parse the values of `--metric`, `--bin`, `--every`, `--reference` and `--time-format`."""
 
 from __future__ import annotations
 
@@ -90,6 +90,26 @@ def parse_every(text: str | None) -> str | int | None:
                 f"numbers. The units are {_UNITS}"
             )
         return _checked_duration(text)
+
+
+def parse_reference(text: str | None) -> tuple[str | int, str | int] | None:
+    if text is None:
+        return None
+    with blaming(f"--reference {text}"):
+        try:
+            start, end = (_moment(part.strip()) for part in text.split(".."))
+        except ValueError:
+            raise InvalidInput(
+                "write START..END, as ISO dates or times (2025-01-01..2025-04-01) or whole numbers"
+            ) from None
+    return start, end
+
+
+def _moment(text: str) -> str | int:
+    if re.fullmatch("-?[0-9]+", text):
+        return int(text)
+    datetime.fromisoformat(text)
+    return text
 
 
 def parse_time_format(text: str | None) -> str | None:

@@ -1,75 +1,22 @@
-"""Print the diagnosis and the gates' verdicts, each with what it could not test."""
+"""Print the verdicts of `--require` and `--max-untested`, each with what it could not test."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from polars_binmetrics._cli.diagnosis import with_remedy
 from polars_binmetrics._cli.requirements import Outcome
 from polars_binmetrics._cli.terminal import say
 from polars_binmetrics._cli.untested import Untested
-from polars_binmetrics._diagnosis.findings import Diagnosis
-from polars_binmetrics._report.findings import Findings
 from polars_binmetrics._wording import (
     count,
     counted,
-    metric_in_sentence,
-    number,
     percent,
     rounded_percent,
 )
 
 _MOST_LISTED = 20
 _MOST_SLICINGS = 5
-_LARGER_SLICES = "--bin makes larger slices of numbers and times"
-
-
-def show_findings(findings: Findings | str) -> None:
-    if isinstance(findings, str):
-        say(f"No diagnosis: {findings}.", "bold yellow")
-        say()
-        return
-    diagnosis = findings.diagnosis
-    if diagnosis.faults:
-        order = ", the most harmful first" * (len(diagnosis.faults) > 1)
-        say(f"Diagnosis: {counted(len(diagnosis.faults), 'fault')}{order}", "bold red")
-    elif findings.is_inconclusive:
-        say("Diagnosis: inconclusive, since too little could be tested", "bold yellow")
-    elif findings.untested:
-        say("Diagnosis: no fault found, but not every model could be tested", "bold yellow")
-    elif diagnosis.slices_untested and not diagnosis.slices_tested:
-        say(
-            "Diagnosis: nothing could be tested in the slices; no fault found overall",
-            "bold yellow",
-        )
-    else:
-        say("Diagnosis: no fault found", "bold")
-    listed = zip(diagnosis.faults, findings.alternatives, strict=True)
-    for rank, (fault, other) in enumerate(listed, 1):
-        remedy = " `binm recalibrate` can correct this." * (fault.kind == "calibration")
-        say(f"  {rank}. {fault.summary}{remedy}")
-        if other is not None:
-            value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
-            say(f"     {other.model} does better on those rows ({value}).")
-    for model, doubt in findings.untested.items():
-        say(f"  {model} cannot be cleared: {with_remedy(doubt)}.", "yellow")
-    for line in diagnosis.left_out:
-        say(f"  {line}", "yellow")
-    if diagnosis.slices_untested:
-        say(f"  {_coverage(diagnosis)}; {_LARGER_SLICES}.", "yellow")
-    elif diagnosis.slices_tested:
-        say(f"  {_coverage(diagnosis)}.")
-    say()
-
-
-def show_findings_gate(diagnosis: Diagnosis) -> None:
-    if diagnosis.faults:
-        faults = counted(len(diagnosis.faults), "fault")
-        say(f"FAILED --fail-on-findings: the diagnosis names {faults}", "bold red")
-    else:
-        untested = diagnosis.slices_untested
-        skipped = f"; {counted(untested, 'slice')} too small to test" if untested else ""
-        say(f"PASSED --fail-on-findings: no fault found{skipped}", "green")
+LARGER_SLICES = "--bin makes larger slices of numbers and times"
 
 
 def show_small_slices(untested: Sequence[Untested], noun: str) -> None:
@@ -97,13 +44,6 @@ def show_untested_gate(outcomes: Sequence[Outcome], limit: float, noun: str) -> 
     for text, part in over[:_MOST_LISTED]:
         say(f"  {text} by {part.slicing}: {_rows(part, noun)}")
     _say_more(len(over) - _MOST_LISTED)
-
-
-def _coverage(diagnosis: Diagnosis) -> str:
-    tested, untested = diagnosis.slices_tested, diagnosis.slices_untested
-    if not untested:
-        return f"Tested {counted(tested, 'slice')}"
-    return f"Tested {tested:,} of {counted(tested + untested, 'slice')}, for want of rows"
 
 
 def _show_outcome(outcome: Outcome) -> None:
@@ -135,7 +75,7 @@ def _list_untested(untested: Sequence[Untested], noun: str, opening: str) -> Non
 
 
 def _point_to_remedies() -> None:
-    say(f"{_LARGER_SLICES}; --max-untested limits what --require may pass over.")
+    say(f"{LARGER_SLICES}; --max-untested limits what --require may pass over.")
 
 
 def _rows(part: Untested, noun: str) -> str:
