@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import log, sqrt
+from math import log, nan, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -33,6 +33,8 @@ from polars_binmetrics._source import naming_read_failures
 GROWTH = 1.5
 # However weak the evidence, chance never stands in for more than this much of an accepted harm.
 _MOST_DOUBT = 0.02
+# An accepted fault persists while its metric is nearer the accepted value than a sound one.
+_LEAST_GAP_KEPT = 0.5
 # The metrics by which a fault of each kind can be seen to persist.
 _SIGNS = {
     "calibration": (RATIO, SLOPE, ECE),
@@ -178,20 +180,26 @@ class _Matching:
         fault, earlier = self.faults[at], self.accepted[other]
         if fault.kind != earlier.kind and {fault.kind, earlier.kind} != _STANDING:
             return False
+        count = len(self.faults)
         shares_column = RowFilter.parse(fault.where or "TRUE").columns & earlier.where.columns
-        shares_rows = self._overlap[at, len(self.faults) + other]
-        return bool(shares_rows or shares_column) and self._persists(other)
+        if not (shares_column or self._overlap[at, count + other]):
+            return False
+        # A harm goes with the square of the gap. Where that has grown, no regrouping is the cause.
+        has_not_grown = self._gaps[self._is_same[at, count:]] < sqrt(GROWTH)
+        return bool(self._gaps[other] > _LEAST_GAP_KEPT and has_not_grown.all())
 
-    def _persists(self, other: int) -> bool:
-        """Return whether an accepted fault's metric is still nearer its value than a sound one."""
-        earlier, study = self.accepted[other], self.diagnosis.study
-        metric, value = earlier.metric or "", earlier.value
+    @cached_property
+    def _gaps(self) -> Floats:
+        return np.array(list(map(self._gap, self.accepted, self.filters)))
+
+    def _gap(self, earlier: AcceptedFault, holds: pl.Expr) -> float:
+        """Return how far an accepted fault's metric is off today, as a multiple of then, or NaN."""
+        study, metric, value = self.diagnosis.study, earlier.metric or "", earlier.value
         sound = 1.0 if metric in (RATIO, SLOPE) else earlier.reference_value
         if metric not in _SIGNS.get(earlier.kind, ()) or value is None or sound is None:
-            return False
-        model, whole = self.faults[-1].examined, study.on(study.slicings[:1])
+            return nan
         try:
-            now = value_where(whole, model, metric, self.filters[other])
+            now = value_where(study.on(study.slicings[:1]), self.faults[-1].examined, metric, holds)
         except BadValues:
-            return False  # The scores are no longer probabilities.
-        return now is not None and (now - (value + sound) / 2) * (value - sound) > 0
+            return nan  # The scores are no longer probabilities.
+        return nan if now is None or value == sound else (now - sound) / (value - sound)
