@@ -164,6 +164,7 @@ def _fault(
     fault = Fault(
         model=study.models[exam.model.position],
         examined=exam.model,
+        response=result.scores.response(),
         kind=candidate.kind,
         place=place,
         period=row["period"][0] if "period" in row.columns else None,

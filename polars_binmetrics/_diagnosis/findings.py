@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from polars_binmetrics._errors import InputNote
+from polars_binmetrics._residuals.coding import Response
 from polars_binmetrics._residuals.places import Place
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.late_labels import Pending
@@ -36,6 +37,8 @@ class Fault:
     model: Model
     examined: Model
     """The model as the figures have it: its scores may be reversed, or clipped to [0, 1]."""
+    response: Response
+    """The scores and labels as the residual search read them."""
     kind: Kind
     place: Place
     period: Any
