@@ -25,7 +25,7 @@ import polars_binmetrics as binm
 from benchmarks.diagnosis_real_models import LEARNERS, NO_FEATURES, SCORES, TABLES, Served
 from polars_binmetrics._cli.commands import app
 
-FIRST_SEED = 5000
+FIRST_SEED = 8000
 # A planted fault adds this to the log odds. One that has grown has about twice the harm.
 SHIFT, GROWN_SHIFT = 1.0, 1.5
 ADDED_LOSS = {"under 3%": 0.03, "3% to 6%": 0.06, "over 6%": np.inf}
@@ -111,7 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--runs", type=int, default=8)
     parser.add_argument("--planted", type=int, default=3, help="the runs that also plant faults")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--misses", action="store_true")

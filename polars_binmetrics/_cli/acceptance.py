@@ -3,7 +3,8 @@
 Two samples of one model give different tables: a harm is an estimate, a fault near the limit of
 detection comes and goes, and one weakness can be named by other regions. So each accepted harm is
 an allowance that is spent once. It goes to the same fault if that is listed again. What is left
-goes to related faults, provided that the accepted fault's own rows still show it.
+goes to related faults, provided that the accepted fault's own rows still show it, and that
+correcting the accepted rows leaves the related fault little harm of its own.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ import polars as pl
 
 from polars_binmetrics._cli.filters import RowFilter
 from polars_binmetrics._cli.findings_file import AcceptedFault
+from polars_binmetrics._cli.unexplained import unexplained_harm
 from polars_binmetrics._diagnosis.alternatives import value_where
 from polars_binmetrics._diagnosis.examination import AUC, CLEARANCE, ECE
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
@@ -31,8 +33,8 @@ from polars_binmetrics._residuals.penalty import Penalty
 from polars_binmetrics._source import naming_read_failures
 
 GROWTH = 1.5
-# However weak the evidence, chance never stands in for more than this much of an accepted harm.
-_MOST_DOUBT = 0.02
+# No doubt about noise or regions excuses a further fault that causes this share of the log loss.
+_MOST_IN_DOUBT = 0.03
 # An accepted fault persists while its metric is nearer the accepted value than a sound one.
 _LEAST_GAP_KEPT = 0.5
 # The metrics by which a fault of each kind can be seen to persist.
@@ -99,9 +101,11 @@ class _Matching:
         def status(at: int) -> Status:
             if is_known[at] and harms[at] < GROWTH * before[at] + _ROUNDING:
                 return "accepted"
-            if allowed[at] < needed[at] - _ROUNDING or self.faults[at].kind == "data":
+            is_short = allowed[at] < needed[at] - _ROUNDING or self.faults[at].kind == "data"
+            is_borrowed = allowed[at] > before[at] + _ROUNDING
+            if is_short or (is_borrowed and self._unexplained(self.faults[at]) >= _MOST_IN_DOUBT):
                 return "grown" if is_known[at] else "new"
-            return "redescribed" if allowed[at] > before[at] + _ROUNDING else "unconfirmed"
+            return "redescribed" if is_borrowed else "unconfirmed"
 
         return [
             Judgement(status(at), float(before[at]) if is_known[at] else None)
@@ -173,7 +177,7 @@ class _Matching:
         # The earlier diagnosis would not have listed this much.
         unlisted = max(least_harm(place, self.min_harm), fault.harm * critical / z_squared)
         least = min(fault.harm / GROWTH, plausible) - (0 if is_known else unlisted)
-        return float(max(least, fault.harm / GROWTH - _MOST_DOUBT, 0))
+        return float(max(least, (fault.harm - _MOST_IN_DOUBT) / GROWTH, 0))
 
     def _may_redescribe(self, at: int, other: int) -> bool:
         """Return whether a fault could be an accepted one's weakness, named by other regions."""
@@ -185,8 +189,11 @@ class _Matching:
         if not (shares_column or self._overlap[at, count + other]):
             return False
         # A harm goes with the square of the gap. Where that has grown, no regrouping is the cause.
-        has_not_grown = self._gaps[self._is_same[at, count:]] < sqrt(GROWTH)
-        return bool(self._gaps[other] > _LEAST_GAP_KEPT and has_not_grown.all())
+        gaps = np.append(self._gaps[self._is_same[at, count:]], self._gaps[other])
+        return bool(gaps[-1] > _LEAST_GAP_KEPT and (gaps < sqrt(GROWTH)).all())
+
+    def _unexplained(self, fault: Fault) -> float:
+        return unexplained_harm(self.diagnosis.study, fault, self.filters)
 
     @cached_property
     def _gaps(self) -> Floats:
