@@ -22,10 +22,11 @@ from polars_binmetrics._study.periods import TIME
 
 _STRING = r"'(?:[^']|'')*+'"
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
+_DOUBLE = r"CAST\(\s*'[-+.\w]+'\s+AS\s+DOUBLE\s+PRECISION\s*\)"
 _TOKEN = re.compile(
     rf"""\s*(?:
         (?P<plain>
-            CAST\(\s*(?:'[-+.\w]+'|-?{_NUMBER})\s+AS\s+(?:REAL|DOUBLE\s+PRECISION)\s*\)
+            {_DOUBLE} | CAST\(\s*(?:{_DOUBLE}|-?{_NUMBER})\s+AS\s+REAL\s*\)
           | EXTRACT\(\s*EPOCH\s+FROM\b | (?:ANY|COALESCE)\s*\(
           | (?:(?:DATE|TIME|TIMESTAMP|INTERVAL)\s+)?{_STRING} | {_NUMBER}
           | (?:AND|OR|NOT|IS|NULL|IN|BETWEEN|TRUE|FALSE)\b
@@ -80,7 +81,10 @@ class RowFilter:
             cause = first_line(error)
             for name in self.columns:
                 cause = cause.replace(privates[name], name)
-            raise InvalidInput(f"its where cannot filter these rows ({cause})") from error
+            raise InvalidInput(
+                f"its where cannot filter these rows ({cause})",
+                "mend it; dates in a text file must also be a --feature or the --time",
+            ) from error
         if dtypes != [pl.Boolean]:
             raise InvalidInput("its where is not true or false", _ALLOWED)
         # A bare TRUE would be one value, and not one for each row.

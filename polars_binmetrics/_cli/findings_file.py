@@ -59,8 +59,8 @@ def write_findings(diagnosis: Diagnosis, path: Path) -> None:
     for fault in faults:
         if fault.where is None:
             InputNote(
-                f"the fault in {fault.place.label} has no where, since SQL cannot write its value",
-                "to accept it, store that column as text",
+                f"the fault in {fault.place.label} has no where, since SQL cannot express it",
+                "to accept it, store that column as text and under a plain name",
             ).warn()
 
 
