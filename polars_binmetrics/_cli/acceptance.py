@@ -67,7 +67,7 @@ def judged(
     found: dict[Fault, Judgement] = {}
     for model in diagnosis.models:
         faults = [fault for fault in diagnosis.faults if fault.model.name == model.name]
-        own = [earlier for earlier in accepted if earlier.model == model.name]
+        own = [earlier for earlier in accepted if earlier.model == model.name.strip()]
         filters = [_holds(earlier, diagnosis) for earlier in own]
         if faults:
             with naming_read_failures(), np.errstate(all="ignore"):

@@ -57,9 +57,10 @@ def _accepted(flags: Flags) -> list[AcceptedFault]:
                 f"{flag} and --accept both name {path}, so the accepted faults would be lost",
                 "write to another file, and copy it over once you have read it",
             )
-    if others := sorted({earlier.model for earlier in accepted} - set(flags.scores)):
+    models = {name.strip() for name in flags.scores}
+    if others := sorted({earlier.model for earlier in accepted} - models):
         InputNote(f"{flags.accept} has faults of {listed(others)}, which no --score names").warn()
-    return [earlier for earlier in accepted if earlier.model in flags.scores]
+    return [earlier for earlier in accepted if earlier.model in models]
 
 
 def _further_columns(flags: Flags, accepted: Sequence[AcceptedFault]) -> list[str]:

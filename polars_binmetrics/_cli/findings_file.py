@@ -31,6 +31,7 @@ class AcceptedFault:
     subject: str
     """This names its file and row in an error."""
     model: str
+    """It has no padding."""
     kind: Kind
     where: RowFilter
     harm: float
@@ -86,7 +87,8 @@ def read_accepted(path: Path) -> list[AcceptedFault]:
     absent = {name: pl.lit(None, pl.String) for name in _READ if name not in table.columns}
     # These numbers have no thousands, so a comma can only be a spreadsheet's decimal mark.
     numbers = {name: cells.amount(pl.col(name), decimal_comma=True) for name in _NUMBERS}
-    rows = table.with_columns(**absent).with_columns(**numbers, typed_harm="harm").to_dicts()
+    typed = {f"typed {name}": pl.col(name) for name in _NUMBERS}
+    rows = table.with_columns(**absent).with_columns(**numbers, **typed).to_dicts()
     return [_fault(row, f"--accept {path}, fault {at:,}") for at, row in enumerate(rows, 1)]
 
 
@@ -99,11 +101,15 @@ def _fault(row: Mapping[str, Any], subject: str) -> AcceptedFault:
         if kind not in get_args(Kind):
             raise InvalidInput(f"its kind {listed([kind])} is none of {listed(get_args(Kind))}")
         if harm is None or not 0 <= harm <= 1:
-            typed = listed([row["typed_harm"] or ""])
+            typed = listed([row["typed harm"] or ""])
             raise InvalidInput(f"its harm {typed} is not a share from 0 to 1")
+        for name in _NUMBERS:
+            cell = (row[f"typed {name}"] or "").strip()
+            if row[name] is None and cell.lower() not in cells.MISSING:
+                raise InvalidInput(f"its {name} {listed([cell])} is not a number")
         where, metric = RowFilter.parse(row["where"]), row["metric"] and row["metric"].strip()
     figures = metric, row["value"], row["reference_value"]
-    return AcceptedFault(subject, row["model"], kind, where, harm, *figures)
+    return AcceptedFault(subject, row["model"].strip(), kind, where, harm, *figures)
 
 
 def _read_csv(path: Path) -> pl.DataFrame:
@@ -111,7 +117,8 @@ def _read_csv(path: Path) -> pl.DataFrame:
     reading, scratch = Reading(from_command=True, every_column=True), Scratch()
     parsed = parse(file, _REQUIRED, [], reading, scratch)
     table = _in_use(pl.read_parquet(parsed.location, glob=False), parsed.header)
-    return table.with_columns(pl.col("model").str.replace(f"^'('*{FORMULA_START})", "$1"))
+    model = pl.col("model").str.strip_chars_start()
+    return table.with_columns(model.str.replace(f"^'('*{FORMULA_START})", "$1"))
 
 
 def _read_json(path: Path) -> pl.DataFrame:
@@ -134,7 +141,7 @@ def _text(value: object) -> str | None:
 
 
 def _in_use(table: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    names = respelt(header, _READ)
+    names = respelt([name.strip().replace(" ", "_") for name in header], _READ)
     refuse_missing(_REQUIRED, names)
     positions = {name: position_of(name, names) for name in _READ if name in names}
     return table.select(pl.nth(at).cast(pl.String).alias(name) for name, at in positions.items())

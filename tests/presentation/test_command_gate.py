@@ -249,6 +249,7 @@ def test_a_where_is_only_a_filter(diagnosis, where, cause):
         ("a.csv", HEADER + "s,data,,0.1", "it has no where"),
         ("a.csv", HEADER + "s,bias,TRUE,0.1", "kind 'bias' is none of"),
         ("a.csv", HEADER + "s,data,z > 1,0.1", "needs 'z', which in.parquet lacks"),
+        ("a.csv", f"value,{HEADER}ca. 1,s,data,TRUE,0.1", "value 'ca. 1' is not a number"),
         ("a.json", '[{"model": "s"', "cannot be read as findings"),
         ("a.json", '{"format": 1}', "no list of objects"),
         ("a.parquet", "PAR1", "cannot be read as findings"),
