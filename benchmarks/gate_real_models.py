@@ -87,7 +87,7 @@ def outcomes(gate: Gate, table: pl.DataFrame, seed: int, *, plant: bool) -> Iter
 
 def measure(gate: Gate, given: argparse.Namespace) -> None:
     passes = defaultdict(list)
-    models = [(name, score) for name in TABLES for score in SCORES] + [("flights_random", "stale")]
+    models = [(name, score) for name in TABLES for score in SCORES]
     for index, (name, score) in enumerate(models):
         if not any(word in f"{name}, {score}" for word in given.words):
             continue
