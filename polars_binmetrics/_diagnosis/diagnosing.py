@@ -27,6 +27,7 @@ from polars_binmetrics._kernel.arrays import Booleans
 from polars_binmetrics._residuals.coding import CodedRows
 from polars_binmetrics._residuals.columns import Feature
 from polars_binmetrics._residuals.places import Place
+from polars_binmetrics._residuals.predicates import Bound, Equals, InRange, Predicate
 from polars_binmetrics._residuals.regions import OVERALL
 from polars_binmetrics._source import naming_read_failures
 from polars_binmetrics._study.late_labels import Pending
@@ -110,6 +111,8 @@ def diagnosed(
         table=table,
         faults=[fault for fault, _ in listed],
         models=models,
+        alpha=1 - confidence,
+        family_alpha=(1 - confidence) / n_families,
         features_searched=len({c.key for c in coded.space.columns if isinstance(c, Feature)}),
         slices_tested=tested,
         slices_untested=len(study.slices) - 1 - tested,
@@ -147,7 +150,8 @@ def _fault(
     study, place = exam.study, exam.place(candidate.region)
     row = measured(exam, candidate).with_columns(kind=pl.lit(candidate.kind))
     figures = row.with_columns(model=pl.lit(exam.model.title)).row(0, named=True)
-    if result.is_reversed and exam is result.scores.exam:
+    is_read_reversed = study.inputs.columns.reversed_from is not None
+    if is_read_reversed != (result.is_reversed and exam is result.scores.exam):
         figures["model"] += ", reversed,"
     baseline = exam.baseline.name if exam.baseline else None
     is_inverted = result.is_reversed and exam is not result.scores.exam
@@ -169,6 +173,7 @@ def _fault(
     fault = Fault(
         model=study.models[exam.model.position],
         examined=exam.model,
+        response=result.scores.response(),
         kind=candidate.kind,
         place=place,
         period=row["period"][0] if "period" in row.columns else None,
@@ -179,8 +184,9 @@ def _fault(
         share=observations / (scored + unscored * is_missing),
         p_adjusted=candidate.p_adjusted,
         summary=f"{summary}.",
-        where=place.where(with_nan),
-        harm=harm,
+        where=place.where(with_nan, _binned_ranges(study, place)),
+        harm=float(harm),
+        is_inverted=is_inverted,
     )
     return fault, place.described.hstack(row).with_columns(
         p_adjusted=pl.lit(fault.p_adjusted, pl.Float64),
@@ -194,7 +200,7 @@ def _matters(finding: Finding, min_harm: float | None) -> bool:
     """Return whether a class's finding does enough harm to the model as a whole."""
     exam, candidate, harm = finding
     is_exempt = candidate.kind == "data" and min_harm is None
-    return is_exempt or harm >= least_harm(exam, candidate.region, min_harm)
+    return is_exempt or harm >= least_harm(exam.place(candidate.region), min_harm)
 
 
 def _has_the_like(result: SearchResult, finding: Finding) -> bool:
@@ -216,6 +222,24 @@ def _features_with_nan(study: Study, places: Sequence[Place]) -> list[Key]:
     has_nan = pl.col(floats).is_nan().any()
     found = study.engine.gather(lambda batch: batch.select(has_nan), pl.concat, list(floats))
     return [key for name, key in floats.items() if found[name].any()]
+
+
+def _binned_ranges(study: Study, place: Place) -> dict[Key, Predicate]:
+    """Return each bin of a place as the range of the values that it holds."""
+
+    def range_of(key: Key, test: Predicate) -> Predicate:
+        value = pl.col(key.column)
+        ends = value.min().append(value.max())
+        found = study.engine.gather(
+            lambda batch: batch.filter(test.holds(key.value)).select(ends),
+            lambda parts: pl.concat(parts).select(ends),
+            [key.column],
+        ).to_series()
+        if found.n_unique() == 1:
+            return Equals(found[:1])
+        return InRange(Bound(found[:1], is_included=True), Bound(found[1:], is_included=True))
+
+    return {key: range_of(key, test) for key, test in place.predicates if key.bins is not None}
 
 
 def _refuse_too_many(study: Study, periods: Periods | None) -> None:

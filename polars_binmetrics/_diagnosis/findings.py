@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from polars_binmetrics._errors import InputNote
+from polars_binmetrics._residuals.coding import Response
 from polars_binmetrics._residuals.places import Place
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.late_labels import Pending
@@ -37,6 +38,8 @@ class Fault:
     model: Model
     examined: Model
     """The model as the figures have it: its scores may be reversed, or clipped to [0, 1]."""
+    response: Response
+    """The scores and labels as the residual search read them."""
     kind: Kind
     place: Place
     period: Any
@@ -54,6 +57,8 @@ class Fault:
     """Its rows as SQL, or None if that would need a column that an expression computes."""
     harm: float
     """The share of the model's log loss that it causes."""
+    is_inverted: bool
+    """Whether the fault is that the scores rank the wrong way round."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +71,10 @@ class Diagnosis:
     """One for each row of the table."""
     models: Sequence[Model]
     """The models that were examined. A baseline is one only if it was also listed as a score."""
+    alpha: float
+    """The chance of any false row."""
+    family_alpha: float
+    """The part of it that each family of tests is allowed."""
     features_searched: int
     slices_tested: int
     """The slices that were tested for at least one model, without the overall one."""
