@@ -65,9 +65,9 @@ def judged(
 ) -> list[Judgement]:
     """Return a judgement for each fault. Refuse a `where` that does not suit the audited rows."""
     found: dict[Fault, Judgement] = {}
-    for model in diagnosis.models:
-        faults = [fault for fault in diagnosis.faults if fault.model.name == model.name]
-        own = [earlier for earlier in accepted if earlier.model == model.name.strip()]
+    for name in dict.fromkeys(model.name for model in diagnosis.models):
+        faults = [fault for fault in diagnosis.faults if fault.model.name == name]
+        own = [earlier for earlier in accepted if earlier.model == name.strip()]
         filters = [_holds(earlier, diagnosis) for earlier in own]
         if faults:
             with naming_read_failures(), np.errstate(all="ignore"):
@@ -205,6 +205,8 @@ class _Matching:
         sound = 1.0 if metric in (RATIO, SLOPE) else earlier.reference_value
         if metric not in _SIGNS.get(earlier.kind, ()) or value is None or sound is None:
             return nan
+        if study.inputs.classes:
+            return nan  # The file does not say of which class the figures are.
         try:
             now = value_where(study.on(study.slicings[:1]), self.faults[-1].examined, metric, holds)
         except BadValues:

@@ -55,8 +55,7 @@ def answers_to(
 ) -> Answers:
     study, level, favorable = _opened(flags, source, client), flags.level, flags.favorable or "high"
     periods = None if flags.every is None else Periods.of(study.engine, flags.every)
-    by_name = {model.name: model for model in study.models}
-    models = [by_name[name] for name in dict.fromkeys(flags.scores)]
+    models = sorted(study.audited, key=lambda model: flags.audited.index(model.name))
     values = [Values(m, flags.confidence) for model in models for m in study.measures(model)]
     bounded = {
         rule: [Values(m) for model in models for m in study.measures(model, [rule.metric])]

@@ -57,7 +57,7 @@ def _accepted(flags: Flags) -> list[AcceptedFault]:
                 f"{flag} and --accept both name {path}, so the accepted faults would be lost",
                 "write to another file, and copy it over once you have read it",
             )
-    models = {name.strip() for name in flags.scores}
+    models = {name.strip() for name in flags.audited}
     if others := sorted({earlier.model for earlier in accepted} - models):
         InputNote(f"{flags.accept} has faults of {listed(others)}, which no --score names").warn()
     return [earlier for earlier in accepted if earlier.model in models]

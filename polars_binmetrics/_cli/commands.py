@@ -12,6 +12,7 @@ from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.parsing import (
     metric_titles,
     parse_bins,
+    parse_class_scores,
     parse_every,
     parse_metrics,
     parse_reference,
@@ -83,9 +84,21 @@ Scheduler = Annotated[
 @app.command()
 def audit(
     files: FilesArgument,
-    score: Annotated[list[str], _flag("COL", "A model's scores. Repeat for more models.")],
     label: Label,
+    score: Annotated[
+        list[str] | None, _flag("COL", "A model's scores. Repeat for more models.")
+    ] = None,
+    class_score: Annotated[
+        list[str] | None,
+        _flag("NAME=COL", "One class's probabilities, in place of --score. Repeat for each class."),
+    ] = None,
     slices: SliceColumns = None,
+    tags: Annotated[
+        list[str] | None,
+        _flag(
+            "COL", "A column of lists, or of text such as a|b, to slice by each tag. Repeatable."
+        ),
+    ] = None,
     feature: Annotated[
         list[str] | None,
         _flag("COL", "A column whose regions are searched for faults. Repeatable."),
@@ -187,9 +200,11 @@ def audit(
         wanted = parse_metrics(metric or [])
         flags = Flags(
             files=files,
-            scores=score,
+            scores=score or [],
+            class_scores=parse_class_scores(class_score or []),
             label=label,
             slices=slices or [],
+            tags=tags or [],
             features=feature or [],
             all_features=all_features,
             depth=(2 if feature or all_features else 1) if depth is None else depth,

@@ -10,7 +10,7 @@ import polars as pl
 from polars_binmetrics._audits.impact_ratios.ratios import FOUR_FIFTHS
 from polars_binmetrics._cli.flags import Flags
 from polars_binmetrics._cli.terminal import print_table, say
-from polars_binmetrics._plot.selection import slices_that_matter
+from polars_binmetrics._plot.selection import slices_that_matter, with_classes_as_models
 from polars_binmetrics._rows.thresholds import DEFAULT_THRESHOLD
 from polars_binmetrics._wording import count, counted, number, percent
 
@@ -21,6 +21,7 @@ def show_evaluation(
     result: pl.DataFrame, confidence: float | None, titles: Mapping[str, str]
 ) -> None:
     """Print a table for each model, with a row for each slice and a column for each metric."""
+    result, of_scores = with_classes_as_models(result), result
     shown, is_clustered = _that_fit(result, titles), "n_clusters" in result.columns
     for (model,), rows in shown.group_by("model", maintain_order=True):
         by_metric = rows.partition_by("metric")
@@ -28,18 +29,24 @@ def show_evaluation(
         say(str(model), "bold")
         numbers = {
             "rows used": [count(n) for n in sizes["n"]],
-            "positives": [count(n) for n in sizes["n_positive"]],
+            **(
+                {}
+                if sizes["n_positive"].has_nulls()
+                else {"positives": list(map(count, sizes["n_positive"]))}
+            ),
             **({"clusters": list(map(count, sizes["n_clusters"]))} if is_clustered else {}),
             **{part["metric"][0]: list(map(with_interval, part.to_dicts())) for part in by_metric},
         }
         print_table({"slice": sizes["slice"].to_list()}, numbers)
+    if "class" in result.columns:
+        say("Over all classes, a binary metric is the macro average: the plain mean of theirs.")
     if confidence is not None:
         say(f"In brackets: {percent(confidence)} intervals.")
     if shown["too_small"].any():
         units = "clusters with rows" if is_clustered else "rows"
         say(f"* too small: too few {units} of a class that the metric needs.")
     _say_left_out(shown, result, "the largest; --output holds them all")
-    overall = result.filter(pl.col("n_missing") > 0, slice="overall")
+    overall = of_scores.filter(pl.col("n_missing") > 0, slice="overall")
     for row in overall.unique("model", maintain_order=True).to_dicts():
         left_out = counted(row["n_missing"], "row")
         say(f"{row['model']}: left out {left_out} with a missing score, label or weight.")
@@ -75,6 +82,7 @@ def show_comparison(
 
 
 def show_impact(result: pl.DataFrame, flags: Flags) -> None:
+    result = with_classes_as_models(result)
     # A reference explains the other rows, so it is kept with the adverse ones.
     is_reference = pl.col("verdict") == "reference"
     kept = pl.concat([slices_that_matter(result, _MOST_SLICES), result.filter(is_reference)])

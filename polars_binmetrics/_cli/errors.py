@@ -8,6 +8,7 @@ from polars_binmetrics import _errors as errors
 from polars_binmetrics._study.binning import UnsuitedRule
 from polars_binmetrics._study.late_labels import LateLabels
 from polars_binmetrics._study.periods import NotATime, UndatedRows, UnsuitedEvery
+from polars_binmetrics._study.slicings import BareList
 
 GATE_FAILED = 1
 BAD_INPUT = 2
@@ -19,7 +20,7 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.DuplicateMetric: "give each use its own name with --metric NAME:alias=...",
     errors.UnnamedPositiveClass: "name the positive class with --pos-label",
     errors.TooManyClasses: "mend or remove the rows with the others, or check that --score and "
-    "--label are not swapped",
+    "--label are not swapped; a multiclass model takes --class-score",
     errors.StrayLabels: "name the positive class with --pos-label, remove those rows, or check "
     "that --score and --label are not swapped",
     errors.NaNValues: "mend those rows, or save them as nulls to leave them out",
@@ -46,6 +47,7 @@ _REMEDIES: dict[type[Exception], str] = {
     "if each row is one",
     NotATime: "--time takes dates, timestamps or whole numbers",
     UndatedRows: "",
+    BareList: "for a slice of each value in them, give it as --tags",
     LateLabels: "wait for the labels, or set --min-labelled to the share that is enough",
 }
 _FLAGS = ("confidence", "depth", "every", "memory_limit", "pos_label", "seed", "weight_kind")

@@ -91,7 +91,9 @@ def show_findings_gate(diagnosis: Diagnosis, judgements: Sequence[Judgement], fl
 
 
 def _show_fault(rank: int, fault: Fault, other: Alternative | None, flags: Flags) -> None:
-    remedy = " `binm recalibrate` can correct this." * (fault.kind == "calibration")
+    remedy = " `binm recalibrate` can correct this." * (
+        fault.kind == "calibration" and not flags.class_scores
+    )
     say(f"  {rank}. {fault.summary}{remedy}")
     if other is not None:
         value = f"{metric_in_sentence(fault.metric)} {number(other.value)}"
@@ -102,7 +104,7 @@ def _show_fault(rank: int, fault: Fault, other: Alternative | None, flags: Flags
         say(f"     {rounded_percent(fault.harm)} of the log loss{where}")
     if fault.is_inverted and flags.low_is_positive:
         say("     High scores seem to mean positive: leave out --low-is-positive.")
-    elif fault.is_inverted:
+    elif fault.is_inverted and not flags.class_scores:
         say("     If low scores mean positive, pass --low-is-positive; else check --pos-label.")
     elif has_harm and fault.kind in _REMEDIES:
         say(f"     {_REMEDIES[fault.kind]}")

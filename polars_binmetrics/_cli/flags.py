@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import polars as pl
 import polars.selectors as cs
 
 from polars_binmetrics import _options
@@ -22,18 +23,22 @@ from polars_binmetrics._rows.columns import single_column
 from polars_binmetrics._rows.thresholds import Threshold
 from polars_binmetrics._rows.weights import WeightKind
 from polars_binmetrics._source import Files, Reading
-from polars_binmetrics._study.arguments import Columns
+from polars_binmetrics._source.tags import tags
+from polars_binmetrics._study.arguments import Columns, IntoScores, IntoSlice
 from polars_binmetrics._study.periods import TIME
 
 _DEFAULT_CONFIDENCE = 0.95
+_MULTICLASS_MODEL = "model"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
     files: Sequence[str]
     scores: Sequence[str]
+    class_scores: Mapping[str, str] = field(default_factory=dict)
     label: str
     slices: Sequence[str] = ()
+    tags: Sequence[str] = ()
     features: Sequence[str] = ()
     all_features: bool = False
     depth: int = 1
@@ -78,6 +83,7 @@ class Flags:
 
     def check(self) -> None:
         """Refuse what can be refused before a file is read."""
+        self._check_scores()
         if self.confidence is not None:
             _options.number("--confidence", self.confidence, 0, 1, "()")
         _options.whole_number("--depth", self.depth, 1)
@@ -105,6 +111,22 @@ class Flags:
         if self.html is not None:
             require_extra()
         self.check_reading()
+
+    def _check_scores(self) -> None:
+        if not (self.scores or self.class_scores):
+            raise InvalidInput(
+                "name a model's column with --score, or its classes' with --class-score"
+            )
+        if len(self.class_scores) == 1:
+            raise InvalidInput("--class-score is needed once for each class, of two or more")
+        binary = {
+            "--score": self.scores,
+            "--baseline": self.baseline,
+            "--pos-label": self.pos_label,
+            "--low-is-positive": self.low_is_positive,
+        }
+        if self.class_scores and (given := [flag for flag, value in binary.items() if value]):
+            raise InvalidInput(f"{given[0]} is for binary models, so cannot go with --class-score")
 
     def _check_companions(self) -> None:
         """Refuse a flag that would do nothing alone, since it may be meant as a gate."""
@@ -142,7 +164,13 @@ class Flags:
 
     @property
     def numeric_columns(self) -> list[str]:
-        return [name for name in (*self.scores, self.baseline, self.weight) if name is not None]
+        given = (*self.scores, *self.class_scores.values(), self.baseline, self.weight)
+        return [name for name in given if name is not None]
+
+    @property
+    def audited(self) -> list[str]:
+        """Return the names of the models that are audited."""
+        return [_MULTICLASS_MODEL] if self.class_scores else list(dict.fromkeys(self.scores))
 
     @property
     def models(self) -> list[str]:
@@ -171,7 +199,10 @@ class Flags:
     def columns(self) -> Columns:
         # A column that is cut is meant to be used, so it is a slice unless it is protected.
         binned = [name for name in self.bins if name not in self.protected]
-        scores, slices = list(dict.fromkeys(self.scores)), [*self.slices, *binned]
+        slices: list[IntoSlice] = [*self.slices, *binned, *map(tags, self.tags)]
+        classes = {n: single_column("--class-score", own) for n, own in self.class_scores.items()}
+        fields = [column.alias(name) for name, column in classes.items()]
+        scores: IntoScores = pl.struct(fields).alias(_MULTICLASS_MODEL) if fields else self.audited
         given = (self.label, slices, self.depth, self.threshold, self.weight, self.pos_label)
         metrics = [*(self.metrics or ()), *(rule.metric for rule in self.requirements)]
         carried = {} if self.time is None else {TIME: single_column("--time", self.time)}
@@ -190,6 +221,7 @@ class Flags:
             carried=carried,
             every=self.every,
             reversed_from=self.reversed_from,
+            takes_classes=bool(fields),
         )
 
     def source(self, names: Sequence[str] | None = None) -> Files:

@@ -17,6 +17,7 @@ import polars as pl
 from polars_binmetrics._binning.calendar import is_duration
 from polars_binmetrics._binning.rules import AtEdges, AtQuantiles, BinRule, ByPeriod
 from polars_binmetrics._errors import InvalidInput, blaming
+from polars_binmetrics._metrics.multiclass import OF_ALL_CLASSES
 from polars_binmetrics._metrics.request import MetricLike, metric, request, requests
 
 _MOST_QUANTILES = 100
@@ -40,6 +41,8 @@ def parse_metrics(texts: Sequence[str]) -> list[MetricLike] | None:
 def parse_metric(text: str, *, named_as_typed: bool) -> MetricLike:
     """Parse `NAME[:option=value,...]`."""
     name, settings = _metric_name(text), text.partition(":")[2]
+    if not settings and name in OF_ALL_CLASSES:
+        return OF_ALL_CLASSES[name]
     if not settings:
         return request(name).name
     options: dict[str, Any] = {}
@@ -76,6 +79,21 @@ def parse_bins(texts: Sequence[str]) -> dict[str, BinRule]:
             if rules.setdefault(name, rule) != rule:
                 raise InvalidInput(f"{name!r} already has another rule", "keep one")
     return rules
+
+
+def parse_class_scores(texts: Sequence[str]) -> dict[str, str]:
+    """Parse each `NAME=COL`, and return the columns by class."""
+    columns: dict[str, str] = {}
+    for text in texts:
+        with blaming(f"--class-score {text}"):
+            # A class such as >=50K may hold `=` too.
+            name, _, column = text.rpartition("=")
+            if not (name and column):
+                raise InvalidInput("write NAME=COL: a class as the label has it, and its column")
+            if name in columns or column in columns.values():
+                raise InvalidInput("that class or column is given twice")
+            columns[name] = column
+    return columns
 
 
 def parse_every(text: str | None) -> str | int | None:

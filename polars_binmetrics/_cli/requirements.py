@@ -12,6 +12,7 @@ from polars_binmetrics._cli.parsing import parse_metric
 from polars_binmetrics._cli.untested import Untested, untested_in
 from polars_binmetrics._errors import InvalidInput, blaming
 from polars_binmetrics._metrics.request import MetricLike, request
+from polars_binmetrics._plot.selection import with_classes_as_models
 from polars_binmetrics._study.questions import Values
 from polars_binmetrics._study.study import Study
 
@@ -45,7 +46,8 @@ class Requirement:
     def check(self, study: Study, questions: Sequence[Values]) -> Outcome:
         """Check the bound, given a question for this rule's metric for each model."""
         answers = study.ask(questions)
-        rows, untested = study.table(answers), untested_in(study.slices, answers)
+        rows = with_classes_as_models(study.table(answers))
+        untested = untested_in(study.slices, answers)
         tested = rows.filter(~pl.col("too_small"))
         margin = (pl.col("value") - self.bound) * (1 if self.operator.startswith(">") else -1)
         met = margin >= -_ROUNDING if self.operator.endswith("=") else margin > _ROUNDING

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from polars_binmetrics._diagnosis.examination import Examination
 from polars_binmetrics._diagnosis.findings import Doubt
 from polars_binmetrics._diagnosis.search import Finding, SearchResult
 from polars_binmetrics._diagnosis.sentences import period_text
-from polars_binmetrics._errors import InputNote
+from polars_binmetrics._errors import InputNote, holding_notes
+from polars_binmetrics._metrics.calibration import RATIO
 from polars_binmetrics._residuals.selection import MOST_TERMS
+from polars_binmetrics._study.over_time import OnLinkScale, heterogeneity_of, warn_of_wide_spread
+from polars_binmetrics._study.parts import Parts
+from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._wording import rounded_percent
 
 # These shares, of rows without a score and of loss from a fault that is over, get a warning.
@@ -58,6 +63,7 @@ class Coverage:
                 f"the scores of {name} are missing in {rounded_percent(scores.missing)} of the "
                 "rows, which were not tested"
             )
+        yield from self._wide_spread
         if not self.search.is_complete:
             yield IncompleteDiagnosis(
                 f"the search of {name} stopped after {MOST_TERMS} regions, and there may be more",
@@ -75,6 +81,22 @@ class Coverage:
             return None
         reason = "its scores are not probabilities, and there is nothing to compare"
         return Doubt(reason, needs_rows=False)
+
+    @cached_property
+    def _wide_spread(self) -> list[InputNote]:
+        """Return a note if the calibration swings so much that only a gross change would show."""
+        exam, periods = self._exam, self._exam.coded.periods
+        if periods is None or not exam.is_probability:
+            return []
+        by_period = exam.study.on([Slicing((periods.key,))])
+        measure = exam.without(exam.measure(RATIO), self.search.scores.aside)
+        with holding_notes():
+            (answer,) = by_period.ask([OnLinkScale(measure)])
+        parts = Parts.of(by_period.slices)
+        found = heterogeneity_of(answer, parts, parts.value.is_not_null().to_numpy())
+        with holding_notes() as notes:
+            warn_of_wide_spread(measure, found, answer, parts)
+        return notes
 
     @property
     def _exam(self) -> Examination:

@@ -42,7 +42,7 @@ class Defect(NamedTuple):
 def stuck_values(coded: CodedRows, rows: Rows, scores: Distribution) -> list[float]:
     """Return the values that many rows share, far more than share any other.
 
-    A floor or a ceiling is no such value while its rows are indeed the least or the most positive.
+    A floor or a ceiling is no such value while labels show its rows the least or most positive.
     """
     values, weights = scores.values.to_numpy(), scores.weight
     if len(values) <= FEW_SCORES:
@@ -60,7 +60,7 @@ def stuck_values(coded: CodedRows, rows: Rows, scores: Distribution) -> list[flo
             return True
         others, sign = values[values != value], 1 if value == values[0] else -1
         nearer_half = (sign * (score - float(np.median(others))) < 0) & (score != value)
-        return sign * (rate(score == value) - rate(nearer_half)) > 0
+        return not sign * (rate(score == value) - rate(nearer_half)) <= 0
 
     return [value for value in common.tolist() if is_stuck(value)]
 

@@ -14,7 +14,7 @@ from polars_binmetrics._diagnosis import sentences
 from polars_binmetrics._diagnosis.across_classes import Listed, once_each
 from polars_binmetrics._diagnosis.coverage import Coverage
 from polars_binmetrics._diagnosis.drifted_inputs import drifted_input
-from polars_binmetrics._diagnosis.examination import AUC, MISSING, Examination
+from polars_binmetrics._diagnosis.examination import AUC, Examination
 from polars_binmetrics._diagnosis.findings import Diagnosis, Fault
 from polars_binmetrics._diagnosis.grouping import is_same_condition
 from polars_binmetrics._diagnosis.measuring import measured
@@ -168,7 +168,7 @@ def _fault(
         summary += sentences.shared(len(by_score))
     if exam.coded.periods is not None:
         row = row.with_columns(exam.coded.periods.shown(pl.Series([place.span[0]], dtype=pl.Int64)))
-    is_missing = candidate.metric == MISSING
+    is_missing = sentences.counts_left_out(figures)
     observations = figures["n"] + figures["n_missing"] * is_missing
     fault = Fault(
         model=study.models[exam.model.position],

@@ -36,9 +36,12 @@ class Scores:
     @classmethod
     def inspect(cls, exam: Examination) -> Scores:
         found = cls(exam)._with_missing()._with_range()
-        rows = found.exam.model.rows
-        usable = found.exam.without(found.exam.measure("roc_auc"), found.aside).rows
-        distribution = exam.coded.distribution(usable)
+        # Broken scores show before their labels arrive.
+        rows, measure = found.exam.model.rows.with_unlabelled(), found.exam.measure("roc_auc")
+        usable, scored = (
+            found.exam.without(m, found.aside).rows for m in (measure, measure.on(rows))
+        )
+        distribution = exam.coded.distribution(scored)
         is_hard = set(distribution.values.head(3)) <= {0, 1}
         is_probability = found.exam.is_probability and not is_hard
         exam = replace(found.exam, is_probability=is_probability, n_scores=len(distribution.values))
@@ -106,7 +109,11 @@ class Scores:
         )
         if inside <= _CROWDING * beside:
             return self
-        found = list(defects(exam, OUT_OF_RANGE, is_outside, rows.kept)) if outside else []
+        found = (
+            list(defects(exam, OUT_OF_RANGE, is_outside, rows.with_unlabelled().kept))
+            if outside
+            else []
+        )
         named = [defect for defect in found if defect.candidate.region]
         strays = max(outside - sum(defect.weight for defect in named), 0.0)
         if strays > _MOST_STRAYS * inside or not inside:

@@ -126,7 +126,8 @@ class _Search:
         if defect.candidate.metric == STUCK and exam.is_probability:
             response = self.scores.response(is_whole=True)
             rows = exam.coded.rows_of(replace(response, kept=response.kept & defect.flag))
-            own, *weights = total_loss(rows.rows, ResidualModel(), defect.candidate.region)
-            return float(own), harm.entropy(*weights) * share_left
+            own, *labelled = total_loss(rows.rows, ResidualModel(), defect.candidate.region)
+            if sum(labelled):
+                return float(own), harm.entropy(*labelled) * share_left
         own = defect.weight * (entropy / sum(weights) if entropy else np.log(2))
         return float(own), float(own * share_left)

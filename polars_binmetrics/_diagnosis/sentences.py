@@ -43,7 +43,7 @@ def summary(row: Row, place: Place, unit: str, baseline: str | None, *, is_inver
     value, reference = _told_apart(row["value"], row["reference_value"])
     where = "overall" if place.is_overall else f"in {place.label}"
     where += "" if since is None else f" since {period_text(place, since)}"
-    size = counted(row["n"] + row["n_missing"] * (metric == MISSING), unit)
+    size = counted(row["n"] + row["n_missing"] * counts_left_out(row), unit)
     if kind == "data":
         fault = f"has {'had ' * (since is not None)}{_DEFECTS[metric]}"
     elif kind == "change":
@@ -66,6 +66,11 @@ def summary(row: Row, place: Place, unit: str, baseline: str | None, *, is_inver
         due = "guessing" if row["reference_value"] == CHANCE else "true probabilities"
         figures = f"is {value} against {row['reference_value']:g} for {due}"
     return f"{row['model']} {fault} {where} ({size}): its {_name(metric)} {figures}{_level(row)}"
+
+
+def counts_left_out(row: Row) -> bool:
+    """Return whether a fault lies in rows that its `n` leaves out: unscored or unlabelled ones."""
+    return row["metric"] == MISSING or not row["n"]
 
 
 def symptom(row: Row) -> str:

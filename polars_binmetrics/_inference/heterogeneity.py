@@ -120,23 +120,34 @@ class _Differences(NamedTuple):
     def ordinary_terms(self, is_known: Booleans) -> Floats:
         """Return each difference's terms for `_estimate`, which are 0 for a step.
 
-        This is a forward search (Atkinson and Riani 2000). It starts from the differences that
-        `is_known` or, if those are few, from the smaller half too, and admits any other that they
-        make plausible. So a fault that comes and goes is not taken for the ordinary spread.
+        This is a forward search (Atkinson and Riani 2000): it starts from the smaller half of the
+        differences and those that `is_known`, and admits any other that they make plausible. Where
+        enough are known, the smaller half must be plausible beside those too, or a fault that comes
+        and goes would pass for the ordinary spread.
         """
         offsets = offsets_of(np.bincount(self.slice_of, minlength=self.n_slices))
         rank = np.lexsort((self.squared / self.variance, self.slice_of)).argsort()
-        middle = (offsets[:-1] + offsets[1:]) // 2
+        is_smaller = rank < ((offsets[:-1] + offsets[1:]) // 2)[self.slice_of]
         has_few = np.bincount(self.slice_of, is_known, self.n_slices) < _FEWEST_DIFFERENCES
-        is_ordinary, total = is_known | (rank < (middle * has_few)[self.slice_of]), self.variance
+        _, _, is_plausible = self._fitted(is_known, self.variance)
+        is_ordinary = is_known | (is_smaller & (has_few[self.slice_of] | is_plausible))
+        total = self.variance
         for _ in range(_ITERATIONS):
-            weight = is_ordinary / total**2
-            terms = np.array([weight * (self.squared - self.variance) / 2, weight, weight**2])
-            between, df = (found[self.slice_of] for found in _estimate(self.by_slice(terms)))
-            total = self.variance + 2 * between
-            df = _df_of_total(df, 2 * between / self.variance)
-            is_ordinary |= tails.t_p_value(np.sqrt(self.squared / total), df) > _STEP_LEVEL
+            terms, total, is_plausible = self._fitted(is_ordinary, total)
+            is_ordinary |= is_plausible
         return terms
+
+    def _fitted(self, is_ordinary: Booleans, total: Floats) -> tuple[Floats, Floats, Booleans]:
+        """Weight some differences by their `total` variance, and estimate it anew.
+
+        Return their terms, each difference's new variance, and whether that makes it plausible.
+        """
+        weight = is_ordinary / total**2
+        terms = np.array([weight * (self.squared - self.variance) / 2, weight, weight**2])
+        between, df = (found[self.slice_of] for found in _estimate(self.by_slice(terms)))
+        total = self.variance + 2 * between
+        df = _df_of_total(df, 2 * between / self.variance)
+        return terms, total, tails.t_p_value(np.sqrt(self.squared / total), df) > _STEP_LEVEL
 
 
 def _estimate(sums: Floats) -> tuple[Floats, Floats]:

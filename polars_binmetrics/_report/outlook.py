@@ -97,7 +97,7 @@ class Outlook:
     def _inputs(self) -> list[Key]:
         """Return the columns to test for drift. The time itself always drifts."""
         inputs, periods = self.study.inputs, self.window.periods
-        keys = [*inputs.searched, *keys_in(inputs.slicings)]
+        keys = [key for key in (*inputs.searched, *keys_in(inputs.slicings)) if not key.is_tags]
         return [key for key in keys if periods is None or key.name != periods.name]
 
     def _attempted(self, audit: Callable[[], pl.DataFrame]) -> pl.DataFrame | str:

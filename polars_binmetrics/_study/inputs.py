@@ -24,7 +24,7 @@ from polars_binmetrics._rows.ids import cluster_ids
 from polars_binmetrics._rows.multiclass import is_multiclass
 from polars_binmetrics._rows.thresholds import Threshold, threshold_number
 from polars_binmetrics._rows.weights import weight_expression
-from polars_binmetrics._source import Source, Uses, as_lists, calendar_time, names_in
+from polars_binmetrics._source import Source, Uses, as_lists, calendar_time, column_name, names_in
 from polars_binmetrics._study.arguments import Columns
 from polars_binmetrics._study.selection import require_columns, require_rows, score_columns
 from polars_binmetrics._study.slicings import (
@@ -244,8 +244,14 @@ def resolve(
     has_duration = bool(times) and isinstance(columns.every, str | timedelta)
     # The label of several classes is read as names are, and not as two classes.
     classes = [label] * (columns.takes_classes and _has_classes(scores, schema))
+    parts = (
+        part for score in scores * len(classes) for part in score.meta.undo_aliases().meta.pop()
+    )
+    fields = [
+        part for part in parts if column_name(part) and schema[column_name(part) or ""] == pl.String
+    ]
     uses = Uses(
-        numbers=[expr for private, expr in sources.items() if private != "label"],
+        numbers=[*(expr for private, expr in sources.items() if private != "label"), *fields],
         label=None if classes else label,
         pos_label=columns.pos_label,
         slices=[key.source for key in keys if not key.is_feature],

@@ -195,3 +195,20 @@ def test_late_labels_in_one_small_slice_get_a_warning():
     frame = simulated(rows=8000).with_columns(small=is_small, y=pl.when(~is_late).then("y"))
     with pytest.warns(UserWarning, match="without a label in small=true rose"):
         binm.monitor(frame, "p", "y", reference=(0, 8), slices=["small"], **WEEKLY)
+
+
+@pytest.mark.parametrize("broken", [pl.lit(0.0), pl.col("p") * 100])
+def test_broken_scores_are_a_fault_before_their_labels_arrive(broken):
+    is_new = pl.col("week") >= 24
+    frame = simulated(rows=500).with_columns(
+        p=pl.when(is_new).then(broken).otherwise("p"), y=pl.when(~is_new).then("y")
+    )
+    with pytest.warns(UserWarning, match="pending"):
+        found = binm.diagnose(frame, "p", "y", **WEEKLY)
+    assert found["kind", "period"].rows() == [("data", 24)]
+    assert "(1,000 rows)" in found["summary"][0]
+
+
+def test_a_diagnosis_warns_of_a_spread_that_would_hide_a_change():
+    with pytest.warns(UserWarning, match="differs widely from period to period"):
+        binm.diagnose(simulated(rows=1000, shock=0.6), "p", "y", **WEEKLY)

@@ -63,7 +63,7 @@ def protected_impact(
     study: Study, models: Sequence[Model], favorable: Favorable, confidence: float
 ) -> pl.DataFrame:
     """Return the impact ratios of the protected slicings, on every scored row, labelled or not."""
-    rates = [study.measures(model, ["selection_rate"])[0] for model in models]
+    rates = [rate for model in models for rate in study.measures(model, ["selection_rate"])]
     measures = [rate.on(rate.rows.with_unlabelled()) for rate in rates]
     rule = DecisionRule(confidence, "holm", None)
     return impact_table(study.on(study.inputs.protected), measures, rule, favorable)
