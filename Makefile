@@ -23,7 +23,7 @@ demo: $(VENV)/.has-cli
 	@$(BIN)/binm demo
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 # mypy reads the types of the optional dependencies too.
 lint: $(VENV)/.has-lint $(VENV)/.has-cli $(VENV)/.has-dask $(VENV)/.has-delta

@@ -1,11 +1,16 @@
 """Settings and fixtures shared by the whole suite."""
 
+import gc
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.clusters import local_client
+
+# The tests' arrays are small, and idle BLAS and OpenMP threads would spin on the other core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # Every run draws the same examples, so a failure is never down to luck or to a slow machine.
 settings.register_profile(
@@ -17,6 +22,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Keep the imported modules and the collected tests out of every later garbage collection."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

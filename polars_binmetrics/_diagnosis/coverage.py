@@ -13,7 +13,7 @@ from polars_binmetrics._diagnosis.sentences import period_text
 from polars_binmetrics._errors import InputNote, holding_notes
 from polars_binmetrics._metrics.calibration import RATIO
 from polars_binmetrics._residuals.selection import MOST_TERMS
-from polars_binmetrics._study.over_time import OnLinkScale, heterogeneity_of, warn_of_wide_spread
+from polars_binmetrics._study.over_time import OnLinkScale, heterogeneity_of, wide_spread
 from polars_binmetrics._study.parts import Parts
 from polars_binmetrics._study.slicings import Slicing
 from polars_binmetrics._wording import rounded_percent
@@ -86,17 +86,16 @@ class Coverage:
     def _wide_spread(self) -> list[InputNote]:
         """Return a note if the calibration swings so much that only a gross change would show."""
         exam, periods = self._exam, self._exam.coded.periods
-        if periods is None or not exam.is_probability:
+        has_change = any(found.candidate.kind == "change" for found in self.search.findings)
+        if periods is None or has_change or not exam.is_probability:
             return []
         by_period = exam.study.on([Slicing((periods.key,))])
-        measure = exam.without(exam.measure(RATIO), self.search.scores.aside)
+        measure = exam.without(exam.measure(RATIO), self.search.scores.aside).without_clusters()
         with holding_notes():
             (answer,) = by_period.ask([OnLinkScale(measure)])
         parts = Parts.of(by_period.slices)
         found = heterogeneity_of(answer, parts, parts.value.is_not_null().to_numpy())
-        with holding_notes() as notes:
-            warn_of_wide_spread(measure, found, answer, parts)
-        return notes
+        return wide_spread(measure, found, answer, parts)
 
     @property
     def _exam(self) -> Examination:

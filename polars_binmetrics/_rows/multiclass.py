@@ -42,7 +42,10 @@ class _Classes:
 
 
 def is_multiclass(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.List | pl.Array | pl.Struct)
+    """Return whether a dtype holds several plain values. A Spark vector does not."""
+    if isinstance(dtype, pl.Struct):
+        return not any(field.dtype.is_nested() for field in dtype.fields)
+    return isinstance(dtype, pl.List | pl.Array)
 
 
 @dataclass(frozen=True, eq=False)

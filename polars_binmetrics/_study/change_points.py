@@ -29,7 +29,7 @@ from polars_binmetrics._study.over_time import (
     GapsOverTime,
     OnLinkScale,
     heterogeneity_of,
-    warn_of_wide_spread,
+    wide_spread,
 )
 from polars_binmetrics._study.parts import Parts, looked_up
 from polars_binmetrics._study.periods import Periods
@@ -83,12 +83,14 @@ def change_points_by_slice(
     for index, measure in enumerate(measures):
         is_dated = parts.value.is_not_null().to_numpy()
         between = heterogeneity_of(asked[count + index], parts, is_dated)
-        warn_of_wide_spread(measure, between, asked[count + index], parts)
         search = _ChangePointSearch(study, periods, by_period.slices, parts, rule, measure, between)
         series = search.series(asked[index], overall[index])
         search.warn_if_untestable(series, overall[count + index].head(1))
         n_splits = series.splits if horizon is None else count * series.splits_up_to(horizon)
         found.append(search.change_points(series, max(n_splits, 1)))
+        if found[-1].is_empty():
+            for note in wide_spread(measure, between, asked[count + index], parts):
+                note.warn()
     return pl.concat(found).sort("whole", maintain_order=True), parts.wholes
 
 

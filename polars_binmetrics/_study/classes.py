@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, WrongType, listed
+from polars_binmetrics._errors import InvalidInput, listed
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.multiclass import (
     ClassColumns,
@@ -86,7 +86,7 @@ def _given(index: int) -> str:
 def _are_multiclass(inputs: Inputs) -> bool:
     columns = inputs.columns
     nested = [score for score in inputs.scores if is_multiclass(score.dtype)]
-    if not nested:
+    if not (nested and columns.takes_classes):
         if columns.classes is not None:
             raise InvalidInput(
                 f"classes is for a multiclass score, but {inputs.scores[0].name!r} is not one",
@@ -94,11 +94,6 @@ def _are_multiclass(inputs: Inputs) -> bool:
             )
         return False
     subject = f"score {nested[0].name!r} has dtype {nested[0].dtype}"
-    if not columns.takes_classes:
-        raise WrongType(
-            f"{subject}, but this audit takes one number for each row",
-            "pass one class's probability, with a label such as pl.col('y') == 'that class'",
-        )
     if len(nested) < inputs.score_count:
         raise InvalidInput(f"{subject}, but other scores are binary", "audit them apart")
     if columns.pos_label is not None:

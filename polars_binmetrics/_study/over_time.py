@@ -17,7 +17,7 @@ from polars_binmetrics._kernel.arrays import Booleans
 from polars_binmetrics._reductions.arithmetic import fill_nan, mask_unless
 from polars_binmetrics._study.engine import Job
 from polars_binmetrics._study.parts import Parts
-from polars_binmetrics._study.questions import LABEL_FREE, Gaps, Measure, Results, job_of
+from polars_binmetrics._study.questions import Gaps, Measure, Results, job_of
 from polars_binmetrics._study.slices import Slices
 
 # A spread is wide from this standard deviation on the link scale, if its variance is also this many
@@ -62,20 +62,21 @@ class WideSpread(InputNote):
     pass
 
 
-def warn_of_wide_spread(
+def wide_spread(
     measure: Measure, found: Heterogeneity, answer: pl.DataFrame, parts: Parts
-) -> None:
-    """Warn if a slice's periods differ so much that the tests can find only gross changes."""
+) -> list[InputNote]:
+    """Return a note if a slice's periods differ so much that only gross changes can be found."""
     is_wide = (found.variance > _WIDE**2) & (
         found.variance > _MOSTLY * answer["variance"].to_numpy()
     )
-    if is_wide.any() and measure.request.entry.name not in LABEL_FREE:
-        where = parts.wholes.described["slice"][int(parts.whole[is_wide.argmax()])]
-        WideSpread(
-            f"the {measure.request.name} of {measure.model!r} differs widely from period to period "
-            f"({where}), so the tests pass over all but gross changes",
-            "look at the values themselves: a fault may come and go",
-        ).warn()
+    if not (is_wide.any() and measure.needs_label):
+        return []
+    where = parts.wholes.described["slice"][int(parts.whole[is_wide.argmax()])]
+    cause = (
+        f"the {measure.request.name} of {measure.model!r} differs widely from period to period "
+        f"({where}), so the tests pass over all but gross changes"
+    )
+    return [WideSpread(cause, "look at the values themselves: a fault may come and go")]
 
 
 @dataclass(frozen=True, eq=False)

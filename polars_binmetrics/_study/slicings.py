@@ -160,7 +160,7 @@ class BareList(InputNote):
 
 def warn_of_bare_lists(slicings: Sequence[Slicing], dtypes: pl.Schema) -> None:
     for key in keys_in(slicings):
-        if not key.is_tags and dtypes[key.column] in (pl.List, pl.Array):
+        if not key.is_tags and key.bins is None and dtypes[key.column] in (pl.List, pl.Array):
             BareList(
                 f"{key.name!r} holds lists, and each whole list is one slice",
                 f"for a slice of each value in them, pass binm.tags({key.name!r})",

@@ -173,6 +173,7 @@ def test_slice_columns_may_be_called_anything(name):
     ],
     ids=lambda values: str(values.dtype),
 )
+@pytest.mark.filterwarnings("ignore:.*each whole list is one slice")
 def test_slices_of_any_dtype(values):
     frame = FRAME.with_columns(h=values.gather(FRAME["h"]))
     options = {"metrics": ["roc_auc", "mcc"], "slices": ["h"], "confidence": 0.9, "resamples": 20}

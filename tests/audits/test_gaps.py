@@ -217,6 +217,7 @@ def test_nan_can_be_the_reference():
     ("nested", "value"),
     [(pl.list("g"), ["b"]), (pl.concat_arr("g"), ["b"]), (pl.struct("g"), {"g": "b"})],
 )
+@pytest.mark.filterwarnings("ignore:.*each whole list is one slice")
 def test_a_nested_value_can_be_the_reference(nested, value):
     found, right = (
         binm.gaps(FRAME, "new", "y", slices=[key.alias("k")], metrics="fpr", reference={"k": item})

@@ -233,7 +233,10 @@ def test_rounded_probabilities_are_taken():
         (lambda: binm.evaluate(FRAME, "w", "y", classes=NAMES), "classes is for a multiclass"),
         (lambda: binm.evaluate(FRAME, "p", "pet", classes=["cat", "dog"]), "names 2 classes"),
         (lambda: binm.evaluate(FRAME, "p", "pet", classes=NAMES[::-1]), "in another order"),
-        (lambda: binm.worst_slices(FRAME, "p", "pet", features=["g"]), "one class's probability"),
+        (
+            lambda: binm.worst_slices(FRAME, "p", "pet", features=["g"]),
+            "take out the positive class",
+        ),
         (
             lambda: binm.evaluate(FRAME, "w", pl.col("y") > 0, metrics=["multiclass_accuracy"]),
             "needs a multiclass score",

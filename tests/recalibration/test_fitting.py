@@ -161,6 +161,7 @@ def test_the_same_on_every_engine(faulty, tmp_path, client):
         (lambda rows: rows, {"weight": "ratio"}, "weight_kind"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*each whole list is one slice")
 def test_refusals(awkward, change, options, words):
     with pytest.raises(ValueError, match=words):
         binm.recalibrate(change(awkward), **{"score": SCORE, "label": "y"} | options)

@@ -90,6 +90,7 @@ def test_scores_rank_in_their_own_dtype(score):
     ],
     ids=["categorical", "enum", "nan", "date", "struct", "list", "null", "many"],
 )
+@pytest.mark.filterwarnings("ignore:.*each whole list is one slice")
 def test_slice_dtypes(key):
     frame = predictions(3000).with_columns(key=key)
     assert_as_in_memory(frame, metrics=["roc_auc", "mcc"], slices=["key"])

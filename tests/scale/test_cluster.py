@@ -1,6 +1,7 @@
 """Partitioned runs work on a real cluster of worker processes."""
 
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -91,6 +92,7 @@ def test_caller_needs_no_access_to_the_files(client, files, monkeypatch):
 
 
 def test_run_leaves_no_tasks_and_upsets_no_scheduler(client, files, caplog):
+    gc.collect()  # An earlier test's traceback may still hold its own run's tasks.
     scheduler_log = logging.getLogger("distributed.core")
     scheduler_log.addHandler(caplog.handler)
     try:

@@ -12,6 +12,7 @@ import polars as pl
 from polars_binmetrics._audits.monitor.standardization import in_reference_mix, mixed_keys
 from polars_binmetrics._inference.contrasts import NOBODY
 from polars_binmetrics._inference.critical_values import DesignEffect
+from polars_binmetrics._inference.heterogeneity import Heterogeneity
 from polars_binmetrics._inference.method import Purpose
 from polars_binmetrics._inference.psi import PopulationStability, stability_index
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
@@ -22,7 +23,7 @@ from polars_binmetrics._study.over_time import (
     GapsOverTime,
     OnLinkScale,
     heterogeneity_of,
-    warn_of_wide_spread,
+    wide_spread,
 )
 from polars_binmetrics._study.parts import Parts, rows_at, values_at
 from polars_binmetrics._study.questions import (
@@ -81,12 +82,13 @@ class Monitoring:
         asked = self._by_period.ask([*map(_value_question, measures), *map(OnLinkScale, measures)])
         values, linked = asked[:count], asked[count:]
         window.check_sparsity(self._periods, count)
+        spreads = list(map(self._spread, measures, linked))
         tests = [
             GapsOverTime(
                 Gaps(measure, self.rule.confidence, window.against),
-                partial(self._design_effect, measure, answer),
+                partial(self._design_effect, spread, answer),
             )
-            for measure, answer in zip(measures, linked, strict=True)
+            for measure, spread, answer in zip(measures, spreads, linked, strict=True)
         ]
         answers = pooled.ask([*tests, *map(_value_question, measures)])
         parts = Parts.of(pooled.slices)
@@ -121,6 +123,10 @@ class Monitoring:
                 effect[: len(starts)] = value[: len(starts)] - standardized
             mix_effects.append([column_of(effect).alias("mix_effect")] * has_mix)
         judged = self.rule.by_family(tables, measures, [self._n_tests(t, count) for t in tables])
+        for table, measure, spread, answer in zip(judged, measures, spreads, linked, strict=True):
+            if table["verdict"].is_in(["inconclusive", "too small"]).all():
+                for note in wide_spread(measure, spread, answer, self._periods):
+                    note.warn()
         tables = [
             parts.wholes.described[slice_of].hstack(
                 table.with_columns(*effect, verdict=self._verdict(measure, period_of))
@@ -152,15 +158,17 @@ class Monitoring:
     def _periods(self) -> Parts:
         return Parts.of(self._by_period.slices)
 
-    def _design_effect(
-        self, measure: Measure, linked: pl.DataFrame, pooled: Slices
-    ) -> DesignEffect:
-        """Return the effect of the variance between periods on each one's gap to the reference."""
+    def _spread(self, measure: Measure, linked: pl.DataFrame) -> Heterogeneity:
         window, periods = self.window, self._periods
         is_used = window.is_period(periods)
         is_used &= ~(self.pending.holds(periods.value) & measure.needs_label)
-        found = heterogeneity_of(linked, periods, is_used, window.is_settled(periods))
-        warn_of_wide_spread(measure, found, linked, periods)
+        return heterogeneity_of(linked, periods, is_used, window.is_settled(periods))
+
+    def _design_effect(
+        self, found: Heterogeneity, linked: pl.DataFrame, pooled: Slices
+    ) -> DesignEffect:
+        """Return the effect of the variance between periods on each one's gap to the reference."""
+        window, periods = self.window, self._periods
         effects = found.design_effect(*window.sides(periods, linked["weight"].to_numpy()))
         own = Parts.of(pooled).among(periods)
         return DesignEffect(
