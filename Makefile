@@ -22,7 +22,9 @@ demo: $(VENV)/.has-cli
 	@$(BIN)/python examples/segments.py
 	@$(BIN)/binm demo
 
+# The tests start many processes, each of which would compile the package if it may not cache it.
 test: $(VENV)/.has-test
+	@$(BIN)/python -m compileall -q polars_binmetrics benchmarks
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 # mypy reads the types of the optional dependencies too.

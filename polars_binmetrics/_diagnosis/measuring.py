@@ -102,8 +102,11 @@ def between_sides(measure: Measure) -> Gaps:
 def class_weights(exam: Examination, measure: Measure) -> FromSums:
     """Ask for the weights of the positives and the negatives, in the residual model's unit."""
 
+    # A study keeps its questions, so one that held `exam` would keep the rows alive in a cycle.
+    unit = exam.coded.unit
+
     def read(sums: Sums) -> Sums:
-        return {name: sums[name] / exam.coded.unit for name in ("positives", "negatives")}
+        return {name: sums[name] / unit for name in ("positives", "negatives")}
 
     return FromSums(measure, [measure.request.plan], read)
 

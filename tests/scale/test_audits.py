@@ -61,7 +61,15 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("call", CALLS)
+# Both engines sweep partitions with the same code, so the cluster needs only one call of a kind.
+ON_CLUSTER = ["evaluate", "gaps of ties", "compare", "compare with ties", "search"]
+
+
+@pytest.mark.parametrize(
+    ("engine", "call"),
+    [*(("memory_limit", call) for call in CALLS), *(("client", call) for call in ON_CLUSTER)],
+    indirect=["engine"],
+)
 def test_the_same_results_p_values_included(folder, engine, call):
     audit, score, options = CALLS[call]
     options = {"metrics": TESTED, "slices": ["segment"]} | options

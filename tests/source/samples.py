@@ -5,6 +5,8 @@ import pytest
 
 LOCAL_DOORS = ["library", "memory_limit", "command"]
 DOORS = [*LOCAL_DOORS, "client", "scheduler"]
+# The command on a cluster only joins two other doors, so long lists of cases leave it out.
+but_the_scheduler = pytest.mark.parametrize("door", DOORS[:-1], indirect=True)
 locally = pytest.mark.parametrize("door", LOCAL_DOORS, indirect=True)
 
 ROWS = pl.DataFrame({"s": [0.75, 0.5, 0.5, 0.0, 0.25], "y": [1, 0, 1, 0, 0], "g": list("aabbb")})

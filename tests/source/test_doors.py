@@ -14,7 +14,16 @@ import xlsxwriter
 from pyarrow import parquet
 
 from polars_binmetrics._source import Files, Reading, Uses
-from tests.source.samples import ROWS, STALE, Refused, assert_table, locally, with_segments, write
+from tests.source.samples import (
+    ROWS,
+    STALE,
+    Refused,
+    assert_table,
+    but_the_scheduler,
+    locally,
+    with_segments,
+    write,
+)
 
 
 def spark_folder():
@@ -41,6 +50,7 @@ def partitioned(first, second):
         "lake lake/../lake/part-0.snappy.parquet link.parquet hard.parquet lake/part-*",
     ],
 )
+@but_the_scheduler
 def test_each_data_file_of_a_spark_folder_counts_once(door, paths):
     spark_folder()
     os.symlink("lake/part-0.snappy.parquet", "link.parquet")
@@ -60,6 +70,7 @@ def test_each_data_file_of_a_spark_folder_counts_once(door, paths):
         ("lake/*", ["2025-01-31", "2025-02-01"], [date(2025, 1, 31), date(2025, 2, 1)], None),
     ],
 )
+@but_the_scheduler
 def test_hive_keys(door, path, folders, keys, labels):
     partitioned(*folders)
     table, _ = door(path)
@@ -86,6 +97,7 @@ def test_delta_table_gives_its_live_rows_and_its_files_are_refused(door):
 @pytest.mark.parametrize(
     ("name", "marker"), [("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/a.commit")]
 )
+@but_the_scheduler
 def test_other_table_formats_are_refused_by_name(door, name, marker):
     write(ROWS, "table/data/part.parquet")
     write(ROWS, f"table/{marker}")
@@ -102,6 +114,7 @@ def test_other_table_formats_are_refused_by_name(door, name, marker):
         ((" ", None), (" ", "null")),
     ],
 )
+@but_the_scheduler
 def test_typed_files_keep_blank_values_apart(door, values, labels):
     write(with_segments(*values), "in.parquet")
     table, _ = door("in.parquet")
@@ -142,6 +155,7 @@ def test_files_must_agree_on_used_columns(door, change, cause):
 
 @pytest.mark.parametrize("name", ["in.parquet", "in.arrow"])
 @pytest.mark.parametrize("unused", ["offset", "repeated"])
+@but_the_scheduler
 def test_an_unused_column_that_polars_cannot_open(door, name, unused):
     moments = pa.array([datetime(2025, 1, 1)] * 5, pa.timestamp("us", "+05:30"))
     table = pa.table(ROWS.to_dict(as_series=False))
@@ -164,6 +178,7 @@ def test_an_unused_column_that_polars_cannot_open(door, name, unused):
     ],
     ids=["period", "interval", "ordered"],
 )
+@but_the_scheduler
 def test_pandas_types_from_their_parquet_file(door, values, labels):
     ROWS.to_pandas().assign(g=values.take([0, 0, 1, 1, 1]))[::-1].to_parquet("in.parquet")
     assert_table(door("in.parquet")[0], *labels)
