@@ -29,11 +29,12 @@ from polars_binmetrics._study.engine import Engine, Job, Step, Totals, Work
 from polars_binmetrics._study.features import with_features_cut
 from polars_binmetrics._study.inputs import Inputs, Model
 from polars_binmetrics._study.macro import averaged, by_class
-from polars_binmetrics._study.overlap import ExplodedEngines, tag_by_tag
+from polars_binmetrics._study.overlap import ExplodedEngines
 from polars_binmetrics._study.progress import progress_bar, silent
 from polars_binmetrics._study.questions import BetweenSlices, Comparison, Measure, Question, Results
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import Key, Slicing, warn_of_bare_lists
+from polars_binmetrics._study.tag_gaps import tag_gaps
 from polars_binmetrics._study.validation import validated
 from polars_binmetrics._study.verdicts import DecisionRule
 from polars_binmetrics._study.weight_range import refuse_too_many_observations, weight_factor
@@ -240,14 +241,12 @@ class Study:
         new = list(dict.fromkeys(q for q in questions if q not in self._answers))
         if any(question.purpose != "value" for question in new):
             self._check_weights_once()
-        between = [q for q in new if isinstance(q, BetweenSlices)]
-        if between and any(slicing.tags for slicing in self.slicings):
-            answers = tag_by_tag(self.slices, partial(self._answered_on, between))
-            self._answers |= dict(zip(between, answers, strict=True))
-            new = [question for question in new if question not in self._answers]
         macros = {question: by_class(question) for question in new if question.measure.classes}
         each = (q for question in new for q in macros.get(question, [question]))
-        if new := list(dict.fromkeys(q for q in each if q not in self._answers)):
+        new = list(dict.fromkeys(q for q in each if q not in self._answers))
+        has_tags = any(slicing.tags for slicing in self.slicings)
+        between = [q for q in new if has_tags and isinstance(q, BetweenSlices)]
+        if new := [question for question in new if question not in between]:
             resampled = sum(q.measure.method.resamples(q.purpose) for q in new)
             with (
                 progress_bar(
@@ -261,6 +260,9 @@ class Study:
                 self._warn_of_small_slices(new, results)
                 self._answers |= {question: question.answer(results) for question in new}
         with naming_read_failures(), np.errstate(all="ignore"):
+            if between:
+                run = self._executed_on
+                self._answers |= tag_gaps(between, self.slices, run, holds_rows=self.holds_rows)
             for question, of_classes in macros.items():
                 answers = [self._answers[own] for own in of_classes]
                 self._answers[question] = averaged(
@@ -289,12 +291,8 @@ class Study:
                 or validated(self.engine, score_ranges=True).are_probabilities
             )
 
-    def _answered_on(
-        self, questions: Sequence[Question], slicings: Sequence[Slicing]
-    ) -> tuple[Slices, list[pl.DataFrame]]:
-        study = self.on(slicings)
-        answers = study.ask(questions)
-        return study.slices, answers
+    def _executed_on(self, questions: Sequence[Question], slicings: Sequence[Slicing]) -> Results:
+        return self.on(slicings)._executed(questions, silent)
 
     def _executed(self, questions: Sequence[Question], advance: Advance) -> Results:
         plans: dict[Rows, list[Any]] = defaultdict(list)

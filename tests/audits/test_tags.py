@@ -76,6 +76,23 @@ def test_with_clusters(name):
     assert_as_boolean_columns(AUDITS[name], cluster_by="user", metrics=["roc_auc", "recall"])
 
 
+@pytest.mark.parametrize("kind", [None, "frequency", "sampling"])
+@pytest.mark.parametrize("score", ["p", "tied", "perfect but for news"])
+def test_the_rest_by_subtraction_is_the_rest_by_a_column(kind, score):
+    is_news, few = has("news"), pl.col("topic").list.head(1)
+    scores = {
+        "p": pl.when(pl.col("user") > 20).then("p"),
+        "tied": pl.col("p").round(1),
+        "perfect but for news": pl.when(is_news).then("p").otherwise(pl.col("y") * 0.8 + 0.1),
+    }
+    frame = FRAME.with_columns(topic=few).with_columns(p=scores[score])
+    options = {"metrics": ["roc_auc", "gini", "fpr", "brier"], "adjust": None}
+    options |= {} if kind is None else {"weight": "w", "weight_kind": kind}
+    found = binm.gaps(frame, "p", "y", slices=[TOPIC], **options).filter(slice="topic has news")
+    due = binm.gaps(frame, "p", "y", slices=[is_news], **options).filter(slice="topic=true")
+    assert_frame_equal(found.drop("slice", "keys"), due.drop("slice", "keys"), rel_tol=1e-9)
+
+
 def test_each_row_counts_once_overall_and_once_for_each_distinct_tag():
     frame = pl.DataFrame({"p": 0.5, "y": 1, "topic": [["a", "a", "b"], ["a", None], [], None]})
     found = binm.evaluate(frame, "p", "y", metrics=["brier"], slices=TOPIC)
