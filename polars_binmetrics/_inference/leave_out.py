@@ -19,7 +19,7 @@ from polars_binmetrics._kernel.ranking import Sample
 _RESIDUE = 1e-10
 
 
-class _Cells(NamedTuple):
+class _TaggedSteps(NamedTuple):
     """The pairs of a tag and a distinct score that hold rows, in order of tag and then score."""
 
     step: Integers
@@ -38,8 +38,8 @@ def sums_without_each(
     n_steps = int(step.max()) + 1
     keys, cell = np.unique(tag.astype(np.int64) * n_steps + step[member], return_inverse=True)
     tag_of, steps = np.divmod(keys, n_steps)
-    rising = _Cells(steps, arrays.offsets_of(np.bincount(tag_of, minlength=count)))
-    falling = _Cells(n_steps - 1 - steps[::-1], len(steps) - rising.offsets[::-1])
+    rising = _TaggedSteps(steps, arrays.offsets_of(np.bincount(tag_of, minlength=count)))
+    falling = _TaggedSteps(n_steps - 1 - steps[::-1], len(steps) - rising.offsets[::-1])
 
     def totals(weights: Floats, order: int) -> tuple[Floats, Floats]:
         by_step = np.bincount(step, weights, n_steps), np.bincount(cell, weights[member], len(keys))
@@ -58,7 +58,7 @@ def sums_without_each(
 
 
 def _moments(
-    cells: _Cells, own: tuple[Floats, Floats], other: tuple[Floats, Floats]
+    cells: _TaggedSteps, own: tuple[Floats, Floats], other: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats]:
     """Sum one class's placement values and their squares, without each tag's rows.
 
