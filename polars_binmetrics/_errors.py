@@ -79,6 +79,10 @@ class UnnamedClassInText(UnnamedPositiveClass, InvalidInput):
     pass
 
 
+class UnknownClass(BadValues):
+    values: Sequence[object] = ()
+
+
 class EmptyLabel(InvalidInput):
     pass
 

@@ -36,7 +36,7 @@ GROWTH = 1.5
 # No doubt about noise or regions excuses a further fault that causes this share of the log loss.
 _MOST_IN_DOUBT = 0.03
 # An accepted fault persists while its metric is nearer the accepted value than a sound one.
-_LEAST_GAP_KEPT = 0.5
+_LEAST_GAP_KEPT, _GAP_DOUBLED = 0.5, 2.0
 # The metrics by which a fault of each kind can be seen to persist.
 _SIGNS = {
     "calibration": (RATIO, SLOPE, ECE),
@@ -99,6 +99,8 @@ class _Matching:
         allowed = self._allowances(harms, needed)
 
         def status(at: int) -> Status:
+            if is_known[at] and self._is_far_worse(at, before[at]):
+                return "grown"
             if is_known[at] and harms[at] < GROWTH * before[at] + _ROUNDING:
                 return "accepted"
             is_short = allowed[at] < needed[at] - _ROUNDING or self.faults[at].kind == "data"
@@ -111,6 +113,15 @@ class _Matching:
             Judgement(status(at), float(before[at]) if is_known[at] else None)
             for at in range(len(harms))
         ]
+
+    def _is_far_worse(self, at: int, before: float) -> bool:
+        """Return whether a fault has grown in a way that its share of the loss cannot show.
+
+        That share stops at 1, is the same in both directions, and takes no AUC as worse than 0.5.
+        """
+        gaps = self._gaps[self._is_same[at, len(self.faults) :]]
+        has_moved = (gaps >= _GAP_DOUBLED) | (gaps <= -_LEAST_GAP_KEPT)
+        return bool(has_moved.all() or GROWTH * (1 - self.faults[at].harm) < 1 - before)
 
     def _allowances(self, harms: Floats, needed: Floats) -> Floats:
         """Share out the accepted harms, to the pairs that are most alike first."""
@@ -142,14 +153,37 @@ class _Matching:
         kinds = np.array([f.kind for f in self.faults] + [a.kind for a in self.accepted])
         sizes = self._overlap.diagonal()
         is_alike = 2 * self._overlap > np.maximum(sizes, sizes[:, None])
+        is_alike[: len(self.faults), len(self.faults) :] &= self._may_be_one
         return np.asarray(is_alike & (kinds == kinds[:, None]))
 
     @cached_property
+    def _may_be_one(self) -> Booleans:
+        """Mark the pairs of a fault and an accepted one that are of one class and one incident.
+
+        A fault that began while the accepted rows were sound is another incident.
+        """
+        count = len(self.faults)
+        earlier = self._shared([~fault.place.side.fill_null(True) for fault in self.faults])
+        has_period = np.array([[fault.period is not None] for fault in self.faults])
+        is_later = has_period & (2 * earlier[:count, count:] > earlier.diagonal()[:count, None])
+        is_of_class = [
+            [
+                not f.classes or a.class_name in (None, *map(str.strip, f.classes))
+                for a in self.accepted
+            ]
+            for f in self.faults
+        ]
+        return np.asarray(~is_later & np.array(is_of_class, np.bool_))
+
+    @cached_property
     def _overlap(self) -> Floats:
+        return self._shared([fault.place.holds for fault in self.faults])
+
+    def _shared(self, of_faults: Sequence[pl.Expr]) -> Floats:
         """Return the weight of the audited rows that each pair shares."""
         study = self.diagnosis.study
         weight = study.models[0].rows.weight
-        tests = [*(fault.place.holds for fault in self.faults), *self.filters]
+        tests = [*of_faults, *self.filters]
         columns = {str(at): test for at, test in enumerate(tests)}
         columns["weight"] = pl.lit(1.0) if weight is None else weight.cast(pl.Float64).fill_null(0)
 
@@ -184,6 +218,8 @@ class _Matching:
         fault, earlier = self.faults[at], self.accepted[other]
         if fault.kind != earlier.kind and {fault.kind, earlier.kind} != _STANDING:
             return False
+        if not self._may_be_one[at, other]:
+            return False
         count = len(self.faults)
         shares_column = RowFilter.parse(fault.where or "TRUE").columns & earlier.where.columns
         if not (shares_column or self._overlap[at, count + other]):
@@ -205,10 +241,18 @@ class _Matching:
         sound = 1.0 if metric in (RATIO, SLOPE) else earlier.reference_value
         if metric not in _SIGNS.get(earlier.kind, ()) or value is None or sound is None:
             return nan
-        if study.inputs.classes:
-            return nan  # The file does not say of which class the figures are.
+        model = self.faults[-1].examined
+        if model.is_multiclass:
+            named = [
+                m
+                for m in study.models
+                if (m.name, m.class_name) == (model.name, earlier.class_name)
+            ]
+            if earlier.class_name is None or not named:
+                return nan
+            model = named[0]
         try:
-            now = value_where(study.on(study.slicings[:1]), self.faults[-1].examined, metric, holds)
+            now = value_where(study.on(study.slicings[:1]), model, metric, holds)
         except BadValues:
             return nan  # The scores are no longer probabilities.
         return nan if now is None or value == sound else (now - sound) / (value - sound)

@@ -46,6 +46,7 @@ _REMEDIES: dict[type[Exception], str] = {
     errors.MissingWeightKind: "give frequency if weight k stands for k observations, or sampling "
     "if each row is one",
     NotATime: "--time takes dates, timestamps or whole numbers",
+    errors.UnknownClass: "give each class a --class-score, with its name as the label has it",
     UndatedRows: "",
     BareList: "for a slice of each value in them, give it as --tags",
     LateLabels: "wait for the labels, or set --min-labelled to the share that is enough",
@@ -90,6 +91,8 @@ def _cause(problem: errors.InputError | errors.InputNote) -> str:
         return (
             f"--time {problem.column!r} has dtype {problem.dtype}, so --every {problem.complaint}"
         )
+    if isinstance(problem, errors.UnknownClass) and problem.values:
+        return f"{problem.cause}: {errors.listed(problem.values)}"
     if isinstance(problem, UnsuitedRule):
         return f"--bin {problem.cause}"
     return problem.cause

@@ -12,6 +12,7 @@ from polars_binmetrics._cli.terminal import say
 from polars_binmetrics._cli.verdicts import LARGER_SLICES
 from polars_binmetrics._diagnosis.findings import Alternative, Diagnosis, Fault
 from polars_binmetrics._report.findings import Findings
+from polars_binmetrics._study.late_labels import LateLabels
 from polars_binmetrics._wording import counted, metric_in_sentence, number, rounded_percent
 
 _REMEDIES = {
@@ -22,7 +23,7 @@ _REMEDIES = {
 }
 _JUDGEMENTS: dict[Status, tuple[str, str]] = {
     "new": ("NEW: no accepted fault accounts for it", "bold red"),
-    "grown": ("GROWN: its harm is up by half or more", "bold red"),
+    "grown": ("GROWN: it is half as bad again, or more", "bold red"),
     "unconfirmed": (
         "UNCONFIRMED: more harm than was accepted, but within two samples' noise",
         "yellow",
@@ -87,6 +88,8 @@ def show_findings_gate(diagnosis: Diagnosis, judgements: Sequence[Judgement], fl
         outcome += f"; {counted(diagnosis.slices_untested, 'slice')} too small to test"
     if diagnosis.pending is not None and (pending := len(diagnosis.pending.starts)):
         outcome += f"; {counted(pending, 'pending period')} not tested"
+    if others := [note for note in diagnosis.cautions if not isinstance(note, LateLabels)]:
+        outcome += f"; see the {counted(len(others), 'note')} above on what was not tested"
     say(f"PASSED --fail-on-findings: {outcome}", "green")
 
 

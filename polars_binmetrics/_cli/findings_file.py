@@ -22,7 +22,7 @@ from polars_binmetrics._source.text import cells
 from polars_binmetrics._source.text.parsing import parse
 
 _REQUIRED = ("model", "kind", "where", "harm")
-_READ = (*_REQUIRED, "metric", "value", "reference_value")
+_READ = (*_REQUIRED, "metric", "value", "reference_value", "class")
 _NUMBERS = ("harm", "value", "reference_value")
 
 
@@ -38,6 +38,7 @@ class AcceptedFault:
     metric: str | None
     value: float | None
     reference_value: float | None
+    class_name: str | None
 
 
 def write_findings(diagnosis: Diagnosis, path: Path) -> None:
@@ -54,7 +55,7 @@ def write_findings(diagnosis: Diagnosis, path: Path) -> None:
             .otherwise(where)
             .alias("where"),
             # A name that looks guarded already is guarded again, so that reading can undo it.
-            pl.col("model").str.replace(f"^('+{FORMULA_START})", "'$1"),
+            pl.col("^(model|class)$").str.replace(f"^('+{FORMULA_START})", "'$1"),
         )
     write_result(table, path)
     for fault in faults:
@@ -109,7 +110,15 @@ def _fault(row: Mapping[str, Any], subject: str) -> AcceptedFault:
                 raise InvalidInput(f"its {name} {listed([cell])} is not a number")
         where, metric = RowFilter.parse(row["where"]), row["metric"] and row["metric"].strip()
     figures = metric, row["value"], row["reference_value"]
-    return AcceptedFault(subject, row["model"].strip(), kind, where, harm, *figures)
+    return AcceptedFault(
+        subject,
+        row["model"].strip(),
+        kind,
+        where,
+        harm,
+        *figures,
+        (row["class"] or "").strip() or None,
+    )
 
 
 def _read_csv(path: Path) -> pl.DataFrame:
@@ -117,7 +126,7 @@ def _read_csv(path: Path) -> pl.DataFrame:
     reading, scratch = Reading(from_command=True, every_column=True), Scratch()
     parsed = parse(file, _REQUIRED, [], reading, scratch)
     table = _in_use(pl.read_parquet(parsed.location, glob=False), parsed.header)
-    model = pl.col("model").str.strip_chars_start()
+    model = pl.col("^(model|class)$").str.strip_chars_start()
     return table.with_columns(model.str.replace(f"^'('*{FORMULA_START})", "$1"))
 
 

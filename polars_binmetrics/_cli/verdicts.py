@@ -38,7 +38,8 @@ def show_untested_gate(outcomes: Sequence[Outcome], limit: float, noun: str) -> 
     flag = f"--max-untested {limit:g}"
     over = [(o.requirement.text, part) for o in outcomes for part in o.untested_over(limit)]
     if not over:
-        say(f"PASSED {flag}: no slicing has over {percent(limit)} of its {noun}s untested", "green")
+        outcome = f"no slicing has over {percent(limit)} of its {noun}s in too small slices"
+        say(f"PASSED {flag}: {outcome}", "green")
         return
     say(f"FAILED {flag}: over {percent(limit)} of a slicing's {noun}s went untested", "bold red")
     for text, part in over[:_MOST_LISTED]:
@@ -49,7 +50,7 @@ def show_untested_gate(outcomes: Sequence[Outcome], limit: float, noun: str) -> 
 def _show_outcome(outcome: Outcome) -> None:
     text, failures = outcome.requirement.text, outcome.failures
     skipped = f"; {outcome.too_small:,} too small to test"
-    skipped = skipped if outcome.too_small else "; no slice or row went untested"
+    skipped = skipped if outcome.too_small else "; no slice was too small to test"
     if not outcome.tested:
         say(f"NOT TESTED {text}: every slice is too small, the overall one included", "bold yellow")
     elif failures.is_empty():

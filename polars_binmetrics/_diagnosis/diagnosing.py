@@ -184,6 +184,7 @@ def _fault(
         share=observations / (scored + unscored * is_missing),
         p_adjusted=candidate.p_adjusted,
         summary=f"{summary}.",
+        classes={*filter(None, (exam.model.class_name, swapped_with)), *other_classes},
         where=place.where(with_nan, _binned_ranges(study, place)),
         harm=float(harm),
         is_inverted=is_inverted,

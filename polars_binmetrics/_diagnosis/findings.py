@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -53,6 +53,8 @@ class Fault:
     """Its share of the model's observations."""
     p_adjusted: float
     summary: str
+    classes: Collection[str]
+    """The classes of a multiclass model that it involves."""
     where: str | None
     """Its rows as SQL, or None if that would need a column that an expression computes."""
     harm: float

@@ -19,8 +19,9 @@ from polars_binmetrics._reductions.arithmetic import fill_nan
 # A difference with a smaller p-value is a step, and says nothing of the ordinary variance.
 _STEP_LEVEL = 1e-3
 _ITERATIONS = 8
-# With fewer differences, ordinary variance cannot be told from the very changes that are tested.
-_FEWEST_DIFFERENCES = 5
+# With fewer periods, ordinary variance cannot be told from the very changes that are tested.
+FEWEST_PERIODS = 6
+_FEWEST_DIFFERENCES = FEWEST_PERIODS - 1
 
 
 class Pooled(NamedTuple):

@@ -12,8 +12,8 @@ def with_classes_as_models(result: pl.DataFrame) -> pl.DataFrame:
     """Make each class of a multiclass result a series of its own."""
     if "class" not in result.columns:
         return result
-    own = pl.col("class").cast(pl.String).fill_null("all classes")
-    return result.with_columns(model=pl.format("{}: {}", "model", own))
+    own = pl.coalesce(": " + pl.col("class").cast(pl.String), pl.lit(", all classes"))
+    return result.with_columns(model=pl.format("{}{}", "model", own))
 
 
 def slices_that_matter(result: pl.DataFrame, limit: int) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from polars_binmetrics._source import naming_read_failures
 
 MOST_GAINS = 10
 """Each gain takes several fits, so only this many of the most harmful faults get one."""
-_NO_LOSS = "these scores are not probabilities, so they have no log loss to lower"
+_NO_LOSS = "these scores are not probabilities, so there is no log loss before it to compare with"
 
 
 class Gain(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, WrongType
+from polars_binmetrics._errors import InvalidInput, UnknownClass, WrongType
 from polars_binmetrics._rows.binary import Rows, refuse_label_as_score
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.guards import Problem, nan_problem, nan_problems
@@ -240,7 +240,7 @@ def _is_outside(position: pl.Expr, length: pl.Expr | int) -> pl.Expr:
 
 def _unknown_class(label: Column, where: pl.Expr) -> Problem:
     remedy = "list every class in classes, in the order of the probabilities"
-    return Problem(where, f"label {label.name!r} has an unknown class", remedy)
+    return Problem(where, f"label {label.name!r} has an unknown class", remedy, UnknownClass)
 
 
 def _wrong_length(score: Column, where: pl.Expr) -> Problem:

@@ -19,7 +19,7 @@ from polars_binmetrics._source.period_times import calendar_time
 from polars_binmetrics._source.reading import Reading
 from polars_binmetrics._source.reference import is_reference
 from polars_binmetrics._source.source import Source
-from polars_binmetrics._source.tags import Tags, as_lists, refuse_damaged_lists
+from polars_binmetrics._source.tags import Tags, as_lists, check_tags
 from polars_binmetrics._source.temporary import (
     Scratch,
     remove_temporaries,
@@ -40,6 +40,7 @@ __all__ = [
     "Uses",
     "as_lists",
     "calendar_time",
+    "check_tags",
     "column_name",
     "is_reference",
     "names_in",
@@ -47,7 +48,6 @@ __all__ = [
     "open_shared",
     "open_source",
     "readable",
-    "refuse_damaged_lists",
     "refuse_missing",
     "refuse_values_as_columns",
     "remove_temporaries",

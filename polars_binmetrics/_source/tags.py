@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, WrongType
+from polars_binmetrics._errors import InputNote, InvalidInput, WrongType, listed
 from polars_binmetrics._source.naming import TEXT
 
 _IN_DOUBLE_QUOTES = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _ITEM = rf"{_IN_DOUBLE_QUOTES}|'[^'\\]*'|-?\d+(?:\.\d+)?|null|None"
 # A list as JSON writes it, or as Python and NumPy print one, which is how pandas saves it.
 _LIST = rf"^\[\s*(?:(?:{_ITEM})[,\s]*)*\]$"
+# Spark, DuckDB and PostgreSQL print text without quotes, between brackets or braces.
+_BARE_ITEM = r"""\s*(?:"[^",\\]*"|[^\s"',|\[\]{}][^",|\[\]{}]*)\s*"""
+_BARE_LIST = rf"^[\[{{](?:{_BARE_ITEM}(?:,{_BARE_ITEM})*)?[\]}}]$"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,9 +67,18 @@ def as_lists(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     )
 
 
-def refuse_damaged_lists(name: str, found: pl.Series) -> None:
-    """Refuse the tags that are really a list in text which could not be read."""
-    if found.dtype == pl.String and len(damaged := found.filter(found.str.contains(r"^\[[\"']"))):
+def check_tags(name: str, found: pl.Series) -> None:
+    """Refuse a tag that is a list which could not be read, and warn of a likely list."""
+    if found.dtype != pl.String:
+        return
+    parts = found.str.extract_all("[^,;]+").list.eval(pl.element().str.strip_chars())
+    are_tags = parts.list.eval(pl.element().is_in(found.implode())).list.all()
+    if len(joined := found.filter(are_tags & (parts.list.len() > 1))):
+        InputNote(
+            f"tags {name!r} has {listed(joined.head(1))} as one tag, though each part is a tag too",
+            "if it is a list, write it as a|b",
+        ).warn()
+    if len(damaged := found.filter(found.str.contains(r"^\[[\"']"))):
         raise InvalidInput(
             f"tags {name!r} has a list that cannot be read: {damaged[0][:60]!r}",
             'write it as JSON, such as ["a", "b"], or as a|b',
@@ -81,6 +93,8 @@ def _parsed(text: pl.Expr) -> pl.Expr:
         .when(~item.is_in(["null", "None"]))
         .then(item.str.strip_chars("'"))
     )
-    listed = pl.when(is_list).then(text).str.extract_all(_ITEM).list.eval(unquoted)
-    split = pl.when(~is_list).then(text).str.split("|").list.eval(item.str.strip_chars())
-    return pl.coalesce(listed, split).list.filter(item != "")
+    items = pl.when(is_list).then(text).str.extract_all(_ITEM).list.eval(unquoted)
+    bare = text.str.slice(1).str.head(-1).str.replace_all(",", "|").str.replace_all('"', "")
+    barred = pl.when(text.str.contains(_BARE_LIST)).then(bare).otherwise(text)
+    split = pl.when(~is_list).then(barred).str.split("|").list.eval(item.str.strip_chars())
+    return pl.coalesce(items, split).list.filter(item != "")

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_binmetrics._errors import InvalidInput, listed
+from polars_binmetrics._errors import MOST_LISTED, InvalidInput, UnknownClass, listed
 from polars_binmetrics._rows.columns import Column
 from polars_binmetrics._rows.multiclass import (
     ClassColumns,
@@ -37,10 +37,10 @@ def with_classes_split(engine: Engine) -> Engine:
     label = inputs.column("label")
     if inputs.sources["label"].meta.eq(NO_LABEL):
         label = Column(pl.lit(None).alias(label.name), pl.Null())
-    elif label.dtype.is_integer() and isinstance((classes or [0])[0], str):
-        label = Column(label.expr.cast(pl.String), pl.String())
-    elif label.dtype == pl.String:  # A text file's whole numbers may come either way.
+    elif label.dtype == pl.String or (label.dtype.is_numeric() and _are_text(each[0])):
+        # A file's whole numbers may come as integers, floats or text.
         each = [own and list(map(str, own)) for own in each]
+        label = _as_text(label, each[0] or _fields(inputs.scores[0]))
     for score in inputs.scores:
         _refuse_reordered_fields(score, classes)
     split = [ClassColumns.of(s, label, own) for s, own in zip(inputs.scores, each, strict=True)]
@@ -103,6 +103,22 @@ def _are_multiclass(inputs: Inputs) -> bool:
     return True
 
 
+def _fields(score: Column) -> list[str]:
+    return [field.name for field in getattr(score.dtype, "fields", ())]
+
+
+def _are_text(classes: Sequence[Any] | None) -> bool:
+    """Return whether classes are named by text, as they are by default by a Struct's fields."""
+    return classes is None or isinstance(classes[0], str)
+
+
+def _as_text(label: Column, names: Sequence[str]) -> Column:
+    text = label.expr.cast(pl.String)
+    if all(name.removeprefix("-").isdecimal() for name in names) and not label.dtype.is_integer():
+        text = text.str.replace(r"^(-?\d+)\.0+$", "$1")
+    return Column(text, pl.String())
+
+
 def _positions(engine: Engine, index: int) -> Sequence[Any] | None:
     """Return the classes of an Array, or of a List, whose dtype does not say how many there are."""
     column = f"score {index}"
@@ -113,7 +129,7 @@ def _positions(engine: Engine, index: int) -> Sequence[Any] | None:
 
 
 def _refuse_reordered_fields(score: Column, classes: Sequence[Any] | None) -> None:
-    fields = [field.name for field in getattr(score.dtype, "fields", ())]
+    fields = _fields(score)
     if classes and fields != (names := list(map(str, classes))) and set(fields) == set(names):
         raise InvalidInput(
             f"classes names the positions, but lists the fields of {score.name!r} in another order",
@@ -146,5 +162,12 @@ def _check(inputs: Inputs, classes: Sequence[Sequence[Any] | None], batch: pl.Da
             score, label = inputs.column(_given(index)), inputs.column(_GIVEN_LABEL)
             rows = true_class_rows(score, label, None, classes=own, must_sum_to_one=True)
             # A row that still lacks its label is read by `monitor`.
-            codes = rows.guard.codes(ClassColumns.of(score, label, own).is_complete)
-            rows.guard.raise_for(doubtful.select(codes.max()).item())
+            split = ClassColumns.of(score, label, own)
+            try:
+                rows.guard.raise_for(
+                    doubtful.select(rows.guard.codes(split.is_complete).max()).item()
+                )
+            except UnknownClass as error:
+                strays = doubtful.filter(split.position.is_null())[_GIVEN_LABEL].drop_nulls()
+                error.values = strays.unique().sort().head(MOST_LISTED).to_list()
+                raise

@@ -106,9 +106,10 @@ class Pending:
             span = first if first == last else f"from {first} to {last}"
             verb = "is" if first == last else "are"
             subject = f"{counted(len(self.starts), 'period')} of {periods.name!r} ({span}) {verb}"
+        most = float(self.shares.max())
         note = LateLabels(
-            f"{subject} pending, and not tested on labels: at most "
-            f"{rounded_percent(float(self.shares.max()))} of the rows have one, where "
+            f"{subject} pending, and not tested on labels: "
+            f"{f'at most {rounded_percent(most)}' if most else 'none'} of the rows have one, where "
             f"{rounded_percent(self.due)} are due",
             "wait for the labels, or set min_labelled to the share that is enough",
         )

@@ -13,7 +13,7 @@ import polars as pl
 
 from polars_binmetrics._inference.evidence import Advance, SlicedRows
 from polars_binmetrics._reductions.swept import concat_sums
-from polars_binmetrics._source import refuse_damaged_lists
+from polars_binmetrics._source import check_tags
 from polars_binmetrics._study.engine import Engine, Totals, Work
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import by_tags, exploded
@@ -47,7 +47,7 @@ class ExplodedEngines:
         ordered = [places[index] for index in range(len(work.slicings))]
         totals = parts[0] if len(parts) == 1 else _joined(work, ordered)
         for key in (key for slicing in work.slicings for key in slicing.tags):
-            refuse_damaged_lists(key.name, totals.slices.values[key.column])
+            check_tags(key.name, totals.slices.values[key.column])
         # A worker's slices come with copies of the slicings.
         return replace(totals, slices=replace(totals.slices, slicings=work.slicings))
 

@@ -101,9 +101,11 @@ def test_every_layout_gives_the_same():
     assert_frame_equal(both.filter(model="b").drop("model"), expected.drop("model"))
 
 
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])
 @pytest.mark.parametrize("classes", [[0, 1, 2], ["0", "1", "2"]])
-def test_whole_numbers_as_the_labels_of_a_text_file(classes, tmp_path):
-    FRAME.select(pl.col("a").struct.unnest(), "y").write_csv(path := tmp_path / "rows.csv")
+def test_whole_numbers_as_the_labels_of_a_text_file(classes, dtype, tmp_path):
+    rows = FRAME.select(pl.col("a").struct.unnest(), pl.col("y").cast(dtype))
+    rows.write_csv(path := tmp_path / "rows.csv")
     found = binm.evaluate(path, pl.struct(NAMES).alias("a"), "y", classes=classes)
     assert_frame_equal(found, binm.evaluate(FRAME, "a", "y", classes=range(3)))
 
@@ -253,7 +255,7 @@ def test_calls_that_cannot_be_meant_are_refused(call, message):
 
 
 def test_charts_draw_each_class_apart():
-    series = {f"a: {name}" for name in (*NAMES, "all classes")}
+    series = {f"a: {name}" for name in NAMES} | {"a, all classes"}
     assert set(binm.plot.forest(run("gaps")).vconcat[0].data["model"]) == series
     drawn = binm.plot.over_time(run("monitor")).vconcat[0].data.values
     assert {row["model"] for row in drawn} == series

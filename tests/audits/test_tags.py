@@ -187,6 +187,7 @@ def test_the_same_on_every_engine(name, tmp_path, client):
         ["a b|é", " a b | a b ", "", None],
         ['["a b", "\\u00e9"]', '["a b",null]', "[]", None],
         ["['a b', 'é']", "['a b' 'a b']", "[ ]", "[None]"],
+        ['{"a b",é}', "[a b]", "{}", None],
         pl.Series([["a b", "é"], ["a b"], [], None], dtype=pl.List(pl.Categorical)),
     ],
 )
@@ -212,6 +213,12 @@ def test_a_column_without_any_tag_makes_no_slice(engine):
     assert found["slice"].to_list() == ["overall"]
     with pytest.raises(ValueError, match="no row has a tag"):
         binm.gaps(frame, "p", "y", metrics=["roc_auc"], slices=[TOPIC], **engine)
+
+
+def test_tags_that_look_like_a_list_get_a_warning():
+    frame = pl.DataFrame({"p": 0.5, "y": 1, "topic": ["a", "b", "a, b"]})
+    with pytest.warns(UserWarning, match="'a, b' as one tag"):
+        binm.evaluate(frame, "p", "y", metrics=["brier"], slices=[TOPIC])
 
 
 def test_a_bare_list_is_sliced_by_whole_lists_with_a_warning():

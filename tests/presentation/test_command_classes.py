@@ -28,7 +28,7 @@ def test_class_scores_give_the_table_of_evaluate(run):
     done = run(f"audit rows.csv --label y --slice g --output out.parquet {gates}", *FLAGS)
     assert done.exit_code == 1
     assert "PASSED multiclass_accuracy>=0.5" in done.stdout
-    assert "model: big dog on g=1" in done.stdout and "model: all classes" in done.stdout
+    assert "model: big dog on g=1" in done.stdout and "model, all classes" in done.stdout
     score = pl.struct(**dict(zip(NAMES, COLUMNS, strict=True))).alias("model")
     expected = binm.evaluate(FRAME, score, "y", slices=["g"]).drop("keys")
     assert_frame_equal(pl.read_parquet("out.parquet").drop("keys"), expected)
@@ -44,6 +44,8 @@ def test_a_swap_in_a_tag_fails_the_gate_until_it_is_accepted(run):
     done = run(f"{words} --findings found.csv --html page.html", *FLAGS)
     assert done.exit_code == 1 and "in topic has t1" in done.stdout and "swapped" in done.stdout
     assert run(f"{words} --accept found.csv", *FLAGS).exit_code == 0
+    pl.read_csv("found.csv").with_columns(pl.lit("big dog").alias("class")).write_csv("other.csv")
+    assert run(f"{words} --accept other.csv", *FLAGS).exit_code == 1
 
 
 @pytest.mark.parametrize("name", ["lists.parquet", "lists.ndjson", "bars.csv", "json.csv"])
@@ -73,7 +75,7 @@ def test_a_list_as_a_slice_points_to_tags(run):
     [
         ([], "with --score, or its classes' with --class-score"),
         (FLAGS[:1], "once for each class"),
-        (FLAGS[:2], "unknown class"),
+        (FLAGS[:2], "unknown class: '>=3'; give each class"),
         (["--class-score=p0"], "write NAME=COL"),
         ([*FLAGS, "--class-score=cat=g"], "given twice"),
         ([*FLAGS, "--score=p0"], "--score is for binary models"),

@@ -310,3 +310,29 @@ def test_late_labels_are_named_and_are_no_fault(run):
     assert "3 periods of 'day' (from 2025-02-24 to 2025-03-10) are pending" in done.stdout
     assert done.stdout.endswith("3 pending periods not tested\n")
     assert run(f"{gate} --min-labelled 0").exit_code == 1
+
+
+@pytest.mark.parametrize(("before", "after"), [(1.5, -1.5), (8, 14)])
+def test_a_fault_that_turns_round_or_is_most_of_the_loss_can_still_grow(before, after):
+    write_findings(diagnosis_of(sample(0, before * (G == "a"))), Path("a.csv"))
+    assert statuses(diagnosis_of(sample(1, after * (G == "a")))) == ["grown"]
+
+
+def test_a_later_incident_is_not_an_accepted_change(run):
+    since = {"first": pl.date(2025, 2, 3), "again": pl.date(2025, 4, 14)}
+    words = f"{AUDIT} --time day --every 1w"
+    sample(0, 1.0 * (since["first"] <= DAY)).write_parquet("in.parquet")
+    assert run(f"{words} --findings a.csv").exit_code == 0
+    assert run(f"{words} --accept a.csv --fail-on-findings").exit_code == 0
+    later = DAY + pl.duration(days=70)
+    sample(1, 1.0 * (later >= since["again"])).with_columns(later).write_parquet("in.parquet")
+    done = run(f"{words} --accept a.csv --fail-on-findings")
+    assert done.exit_code == 1 and "NEW" in done.stdout
+
+
+def test_a_feature_of_rounded_numbers_in_text_has_two_zeros(run):
+    rounded = ((X - 0.5) * 0.4).round(2)
+    sample(0, 1.5 * (X > 0.75)).with_columns(rounded).write_csv("in.csv")
+    assert ",-0.0," in Path("in.csv").read_text()
+    done = run("audit in.csv --score s --label y --metric brier --feature x")
+    assert '"x" >= 0.1' in done.stdout

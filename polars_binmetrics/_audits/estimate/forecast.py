@@ -48,7 +48,7 @@ class Forecast:
         return self._design_effect(errors, self.deviations.chance)
 
     def surprise(self, realized: Floats, design_effect: DesignEffect) -> Floats:
-        """Return the p-value of each realised value, as the prediction interval implies it."""
+        """Return the p-value of each realised value."""
         return self._p_value(realized, self._prediction_se, design_effect)
 
     def against(self, reference: Floats, population: Floats) -> Floats:

@@ -16,6 +16,7 @@ from polars_binmetrics._audits.estimate.forecast import Forecast
 from polars_binmetrics._audits.estimate.simulation import Deviations
 from polars_binmetrics._errors import InputNote, InvalidInput
 from polars_binmetrics._inference.critical_values import ONE_SE, ConfidenceLevel
+from polars_binmetrics._inference.heterogeneity import FEWEST_PERIODS
 from polars_binmetrics._inference.multiplicity import adjusted
 from polars_binmetrics._kernel.arrays import Booleans, Floats, Integers
 from polars_binmetrics._metrics.calibration import RATIO
@@ -170,6 +171,11 @@ class _OfModel:
             )
             spread = known.spread_of_errors(mask_unless(is_settled, realized))
             low, high = forecast.bounds(level, spread)
+            # Once the reference has shown the ordinary spread, later periods refine its estimate.
+            if len(window.settled) >= FEWEST_PERIODS:
+                spread = known.spread_of_errors(realized)
+            is_inside = (low <= realized) & (realized <= high)
+            p_surprise = known.surprise(realized, spread)
             is_reference_small = rows_at(before, at)["too_small"].fill_null(True)
             yield sizes_of[index].with_columns(
                 too_small=forecast.is_small,
@@ -181,7 +187,7 @@ class _OfModel:
                 unfamiliar=column_of(self._familiarity.unfamiliar),
                 p_value=column_of(forecast.against(reference_value, population)),
                 p_surprise=column_of(
-                    mask_unless(~known.is_small, known.surprise(realized, spread))
+                    mask_unless(~known.is_small, np.where(is_inside, 1.0, p_surprise))
                 ),
                 either_small=is_reference_small | pl.Series(forecast.is_small),
             )

@@ -25,6 +25,8 @@ ERRORS = {
 }
 _PERCENT_SIGN = r"\s*[%\uff05]\s*$"
 _PERCENT = rf"([\d.]){_PERCENT_SIGN}"
+# With more distinct numbers than this, a column is a measurement however it is spelt.
+_MOST_CODES = 1000
 
 
 def tidy(text: pl.Expr) -> pl.Expr:
@@ -100,6 +102,7 @@ def candidate_types(
     is_number = value.is_not_null() & ~text.str.contains(r"^[+-]?(0\d+|\d{16,})$")
     fits = (is_number | is_missing).all() & is_number.any()
     if role == "feature":
-        # Versions 1.1 and 1.10 must not become one slice.
-        fits &= text.filter(is_number).n_unique() == value.filter(is_number).n_unique()
+        # Versions 1.1 and 1.10 must not become one slice. Rounding spells a zero in two ways.
+        spelt, meant = (cell.filter(is_number, value != 0).n_unique() for cell in (text, value))
+        fits &= (spelt == meant) | (meant > _MOST_CODES)
     yield value, fits

@@ -22,6 +22,8 @@ function hideTip() {
 function tipOf(target) {
   const holder = target.closest("[data-tip]");
   if (holder) return holder.dataset.tip || holder.getAttribute("aria-label");
+  // A band or a line has only its first point's datum.
+  if (["area", "line"].includes(target.__data__?.mark?.marktype)) return undefined;
   return chartTips.get(target.closest(".chart"))?.[target.__data__?.datum?.tip - 1];
 }
 
