@@ -45,12 +45,14 @@ _UNLISTED_ARGUMENTS = ("self", "weight", "pos_label")
 
 def render() -> str:
     """The text of the page."""
-    blocks = [_INTRODUCTION.rstrip()]
+    blocks, first_uses = [_INTRODUCTION.rstrip()], dict[str, str]()
     for kind, heading in _HEADINGS.items():
         blocks.append(f"## {heading}")
-        blocks += (_method(name) for name, entry in ENTRIES.items() if entry.kind == kind)
+        blocks += (
+            _method(name, first_uses) for name, entry in ENTRIES.items() if entry.kind == kind
+        )
     others = [name for name in dir(BinmNamespace) if name[0] != "_" and name not in ENTRIES]
-    blocks += ["## Other methods", *map(_method, others)]
+    blocks += ["## Other methods", *(_method(name, first_uses) for name in others)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -64,7 +66,8 @@ def _range(entry: Entry) -> str:
     return f"{entry.low:g} to {entry.high:g}"
 
 
-def _method(name: str) -> str:
+def _method(name: str, first_uses: dict[str, str]) -> str:
+    """A method's entry. `first_uses` maps each option's text to the method that shows it."""
     docstring = inspect.getdoc(getattr(BinmNamespace, name)) or ""
     lead, *parts = re.split(r"\n\n(\w+)\n-+\n", docstring)
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
@@ -77,16 +80,20 @@ def _method(name: str) -> str:
         definition.append(f"Range: {_range(entry)}{direction}.")
     definition.append(_one_line(sections["Returns"]))
     notes = [f"{label}{_one_line(sections[s])}" for s, label in _LABELS.items() if s in sections]
-    options = "\n".join(f"- {option}" for option in _options(sections["Parameters"]))
+    lines = []
+    for names, text in _options(sections["Parameters"]):
+        first = first_uses.setdefault(f"{names}: {text}", name)
+        lines.append(f"- {names}: {text if first == name else f'As in [`{first}`](#{first}).'}")
+    options = "\n".join(lines)
     paragraphs = [f"`{_call(name)}`", " ".join([f"*{question}*", *definition]), options, *notes]
     return "\n\n".join([f"### {name}", *filter(None, paragraphs)])
 
 
-def _options(parameters: str) -> Iterator[str]:
+def _options(parameters: str) -> Iterator[tuple[str, str]]:
     """The method's own parameters; the entry that starts with `label` is the shared ones."""
     for names, text in re.findall(r"^(\w.*)\n((?: +.*\n?)+)", parameters, re.MULTILINE):
         if not names.startswith("label"):
-            yield ", ".join(f"`{name}`" for name in names.split(", ")) + f": {_one_line(text)}"
+            yield ", ".join(f"`{name}`" for name in names.split(", ")), _one_line(text)
 
 
 def _call(name: str) -> str:

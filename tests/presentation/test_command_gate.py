@@ -153,7 +153,7 @@ def test_the_terminal_says_what_has_grown(run):
     accept({"harm": 0.02, "where": "g = 'a' AND day IS NOT NULL"}, {"model": "old"})
     done = run(GATE)
     assert done.exit_code == 1
-    assert "     GROWN: its harm is up by half or more (the file has 2%)" in done.stdout
+    assert "     GROWN: it is half as bad again, or more (the file has 2%)" in done.stdout
     assert done.stdout.endswith(
         "FAILED --fail-on-findings: the diagnosis names 1 fault (1 grown)\n"
     )
