@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from tests.clusters import local_client
 
@@ -26,6 +27,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     """Keep the imported modules and the collected tests out of every later garbage collection."""
+    # On its first run, Hypothesis asks the collector who holds its generator, which freezing hides.
+    given(st.none())(lambda _: None)()
     gc.collect()
     gc.freeze()
 

@@ -158,7 +158,8 @@ def _most_probable(in_own_order: Sequence[str], columns: Sequence[str]) -> pl.Ex
 def _check(inputs: Inputs, classes: Sequence[Sequence[Any] | None], batch: pl.DataFrame) -> None:
     """Raise the expressions' errors. Their checks are slow, so only doubtful rows get them."""
     for index, own in enumerate(classes):
-        if (doubtful := batch.filter(f"{_IS_DOUBTFUL} {index}")).height:
+        # Polars 2.0 panics when `when` masks a Struct of several chunks.
+        if (doubtful := batch.filter(f"{_IS_DOUBTFUL} {index}").rechunk()).height:
             score, label = inputs.column(_given(index)), inputs.column(_GIVEN_LABEL)
             rows = true_class_rows(score, label, None, classes=own, must_sum_to_one=True)
             # A row that still lacks its label is read by `monitor`.

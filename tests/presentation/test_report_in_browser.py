@@ -358,7 +358,7 @@ def test_a_fault_of_features_can_be_followed_in_a_notebook(notebook):
     settled = rows_of_fault.filter(pl.col("date").dt.quarter() < 4)
     assert rows(view, "#counts")[0][6:] == cells(settled, "linear", 0.5)
     press(view, "#unpick")
-    assert (view.inner_text("#picked"), view.url, view.page.url) == (
+    assert (view.inner_text("#picked"), view.evaluate("location.href"), view.page.url) == (
         "overall",
         "about:srcdoc",
         address,
