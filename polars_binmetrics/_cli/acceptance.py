@@ -30,7 +30,7 @@ from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._residuals.blocks import added
 from polars_binmetrics._residuals.penalty import Penalty
-from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._source import names_in, naming_read_failures
 
 GROWTH = 1.5
 # No doubt about noise or regions excuses a further fault that causes this share of the log loss.
@@ -192,8 +192,7 @@ class _Matching:
             holds = found.drop("weight").to_numpy().astype(np.float64)
             return np.asarray(holds.T * found["weight"].to_numpy() @ holds)
 
-        roots = dict.fromkeys(name for test in columns.values() for name in test.meta.root_names())
-        return study.engine.gather(read, added, list(roots))
+        return study.engine.gather(read, added, names_in(*columns.values()))
 
     def _least_before(self, fault: Fault, is_known: bool) -> float:
         """Return the least accepted harm with which a fault has not clearly grown by half.

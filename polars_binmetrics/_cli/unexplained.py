@@ -16,6 +16,7 @@ from polars_binmetrics._residuals.coding import Response
 from polars_binmetrics._residuals.model import LEAST_RIDGE, RegionTerm, ResidualModel
 from polars_binmetrics._residuals.regions import OVERALL, Condition
 from polars_binmetrics._residuals.scales import LogOdds
+from polars_binmetrics._source import names_in
 from polars_binmetrics._study.study import Study
 
 
@@ -29,8 +30,7 @@ def unexplained_harm(study: Study, fault: Fault, corrected: Sequence[pl.Expr]) -
     columns = {str(at): test for at, test in enumerate(tests)}
     columns |= {"score": response.score, "positive": response.positive, "kept": response.kept}
     columns["weight"] = pl.lit(1.0) if weight is None else weight.cast(pl.Float64)
-    roots = dict.fromkeys(name for expr in columns.values() for name in expr.meta.root_names())
-    rows = study.engine.stage(partial(_block, response, columns), list(roots))
+    rows = study.engine.stage(partial(_block, response, columns), names_in(*columns.values()))
     # The fit's tolerances take a row to weigh about 1.
     total, count = rows.gather(lambda block: np.array([block.weight.sum(), len(block)]), added)
     rows = rows.map(

@@ -17,6 +17,7 @@ from polars_binmetrics._metrics.calibration import RATIO, SLOPE
 from polars_binmetrics._reductions.arithmetic import Sums
 from polars_binmetrics._residuals.regions import Region
 from polars_binmetrics._rows.binary import Rows
+from polars_binmetrics._source import names_in
 from polars_binmetrics._study.parts import Parts, rows_at
 from polars_binmetrics._study.questions import (
     Comparison,
@@ -140,7 +141,7 @@ def slopes(study: Study, rows: Rows, side: pl.Expr) -> Floats:
         )
         return float(logistic.fit(sample, free_slope=True, with_errors=False, threads=1).slope[0])
 
-    sums = study.engine.gather(read, Histogram.merged, _needed(is_usable, *columns.values())).sums
+    sums = study.engine.gather(read, Histogram.merged, names_in(is_usable, *columns.values())).sums
     return np.array(
         [slope(w, x) if w.any() else np.nan for w, x in zip(*sums.values(), strict=True)]
     )
@@ -161,13 +162,9 @@ def score_moments(exam: Examination, region: Region) -> tuple[Floats, Floats]:
         for power in range(3)
         for value in _SIDES
     ]
-    found = exam.study.engine.gather(lambda batch: batch.select(sums), pl.concat, _needed(*sums))
+    found = exam.study.engine.gather(lambda batch: batch.select(sums), pl.concat, names_in(*sums))
     total, first, second = found.sum().to_numpy().reshape(3, 2)
     return centre + first / total, np.sqrt((second / total - (first / total) ** 2).clip(0))
-
-
-def _needed(*exprs: pl.Expr) -> list[str]:
-    return list(dict.fromkeys(name for expr in exprs for name in expr.meta.root_names()))
 
 
 def _other_side(slices: Slices) -> ReferenceGroups:

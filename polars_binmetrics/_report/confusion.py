@@ -13,6 +13,7 @@ from polars_binmetrics._binning.histogram import Histogram
 from polars_binmetrics._diagnosis.findings import Fault
 from polars_binmetrics._kernel.arrays import Integers
 from polars_binmetrics._report.evidence import ReportEvidence
+from polars_binmetrics._source import names_in
 from polars_binmetrics._study.inputs import Model
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import keys_in
@@ -37,7 +38,7 @@ def confusion_data(
     shape = len(models), len(shown) + 1 + len(regions), count, count
     exprs = [*regions, *(key.value for key in keys_in(study.slicings))]
     exprs += [expr for model in models for expr in _columns(model).values()]
-    needed = list(dict.fromkeys(name for expr in exprs for name in expr.meta.root_names()))
+    needed = names_in(exprs)
     read = partial(_counted, models, study.slices, group_of_slice, regions, shape)
     cells = study.engine.gather(read, Histogram.merged, needed).sums["weight"]
     return {"slices": shown, "cells": [np.delete(own, len(shown), 0).ravel() for own in cells]}

@@ -13,6 +13,7 @@ from polars_binmetrics._kernel.arrays import Integers
 from polars_binmetrics._reductions.bins import InnerEdges
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.thresholds import Threshold
+from polars_binmetrics._source import names_in
 from polars_binmetrics._study.study import Study
 
 CALIBRATION_BINS = 10
@@ -40,11 +41,10 @@ class Grid:
 def grids(study: Study, thresholds: Mapping[str, Threshold]) -> list[Grid]:
     """Choose each model's grid in one pass, the same however the rows come in batches."""
     rows = [model.rows for model in study.models]
-    columns = dict.fromkeys(name for own in rows for name in own.kept.meta.root_names())
     samples = study.engine.gather(
         lambda batch: [_sampled(_scores(batch, own)) for own in rows],
         lambda parts: [_sampled(pl.concat(found)) for found in zip(*parts, strict=True)],
-        list(columns),
+        names_in([own.kept for own in rows]),
     )
     return [
         _grid(sample, thresholds.get(model.name), study.is_probability(model))

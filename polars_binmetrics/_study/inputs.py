@@ -209,16 +209,16 @@ def resolve(
     ids = {f"by {expression_key(by)}": by for by in columns.group_ids}
     if (cluster := cluster_ids(columns.cluster_by)) is not None:
         ids["cluster"] = cluster
-    skip = [*unselected, *_roots([*given.values(), *ids.values(), *columns.carried.values()])]
+    skip = [*unselected, *names_in([*given.values(), *ids.values(), *columns.carried.values()])]
     searched_scores = [] if columns.features is None else score_columns(columns.score, schema)
-    slicings, protected = slicings_of(columns, schema, [*skip, *_roots(searched_scores)])
+    slicings, protected = slicings_of(columns, schema, [*skip, *names_in(searched_scores)])
     keys, thresholds = keys_in([*slicings, *protected]), _threshold_columns(columns)
     # A threshold or an aliased slice may well be computed from a score, which is still a model.
     skip += [key.name for key in keys]
     skip += [expr.meta.output_name() for expr in thresholds.values() if expr.meta.is_column()]
     named = [key.name for key in searched_keys(columns.searched, schema, schema.names())]
     scores, is_listed = _scores(columns, schema, [*skip, *named])
-    searched = searched_keys(columns.searched, schema, [*skip, *_roots(scores)])
+    searched = searched_keys(columns.searched, schema, [*skip, *names_in(scores)])
     searched = _apart_from_slices(searched, keys_in(slicings))
     keys += searched
     sources = {f"score {index}": score for index, score in enumerate(scores)} | given | thresholds
@@ -343,10 +343,6 @@ def _apart_from_slices(features: Sequence[Key], slices: Sequence[Key]) -> list[K
         if not sliced.get(key.name, key.source).meta.eq(key.source):
             raise InvalidInput(f"a feature and a slice are both called {key.name!r}", "alias one")
     return [key for key in features if key.name not in sliced]
-
-
-def _roots(exprs: Sequence[pl.Expr]) -> list[str]:
-    return [name for expr in exprs for name in expr.meta.root_names()]
 
 
 def _scores(columns: Columns, schema: pl.Schema, skip: Sequence[str]) -> tuple[list[pl.Expr], bool]:

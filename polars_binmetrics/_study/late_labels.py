@@ -15,7 +15,7 @@ from polars_binmetrics import _options
 from polars_binmetrics._errors import InputNote
 from polars_binmetrics._kernel.arrays import Booleans, Floats
 from polars_binmetrics._reductions.arithmetic import effective_size
-from polars_binmetrics._source import naming_read_failures
+from polars_binmetrics._source import names_in, naming_read_failures
 from polars_binmetrics._study.periods import Periods
 from polars_binmetrics._study.study import Study
 from polars_binmetrics._wording import counted, rounded_percent
@@ -126,7 +126,6 @@ def _sums_by_period(study: Study, start: pl.Expr) -> pl.DataFrame:
         "labelled": weight * rows.positive.is_not_null().cast(pl.Float64),
         "positives": weight * rows.positive.cast(pl.Float64),
     }
-    roots = (name for expr in (start, *terms.values()) for name in expr.meta.root_names())
 
     def added(rows: pl.LazyFrame) -> pl.DataFrame:
         return rows.drop_nulls("start").group_by("start").sum().sort("start").collect()
@@ -135,7 +134,7 @@ def _sums_by_period(study: Study, start: pl.Expr) -> pl.DataFrame:
         return study.engine.gather(
             lambda batch: added(batch.lazy().select(start=start, **terms)),
             lambda parts: added(pl.concat(parts).lazy()),
-            list(dict.fromkeys(roots)),
+            names_in(start, *terms.values()),
         ).filter(pl.col("weight") > 0)
 
 

@@ -15,6 +15,7 @@ from polars_binmetrics._errors import TooManySlices
 from polars_binmetrics._kernel.arrays import Floats, Integers, offsets_of
 from polars_binmetrics._kernel.threads import in_parallel, threads_calling_polars
 from polars_binmetrics._reductions.arithmetic import effective_size, fill_nan
+from polars_binmetrics._source import names_in
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import keys_in
 from polars_binmetrics._study.study import Study
@@ -50,7 +51,7 @@ class InputCounts:
         exprs = [key.value for key in keys_in(study.slicings)]
         exprs += [pl.col(bins.key.column) for bins in inputs]
         exprs += [expr for expr in (rows.weight, kept) if expr is not None]
-        needed = list(dict.fromkeys(name for expr in exprs for name in expr.meta.root_names()))
+        needed = names_in(exprs)
         read = partial(_counted, slices, inputs, rows.weight, kept)
         sums = study.engine.gather(read, Histogram.merged, needed).sums
         count, weight, squares = sums["totals"].T

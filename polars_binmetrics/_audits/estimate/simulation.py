@@ -23,6 +23,7 @@ from polars_binmetrics._reductions.arithmetic import Sums, effective_size, fill_
 from polars_binmetrics._reductions.held import HeldRows
 from polars_binmetrics._rows.binary import Rows
 from polars_binmetrics._rows.columns import Column
+from polars_binmetrics._source import names_in
 from polars_binmetrics._study.slices import Slices
 from polars_binmetrics._study.slicings import keys_in
 from polars_binmetrics._study.study import Study
@@ -96,7 +97,7 @@ def _histogram(
     cells = study.engine.gather(
         partial(_cells, study.slices, rows.kept, columns, edges, pool),
         lambda parts: pool(pl.concat(parts).lazy()),
-        list(dict.fromkeys(name for expr in exprs for name in expr.meta.root_names())),
+        names_in(exprs),
     ).sort("slice", "bin", *sides)
     # A cell stands at its mean score, with a threshold that leaves it on its own side.
     low, high = pl.col(f"min {score}"), pl.col(f"max {score}")
